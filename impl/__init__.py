@@ -1,0 +1,1 @@
+"""The reference implementation. It never calls an oracle library."""

@@ -1,0 +1,146 @@
+"""The one value that every file format is read into."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from tokspec.impl.errors import LoadError, brief
+from tokspec.impl.models.base import Model
+from tokspec.impl.stages.added import AddedToken, Cutter
+from tokspec.impl.stages.decoders import Decoder, Verbatim
+from tokspec.impl.stages.normalizers import SpellBytes
+from tokspec.impl.stages.steps import Rewrite, Step
+from tokspec.spec import implements
+
+Format = Literal[
+    "tokenizer.json",
+    "tokenizer.json 2.0",
+    "GGUF",
+    "vocab.json",
+    "vocab.txt",
+    "rank file",
+    "tekken.json",
+    "SentencePiece",
+]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the reader of a file has to say about it."""
+
+    kind: Literal["warning", "not reproduced", "note"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a definition came from. It has no bearing on the ids."""
+
+    format: Format
+    name: str = ""
+    path: Path | None = None
+    sha256: str = ""
+    """Of the file; for a GGUF, of its metadata, so that the weights are never read."""
+    notices: tuple[Notice, ...] = ()
+    chat_template: str | None = field(default=None, repr=False)
+    roles: Mapping[str, int] = field(default_factory=dict)
+    """The ids that the file names as `bos`, `eos`, `unk`, `pad` and so on."""
+    details: Mapping[str, str] = field(default_factory=dict)
+    """Facts of one format, such as a GGUF's `pre`."""
+
+
+@dataclass(frozen=True)
+class Template:
+    """The ids that `add_special` puts around a text."""
+
+    prefix: tuple[int, ...] = ()
+    suffix: tuple[int, ...] = ()
+
+    @implements("TPL-1")
+    def apply(self, ids: list[int]) -> list[int]:
+        return [*self.prefix, *ids, *self.suffix]
+
+
+@implements("LOAD-1")
+@dataclass(frozen=True)
+class Definition:
+    """A tokenizer, as its stages. Two files that define the same one compare equal."""
+
+    model: Model
+    source: Source = field(compare=False)
+    tokens: Mapping[int, str] = field(repr=False)
+    """The text of every id, added tokens included."""
+    added: tuple[AddedToken, ...] = field(default=(), repr=False)
+    normalizers: tuple[Rewrite, ...] = ()
+    splitters: tuple[Step, ...] = ()
+    template: Template = Template()
+    decoders: tuple[Decoder, ...] = ()
+    verbatim_added: bool = False
+    """Whether added tokens decode as their own text, whatever it spells (DEC-3)."""
+    silent: frozenset[int] = field(default=frozenset(), repr=False)
+    """Ids that decode to nothing."""
+    cutter: Cutter = field(default=Cutter({}), repr=False)
+    """How added tokens are cut out; `cutters` fills in which."""
+
+    @property
+    def byte_level(self) -> bool:
+        return any(isinstance(step, SpellBytes) for step in self.normalizers + self.splitters)
+
+    @property
+    def vocabulary_size(self) -> int:
+        return max(self.tokens, default=-1) + 1
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.added if token.special)
+
+    @property
+    def unk_id(self) -> int | None:
+        return None if self.model.unk is None else self.model.ids.get(self.model.unk)
+
+    def normalize(self, text: str) -> str:
+        for step in self.normalizers:
+            text = text and step.apply(text)
+        return text
+
+    @implements("ADD-6")
+    def spelling(self, token: AddedToken) -> str:
+        """Return the text that `token` matches and decodes from."""
+        return self.normalize(token.content) if token.normalized else token.content
+
+    @cached_property
+    @implements("ADD-6", "ADD-7")
+    def cutters(self) -> tuple[Cutter, Cutter]:
+        """Return the pass over raw text and the pass over normalized text."""
+        passes: tuple[dict[str, AddedToken], ...] = ({}, {})
+        for token in self.added:
+            if token.matched:
+                passes[token.normalized].setdefault(self.spelling(token), token)
+        return self.cutter.over(passes[0]), self.cutter.over(passes[1])
+
+    @cached_property
+    def added_surfaces(self) -> dict[int, str]:
+        """Return what the decoder is handed for each added token."""
+        wrap = Verbatim if self.verbatim_added else str
+        return {token.id: wrap(self.spelling(token)) for token in self.added}
+
+    @cached_property
+    def skippable(self) -> frozenset[int]:
+        """Return the ids that `skip_special` drops: those that decode from a special's content."""
+        contents = {token.content for token in self.added if token.special}
+        return frozenset(id for id, text in self.added_surfaces.items() if text in contents)
+
+
+def tokens_by_id(ids: Mapping[str, int], added: tuple[AddedToken, ...] = ()) -> dict[int, str]:
+    """Invert a vocabulary, refusing one in which an id has two texts."""
+    tokens = {id: token for token, id in ids.items()}
+    if len(tokens) < len(ids):
+        token, id = next((token, id) for token, id in ids.items() if tokens[id] != token)
+        raise LoadError(
+            f"id {id} belongs to both {brief(token)} and {brief(tokens[id])}; give each its own"
+        )
+    return tokens | {token.id: token.content for token in added}

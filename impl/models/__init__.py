@@ -1,0 +1,1 @@
+"""The algorithms that turn one piece into ids."""

@@ -1,0 +1,84 @@
+"""Unigram: the segmentation whose scores sum highest."""
+
+from array import array
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import ClassVar, Literal
+
+from tokspec.impl.models.base import Model
+from tokspec.impl.models.merging import Merge
+from tokspec.spec import implements
+
+UNK_PENALTY = 10.0
+_REBASE_BEYOND = 100_000.0
+
+
+def float32(value: float) -> float:
+    return array("f", [value])[0]
+
+
+@dataclass(frozen=True)
+class Unigram(Model):
+    kind: ClassVar[str] = "Unigram"
+    clause: ClassVar[str] = "UNIGRAM-1"
+    scores: Mapping[str, float] = field(repr=False)
+    """The tokens that text can produce."""
+    unk_score: float
+    byte_fallback: bool = False
+    float_bits: Literal[32, 64] = 64
+
+    @cached_property
+    def prefixes(self) -> frozenset[str]:
+        """Every proper prefix of a token: the search from one place ends when it leaves these."""
+        return frozenset(token[:end] for token in self.scores for end in range(1, len(token)))
+
+    @implements("UNIGRAM-2")
+    def encode(self, piece: str, merge: Merge) -> list[int]:
+        ids: list[int] = []
+        for unknown, run in groupby(self.best_path(piece), key=self._is_unknown):
+            if not unknown:
+                ids += [self.ids[token] for token in run]
+            elif (text := "".join(run)) in self.scores:
+                ids.append(self.ids[text])
+            elif self.byte_fallback and (fallback := self.byte_tokens(text)):
+                ids += [self.ids[token] for token in fallback]
+            else:
+                ids.append(self.unk_id(text))
+        return ids
+
+    def _is_unknown(self, part: str) -> bool:
+        return part == self.unk or part not in self.scores
+
+    @implements("UNIGRAM-1", "UNIGRAM-3")
+    def best_path(self, piece: str) -> list[str]:
+        scores, prefixes, size = self.scores, self.prefixes, len(piece)
+        narrow = self.float_bits == 32
+        # Storing a sum in an array rounds it to the array's width.
+        best = array("f" if narrow else "d", bytes(self.float_bits // 8 * (size + 2)))
+        came_from = [-1] * (size + 1)
+        reached = 0
+        for start in range(size):
+            if narrow and abs(base := best[start]) > _REBASE_BEYOND:
+                for at in range(start, reached + 1):
+                    best[at] -= base
+            so_far = best[start]
+            for end in range(start + 1, size + 1):
+                text = piece[start:end]
+                score = scores.get(text, self.unk_score if end == start + 1 else None)
+                if score is not None:
+                    best[-1] = so_far + score
+                    if came_from[end] < 0 or self.beats(best[-1], best[end]):
+                        best[end], came_from[end] = best[-1], start
+                if text not in prefixes:
+                    break
+            reached = max(reached, end)
+        path, end = [], size
+        while end:
+            path.append(piece[came_from[end] : end])
+            end = came_from[end]
+        return path[::-1]
+
+    def beats(self, challenger: float, holder: float) -> bool:
+        return challenger > holder

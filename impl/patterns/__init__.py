@@ -1,0 +1,1 @@
+"""Regular expressions of other engines, with their meaning kept (spec: PAT)."""

@@ -1,0 +1,156 @@
+"""SentencePiece's compiled rewrite rules, and the two ways in which they are applied."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import ClassVar
+
+from tokspec.impl.errors import LoadError
+from tokspec.impl.stages.added import Finder
+from tokspec.impl.stages.steps import Rewrite
+from tokspec.impl.unicode.graphemes import graphemes
+from tokspec.spec import implements
+
+MARKER = "\u2581"
+_Arrival = tuple[int, str | None]
+
+
+@dataclass(frozen=True)
+class Charsmap:
+    """A double-array trie from UTF-8 keys to NUL-terminated replacements."""
+
+    blob: bytes = field(repr=False)
+
+    def __post_init__(self) -> None:
+        size = int.from_bytes(self.blob[:4], "little")
+        if size < 4 or size % 4 or size + 4 > len(self.blob):
+            raise LoadError(
+                f"the precompiled charsmap is damaged: it declares a {size:,}-byte trie "
+                f"and holds {len(self.blob):,} bytes"
+            )
+
+    @cached_property
+    def _units(self) -> tuple[int, ...]:
+        return struct.unpack_from(f"<{int.from_bytes(self.blob[:4], 'little') // 4}I", self.blob, 4)
+
+    def rules_at(self, text: str, start: int) -> Iterator[tuple[int, str]]:
+        """Yield (end, replacement) for each rule whose key begins at `start`, shortest first."""
+        node = _offset(self._units[0])
+        for at in range(start, len(text)):
+            arrival = _follow(self, node, text[at])
+            if arrival is None:
+                return
+            node, replacement = arrival
+            if replacement is not None:
+                yield at + 1, replacement
+
+    def walk(self, node: int, character: str) -> _Arrival | None:
+        units, unit = self._units, 0
+        for byte in character.encode():
+            node ^= byte
+            if byte == 0 or node >= len(units) or units[node] & 0x800000FF != byte:
+                return None
+            unit = units[node]
+            node ^= _offset(unit)
+        if not unit & 0x100 or node >= len(units):
+            return node, None
+        start = 4 + 4 * len(units) + (units[node] & 0x7FFFFFFF)
+        end = self.blob.find(0, start)
+        return node, self.blob[start : end if end >= 0 else None].decode(errors="replace")
+
+
+def _offset(unit: int) -> int:
+    return (unit >> 10) << (8 if unit & 0x200 else 0)
+
+
+_follow = lru_cache(maxsize=1 << 16)(Charsmap.walk)
+
+
+@implements("NORM-9")
+@dataclass(frozen=True)
+class Precompiled(Rewrite):
+    """The rules as tokenizer.json applies them: by grapheme cluster, shortest rule first."""
+
+    clause: ClassVar[str] = "NORM-9"
+    charsmap: Charsmap
+
+    def apply(self, text: str) -> str:
+        return "".join([_rewritten(self.charsmap, cluster) for cluster in graphemes(text)])
+
+    def carry(self, text: str, lead: int) -> int:
+        # Characters deleted at the very start pass their place on to the ones that follow.
+        carried = 0
+        for cluster in graphemes(text):
+            for key, replacement in _rewrites(self.charsmap, cluster):
+                if lead > 0 and (replacement or carried):
+                    carried += len(replacement) if len(key) <= lead else min(lead, len(replacement))
+                    lead -= len(key)
+        return carried
+
+
+def _rewrites(charsmap: Charsmap, cluster: str) -> list[tuple[str, str]]:
+    if len(cluster.encode()) < 6 and (rule := next(charsmap.rules_at(cluster, 0), None)):
+        return [(cluster, rule[1])]
+    return [(c, next(charsmap.rules_at(c, 0), (0, c))[1]) for c in cluster]
+
+
+@lru_cache(maxsize=1 << 16)
+def _rewritten(charsmap: Charsmap, cluster: str) -> str:
+    return "".join(replacement for _, replacement in _rewrites(charsmap, cluster))
+
+
+@implements("NORM-10")
+@dataclass(frozen=True)
+class SentencePieceNormalizer(Rewrite):
+    """The rules as SentencePiece applies them, longest first, with its treatment of spaces."""
+
+    clause: ClassVar[str] = "NORM-10"
+    charsmap: Charsmap | None = None
+    add_dummy_prefix: bool = True
+    remove_extra_whitespaces: bool = True
+    escape_whitespaces: bool = True
+    whitespace_as_suffix: bool = False
+    protected: frozenset[str] = field(default=frozenset(), repr=False)
+
+    @cached_property
+    def _protected(self) -> Finder:
+        return Finder(self.protected)
+
+    def apply(self, text: str) -> str:
+        space = MARKER if self.escape_whitespaces else " "
+        if not self.remove_extra_whitespaces:
+            body = "".join(self.segments(text)) if self.charsmap else text
+        else:
+            segments = list(self.segments(text))
+            if all(segment == " " for segment in segments):
+                return ""
+            body = _squeeze(segments)
+        dummy = space if text and self.add_dummy_prefix else ""
+        body = ("" if self.whitespace_as_suffix else dummy) + body.replace(" ", space)
+        body = body.rstrip(space) if self.remove_extra_whitespaces else body
+        return body + (dummy if self.whitespace_as_suffix else "")
+
+    def segments(self, text: str) -> Iterator[str]:
+        """Yield what each rule, protected token or untouched character becomes."""
+        at = 0
+        while at < len(text):
+            end, segment = at + 1, text[at]
+            if self.protected and (token := self._protected.at(text, at)):
+                end, segment = at + len(token), token
+            elif self.charsmap:
+                for rule in self.charsmap.rules_at(text, at):
+                    end, segment = rule
+            yield segment
+            at = end
+
+
+def _squeeze(segments: list[str]) -> str:
+    kept, after_space = [], True
+    for segment in segments:
+        if segment := segment.lstrip(" ") if after_space else segment:
+            kept.append(segment)
+            after_space = segment.endswith(" ")
+    return "".join(kept)

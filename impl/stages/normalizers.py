@@ -1,0 +1,175 @@
+"""Steps that rewrite text."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar
+
+from tokspec.impl.patterns.classes import SPACE
+from tokspec.impl.patterns.pattern import Pattern
+from tokspec.impl.stages import byte_table
+from tokspec.impl.stages.steps import Rewrite
+from tokspec.impl.unicode import forms, ucd
+from tokspec.impl.unicode.charset import CharSet
+from tokspec.spec import implements
+
+# BERT's own list starts extension E at 2B820; every tokenizer.json was built with 2B920.
+IDEOGRAPHS = CharSet.parse(
+    "3400-4DBF 4E00-9FFF F900-FAFF 20000-2A6DF 2A700-2B81F 2B920-2CEAF 2F800-2FA1F"
+)
+_NMT_DELETED = CharSet.parse("1-8 B E-1F 7F 8F 9F")
+_NMT_SPACES = CharSet.parse("9-A C-D 1680 200B-200F 2028-2029 2581 FEFF FFFD")
+
+
+@cache
+def _compiled(characters: CharSet) -> re.Pattern[str]:
+    return re.compile(characters.as_regex())
+
+
+def substitute(characters: CharSet, replacement: str, text: str) -> str:
+    """Replace each member of `characters` in `text`, as `re.sub` would."""
+    return _compiled(characters).sub(replacement, text)
+
+
+@implements("NORM-1")
+@dataclass(frozen=True)
+class NormalForm(Rewrite):
+    clause: ClassVar[str] = "NORM-1"
+    form: forms.Form
+    unicode: str = ucd.TOKENIZERS_0.normalization
+
+    def apply(self, text: str) -> str:
+        return forms.normalize(self.form, text, self.unicode)
+
+
+@implements("NORM-2")
+@dataclass(frozen=True)
+class Lowercase(Rewrite):
+    clause: ClassVar[str] = "NORM-2"
+    unicode: str = ucd.TOKENIZERS_0.lowercase
+
+    def apply(self, text: str) -> str:
+        # `str.lower` would write a final sigma, and follows the interpreter's Unicode version.
+        return text.lower() if text.isascii() else text.translate(ucd.lowercase(self.unicode))
+
+
+@implements("NORM-3")
+@dataclass(frozen=True)
+class StripMarks(Rewrite):
+    clause: ClassVar[str] = "NORM-3"
+    categories: str = "M"
+    unicode: str = ucd.TOKENIZERS_0.marks
+
+    def apply(self, text: str) -> str:
+        if text.isascii():
+            return text
+        return substitute(ucd.category(self.categories, self.unicode), "", text)
+
+
+@implements("NORM-4")
+@dataclass(frozen=True)
+class Strip(Rewrite):
+    clause: ClassVar[str] = "NORM-4"
+    left: bool
+    right: bool
+
+    def apply(self, text: str) -> str:
+        text = text.lstrip(ucd.WHITE_SPACE) if self.left else text
+        return text.rstrip(ucd.WHITE_SPACE) if self.right else text
+
+    def carry(self, text: str, lead: int) -> int:
+        return len(text[:lead].lstrip(ucd.WHITE_SPACE)) if self.left else lead
+
+
+@implements("NORM-5")
+@dataclass(frozen=True)
+class Prepend(Rewrite):
+    clause: ClassVar[str] = "NORM-5"
+    prefix: str
+
+    def apply(self, text: str) -> str:
+        return text and self.prefix + text
+
+
+@implements("NORM-6")
+@dataclass(frozen=True)
+class Replace(Rewrite):
+    clause: ClassVar[str] = "NORM-6"
+    pattern: Pattern
+    content: str
+
+    def apply(self, text: str) -> str:
+        if self.pattern.literal or not text:
+            return text and text.replace(self.pattern.literal or "", self.content)
+        kept, done = [], 0
+        for start, end in self.pattern.spans(text):
+            kept.append(text[done:start])
+            done = end
+        return self.content.join([*kept, text[done:]])
+
+    def carry(self, text: str, lead: int) -> int:
+        # A replacement stems from the last character that it replaces.
+        carried = lead
+        for start, end in self.pattern.spans(text):
+            if end <= lead:
+                carried += len(self.content) - (end - start)
+            elif start < lead:
+                carried -= lead - start
+        return carried
+
+
+@implements("NORM-7")
+@dataclass(frozen=True)
+class BertCleanup(Rewrite):
+    clause: ClassVar[str] = "NORM-7"
+    unicode: str = ucd.TOKENIZERS_0.bert_cleanup
+
+    def apply(self, text: str) -> str:
+        return substitute(SPACE, " ", substitute(_bert_deleted(self.unicode), "", text))
+
+
+@cache
+def _bert_deleted(version: str) -> CharSet:
+    return (ucd.category("Cc Cf Co", version) | CharSet.of("\ufffd")) - CharSet.of("\t\n\r")
+
+
+@implements("NORM-7")
+@dataclass(frozen=True)
+class PadIdeographs(Rewrite):
+    clause: ClassVar[str] = "NORM-7"
+    ideographs: CharSet = IDEOGRAPHS
+
+    def apply(self, text: str) -> str:
+        return text if text.isascii() else substitute(self.ideographs, r" \g<0> ", text)
+
+
+def bert_normalizer(
+    *, clean: bool, ideographs: bool, strip_accents: bool, lowercase: bool, pins: ucd.Pins
+) -> list[Rewrite]:
+    """Return the steps that make up a BertNormalizer (NORM-7)."""
+    steps: list[tuple[bool, Rewrite]] = [
+        (clean, BertCleanup(pins.bert_cleanup)),
+        (ideographs, PadIdeographs()),
+        (strip_accents, NormalForm("NFD", pins.normalization)),
+        (strip_accents, StripMarks("Mn", pins.bert_cleanup)),
+        (lowercase, Lowercase(pins.lowercase)),
+    ]
+    return [step for wanted, step in steps if wanted]
+
+
+@implements("NORM-8")
+@dataclass(frozen=True)
+class Nmt(Rewrite):
+    clause: ClassVar[str] = "NORM-8"
+
+    def apply(self, text: str) -> str:
+        return substitute(_NMT_SPACES, " ", substitute(_NMT_DELETED, "", text))
+
+
+@implements("BYTE-1")
+@dataclass(frozen=True)
+class SpellBytes(Rewrite):
+    clause: ClassVar[str] = "BYTE-1"
+
+    def apply(self, text: str) -> str:
+        return byte_table.spell(text.encode())

@@ -1,0 +1,59 @@
+"""The reference tokenizer as an object."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from tokspec.impl import reference
+from tokspec.impl.definition import Definition
+from tokspec.impl.fast import FastEncoder
+from tokspec.impl.streaming import DecodeStream
+
+
+class Tokenizer:
+    """Encodes and decodes as the spec says that `definition` does."""
+
+    def __init__(self, definition: Definition) -> None:
+        self.definition = definition
+
+    @cached_property
+    def _fast(self) -> FastEncoder:
+        return FastEncoder(self.definition)
+
+    def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
+        """Return the ids of `text`.
+
+        With `parse_special` off, control tokens are ordinary text; user-defined tokens stay
+        whole. With `add_special` on, the template's prefix and suffix are added.
+        """
+        ids = self._fast.encode(text, parse_special=parse_special)
+        return self.definition.template.apply(ids) if add_special else ids
+
+    def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
+        """Return the text of `ids`, without control tokens if `skip_special` is on."""
+        return reference.decode(self.definition, ids, skip_special=skip_special)
+
+    def decode_stream(self, skip_special: bool = False) -> DecodeStream:
+        """Return a decoder that takes one id at a time."""
+        return DecodeStream(self.definition, skip_special=skip_special)
+
+    def stream(self, ids: Iterable[int], skip_special: bool = False) -> list[str]:
+        """Return one chunk of text for each id; together they are `decode(ids)`."""
+        decoder = self.decode_stream(skip_special)
+        chunks = [decoder.step(id) for id in ids]
+        return [*chunks[:-1], chunks[-1] + decoder.finish()] if chunks else []
+
+    def id_to_token(self, id: int) -> str | None:
+        """Return the token as the vocabulary spells it, or None if there is no such id."""
+        return self.definition.tokens.get(id)
+
+    def token_to_id(self, token: str) -> int | None:
+        added = (one.id for one in self.definition.added if one.content == token)
+        return next(added, self.definition.model.ids.get(token))
+
+    @property
+    def vocab_size(self) -> int:
+        """One more than the highest id."""
+        return self.definition.vocabulary_size
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer {self.definition.source.name!r}: {self.definition.model.kind}>"

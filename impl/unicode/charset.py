@@ -1,0 +1,82 @@
+"""Immutable sets of code points."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+CODE_SPACE = 0x110000
+
+
+@dataclass(frozen=True)
+class CharSet:
+    """A set stored as its edges: membership flips at each one, starting outside."""
+
+    edges: tuple[int, ...] = ()
+
+    @classmethod
+    def from_ranges(cls, ranges: Iterable[tuple[int, int]]) -> CharSet:
+        """Build a set from inclusive ranges, which may overlap and come in any order."""
+        edges: list[int] = []
+        for low, high in sorted(ranges):
+            if edges and low <= edges[-1]:
+                edges[-1] = max(edges[-1], high + 1)
+            else:
+                edges += [low, high + 1]
+        return cls(tuple(edges))
+
+    @classmethod
+    def of(cls, characters: Iterable[str]) -> CharSet:
+        return cls.from_ranges((ord(c), ord(c)) for c in characters)
+
+    @classmethod
+    def parse(cls, spelling: str) -> CharSet:
+        """Read hexadecimal ranges such as `41-5A 5F`."""
+        ends = (item.split("-") for item in spelling.split())
+        return cls.from_ranges((int(end[0], 16), int(end[-1], 16)) for end in ends)
+
+    @classmethod
+    def union(cls, sets: Iterable[CharSet]) -> CharSet:
+        return cls.from_ranges(span for one in sets for span in one.ranges())
+
+    def ranges(self) -> Iterator[tuple[int, int]]:
+        """Yield the inclusive ranges in order."""
+        for start, end in zip(self.edges[::2], self.edges[1::2], strict=True):
+            yield start, end - 1
+
+    def as_regex(self) -> str:
+        """Spell the set as a character class for Python's regex engines."""
+        body = "".join(f"\\U{low:08X}-\\U{high:08X}" for low, high in self.ranges())
+        return f"[{body}]" if body else "(?!)"
+
+    def __contains__(self, character: str) -> bool:
+        return bisect_right(self.edges, ord(character)) % 2 == 1
+
+    def __iter__(self) -> Iterator[str]:
+        for low, high in self.ranges():
+            yield from map(chr, range(low, high + 1))
+
+    def __len__(self) -> int:
+        return sum(self.edges[1::2]) - sum(self.edges[::2])
+
+    def __invert__(self) -> CharSet:
+        return CharSet(tuple(sorted(set(self.edges) ^ {0, CODE_SPACE})))
+
+    def __or__(self, other: CharSet) -> CharSet:
+        return CharSet.union((self, other))
+
+    def __and__(self, other: CharSet) -> CharSet:
+        return ~(~self | ~other)
+
+    def __sub__(self, other: CharSet) -> CharSet:
+        return ~(~self | other)
+
+    def __repr__(self) -> str:
+        return f"<CharSet of {len(self)}>"
+
+
+ANY = CharSet((0, CODE_SPACE))
+ASCII = CharSet((0, 0x80))
+SURROGATES = CharSet((0xD800, 0xE000))
+SCALARS = ANY - SURROGATES

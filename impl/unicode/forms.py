@@ -1,0 +1,118 @@
+"""The four Unicode normalization forms (UAX #15) at a chosen Unicode version.
+
+Unicode never changes how an assigned character normalizes. So one table serves every version: a
+character that is newer than the version is simply left alone, and nothing reorders or composes
+across it.
+"""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Literal
+
+from tokspec.impl.unicode import ucd
+from tokspec.impl.unicode.charset import CharSet
+
+Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
+FORMS: tuple[Form, ...] = ("NFC", "NFD", "NFKC", "NFKD")
+_STDLIB = "14.0"  # the oldest data that a supported Python ships
+# The standard library reorders marks by insertion sort, which is quadratic on a long run.
+_LONGEST_STDLIB_RUN = 256
+
+
+def normalize(form: Form, text: str, version: str) -> str:
+    """Return `text` in `form`, as Unicode `version` defines it."""
+    if text.isascii():
+        return text
+    if _needs_own_tables(version).search(text):
+        return normalize_by_tables(form, text, version)
+    parts = _too_new(version).split(text)
+    parts[::2] = [unicodedata.normalize(form, part) for part in parts[::2]]
+    return "".join(parts)
+
+
+def normalize_by_tables(form: Form, text: str, version: str) -> str:
+    """The algorithm in full; `normalize` hands to the standard library what that knows."""
+    known = ucd.assigned(version)
+    decomposed = "".join(_decompose(c, "K" in form) if c in known else c for c in text)
+    ordered = _reorder([(c, combining_class(c) if c in known else 0) for c in decomposed])
+    if form.endswith("D"):
+        return "".join(character for character, _ in ordered)
+    return _compose(ordered, known)
+
+
+def combining_class(character: str) -> int:
+    recent: int | None = ucd.tables()["recent_combining"].get(f"{ord(character):X}")
+    return recent or unicodedata.combining(character)
+
+
+def _decomposition(character: str) -> list[str]:
+    recent: str | None = ucd.tables()["recent_decomposition"].get(f"{ord(character):X}")
+    return (recent or unicodedata.decomposition(character)).split()
+
+
+def _decompose(character: str, compatibility: bool) -> str:
+    if "\uac00" <= character <= "\ud7a3":
+        return unicodedata.normalize("NFD", character)
+    fields = _decomposition(character)
+    if not fields or (fields[0].startswith("<") and not compatibility):
+        return character
+    parts = (chr(int(field, 16)) for field in fields if not field.startswith("<"))
+    return "".join(_decompose(part, compatibility) for part in parts)
+
+
+def _reorder(characters: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    ordered: list[tuple[str, int]] = []
+    marks: list[tuple[str, int]] = []
+    for item in characters:
+        if item[1]:
+            marks.append(item)
+        else:
+            ordered += [*sorted(marks, key=lambda mark: mark[1]), item]
+            marks = []
+    return ordered + sorted(marks, key=lambda mark: mark[1])
+
+
+def _compose(characters: list[tuple[str, int]], known: CharSet) -> str:
+    out: list[str] = []
+    starter, last_class = -1, 0
+    for character, its_class in characters:
+        if starter >= 0 and (starter == len(out) - 1 or last_class < its_class):
+            composite = compositions().get(out[starter] + character)
+            if composite and composite in known:
+                out[starter] = composite
+                continue
+        if its_class == 0:
+            starter = len(out)
+        last_class = its_class
+        out.append(character)
+    return "".join(out)
+
+
+@cache
+def compositions() -> dict[str, str]:
+    """Return every pair that composes, with what it composes to."""
+    excluded = CharSet.parse(ucd.tables()["composition_excluded"])
+    pairs = {}
+    for character in ucd.category("L M S", ucd.NEWEST) & CharSet((0, 0x20000)):
+        if "\uac00" <= character <= "\ud7a3":
+            jamo = unicodedata.normalize("NFD", character)
+            pairs[unicodedata.normalize("NFC", jamo[:-1]) + jamo[-1]] = character
+        elif len(fields := _decomposition(character)) == 2 and not fields[0].startswith("<"):
+            if character not in excluded:
+                pairs["".join(chr(int(field, 16)) for field in fields)] = character
+    return pairs
+
+
+@cache
+def _too_new(version: str) -> re.Pattern[str]:
+    # Only assigned characters can be changed by a later version; any other is inert everywhere.
+    return re.compile(f"({(ucd.assigned() - ucd.assigned(version)).as_regex()})")
+
+
+@cache
+def _needs_own_tables(version: str) -> re.Pattern[str]:
+    recent = ucd.assigned(version) - ucd.assigned(_STDLIB)
+    marks = ucd.category("M", ucd.NEWEST) & CharSet((0, 0x10000))
+    run = marks | CharSet.parse("FF9E-FF9F 10000-1FFFF")
+    return re.compile(f"{recent.as_regex()}|{run.as_regex()}{{{_LONGEST_STDLIB_RUN}}}")

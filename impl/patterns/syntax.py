@@ -149,7 +149,7 @@ class _Parser:
             if item.nullable and not (spelling.startswith("?") and item.parts[0] == "(?:"):
                 # Engines disagree on when a loop that made no progress stops.
                 self.refuse("a repeat of something that can match nothing")
-            if repeats and not self.oniguruma or repeats > 1:
+            if (repeats and not self.oniguruma) or repeats > 1:
                 self.refuse("a repeat of a repeat")
             body = item.parts if len(item.parts) == 1 else ("(?:", *item.parts, ")")
             size = item.size * max(least, 1)
@@ -171,7 +171,7 @@ class _Parser:
             return None
         self.at = count.end()
         least = int(count[1] or 0)
-        if not count[2] and count[3] or count[3] and int(count[3]) < least:
+        if (not count[2] and count[3]) or (count[3] and int(count[3]) < least):
             self.refuse(f"the count {count[0]}")
         # In Oniguruma `{n}?` and `{n,m}+` are a second repeat, not a lazy or possessive first.
         lazy = (count[2] or not self.oniguruma) and self.take("?")
@@ -255,7 +255,11 @@ class _Parser:
             breaks = CharSet.parse("A-D 85 2028-2029")
             found = Fragment(("(?>", CharSet.of("\r"), _NEWLINE, "|", breaks, ")"))
         elif letter and letter in "123456789":
-            if flags.ignore_case or self.has_named_group or self.source[self.at + 1 :][:1].isdigit():
+            if (
+                flags.ignore_case
+                or self.has_named_group
+                or self.source[self.at + 1 :][:1].isdigit()
+            ):
                 self.refuse("this kind of back-reference")
             found = Fragment((f"\\g<{letter}>",))
         else:
@@ -280,7 +284,7 @@ class _Parser:
             return ~found if letter.isupper() else found
         if letter in "pP":
             return self.property(flags, negated=letter == "P", in_brackets=in_brackets)
-        if letter.isascii() and letter.isalnum() or letter in "<>" and not self.oniguruma:
+        if (letter.isascii() and letter.isalnum()) or (letter in "<>" and not self.oniguruma):
             self.refuse(f"the escape \\{letter}")
         return letter
 

@@ -12,7 +12,7 @@ _INVERSE = codecs.charmap_build(ALPHABET)
 
 @implements("BYTE-1")
 def spell(data: bytes) -> str:
-    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def read(spelling: str) -> bytes | None:

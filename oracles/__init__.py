@@ -1,0 +1,1 @@
+"""Engines: everything that can be asked for ids, behind one interface."""

@@ -1,0 +1,130 @@
+"""The one interface behind which oracles, subjects and the reference answer questions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from tokspec.impl.errors import EncodeError, TokspecError
+from tokspec.impl.tokenizer import Tokenizer
+
+CAPABILITIES = ("encode", "plain", "add_special", "decode", "skip_special", "stream")
+
+
+class EngineError(TokspecError):
+    """An engine could not be started."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    """An operation of the protocol, with its options."""
+
+    op: Literal["encode", "decode", "stream"] = "encode"
+    parse_special: bool = True
+    add_special: bool = False
+    skip_special: bool = False
+
+    @property
+    def options(self) -> dict[str, bool]:
+        if self.op == "encode":
+            return {"parse_special": self.parse_special, "add_special": self.add_special}
+        return {"skip_special": self.skip_special}
+
+    @property
+    def needs(self) -> frozenset[str]:
+        """What an engine must list in `can` to be asked this."""
+        wanted = {
+            self.op: True,
+            "plain": not self.parse_special,
+            "add_special": self.add_special,
+            "skip_special": self.skip_special,
+        }
+        return frozenset(name for name, needed in wanted.items() if needed)
+
+
+ENCODE = Mode()
+PLAIN = Mode(parse_special=False)
+WRAPPED = Mode(add_special=True)
+PLAIN_WRAPPED = Mode(parse_special=False, add_special=True)
+DECODE = Mode("decode")
+DECODE_SKIPPING = Mode("decode", skip_special=True)
+STREAM = Mode("stream")
+STREAM_SKIPPING = Mode("stream", skip_special=True)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What stands in for an answer that was not given.
+
+    `unsupported` and `error` are the engine's own words. `crash`, `timeout` and `malformed` are
+    pinned on one input by bisection. `skipped` inputs were not tried, after too many of those.
+    """
+
+    kind: Literal["unsupported", "error", "crash", "timeout", "malformed", "skipped"]
+    message: str = ""
+    stderr: str = ""
+
+
+Input = str | tuple[int, ...]
+"""A text to encode, or ids to decode."""
+Answer = list[int] | str | list[str] | Failure
+"""Ids, decoded text or streamed chunks."""
+
+
+@dataclass(frozen=True)
+class EngineInfo:
+    spec: str
+    """The ENGINE argument that opened it."""
+    name: str
+    version: str
+    can: frozenset[str]
+    reads: Literal["native", "derived"] = "native"
+    """Whether it read the user's file itself, or was built from our `Definition`."""
+    library: str | None = None
+    """`hf`, `llama.cpp` and so on for the adapters that come with tokspec, else None."""
+
+
+class Engine(Protocol):
+    @property
+    def info(self) -> EngineInfo: ...
+
+    def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+        """Return one answer for each input, whatever the engine does."""
+
+    def restart(self) -> None:
+        """Forget every earlier call."""
+
+    def close(self) -> None: ...
+
+
+def answer(tokenizer: Tokenizer, mode: Mode, input: Input) -> Answer:
+    """Return what a tokenizer in this process says."""
+    try:
+        if isinstance(input, str):
+            return tokenizer.encode(input, mode.parse_special, mode.add_special)
+        if mode.op == "decode":
+            return tokenizer.decode(input, mode.skip_special)
+        return tokenizer.stream(input, mode.skip_special)
+    except EncodeError as error:
+        return Failure("error", str(error))
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    """A `Tokenizer` in this process: another file's reference, or one with a planted fault."""
+
+    tokenizer: Tokenizer
+    name: str
+    can: frozenset[str] = frozenset(CAPABILITIES)
+
+    @property
+    def info(self) -> EngineInfo:
+        return EngineInfo(self.name, self.name, "", self.can, "derived")
+
+    def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+        return [answer(self.tokenizer, mode, input) for input in inputs]
+
+    def restart(self) -> None:
+        """Do nothing: a `Tokenizer` keeps no state that shows."""
+
+    def close(self) -> None:
+        """Do nothing: there is no process to end."""

@@ -1,0 +1,60 @@
+"""A named way of differing from the reference, as code that predicts the exact output.
+
+Oracles' deviations, answers that a clause allows and catalogued faults are all variations. None
+is ever named unless the reference with it applied, the engine's *twin*, gives what the engine gave.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.tokenizer import Tokenizer
+
+Stage = Literal["load", "input", "added", "normalize", "split", "model", "template", "decode"]
+
+
+class Wrapper(Tokenizer):
+    """A tokenizer that hands everything to another. Override what differs."""
+
+    def __init__(self, inner: Tokenizer) -> None:
+        super().__init__(inner.definition)
+        self.inner = inner
+
+    def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
+        return self.inner.encode(text, parse_special, add_special)
+
+    def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
+        return self.inner.decode(ids, skip_special)
+
+    def stream(self, ids: Iterable[int], skip_special: bool = False) -> list[str]:
+        return self.inner.stream(ids, skip_special)
+
+
+@dataclass(frozen=True)
+class Variation:
+    id: str
+    stage: Stage
+    clause: str
+    title: str
+    fix: str = ""
+    """What to change in a port that behaves like this."""
+    detail: str = ""
+    """The parameters, in words: which merge, which characters, what length."""
+    allowed: bool = False
+    """Whether `clause` allows this answer too, which makes it a note and not a fault."""
+    edit: Callable[[Definition], Definition] | None = field(default=None, compare=False, repr=False)
+    """Replaces stages. It must cope with a definition that other variations have edited."""
+    wrap: Callable[[Tokenizer], Tokenizer] | None = field(default=None, compare=False, repr=False)
+    """Changes what goes into or comes out of the whole tokenizer."""
+
+
+def twin(definition: Definition, variations: Iterable[Variation]) -> Tokenizer:
+    """Return the reference with all the edits applied, then all the wraps, each in order."""
+    variations = list(variations)
+    for variation in variations:
+        definition = variation.edit(definition) if variation.edit else definition
+    tokenizer = Tokenizer(definition)
+    for variation in variations:
+        tokenizer = variation.wrap(tokenizer) if variation.wrap else tokenizer
+    return tokenizer

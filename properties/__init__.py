@@ -1,0 +1,1 @@
+"""Inputs, properties, shrinking, the fault catalogue and diagnosis."""

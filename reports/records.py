@@ -1,0 +1,186 @@
+"""What a run found, as plain data. Every view is drawn from these records alone."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+SCHEMA = 1
+
+Severity = Literal["fault", "note"]
+Verdict = Literal["pass", "fail", "inconclusive"]
+Status = Literal["new", "still failing", "fixed", "back again"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    stage: str
+    title: str
+    fix: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    spelling: str | None
+    """As the vocabulary spells it; None if it has no such id."""
+    hex: str
+    """The bytes that it stands for, on which two token streams are aligned."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One side's answer: `tokens`, `text`, `chunks` or `failure`."""
+
+    who: str
+    tokens: tuple[Token, ...] | None = None
+    skipped_tokens: int = 0
+    """How many tokens, equal on both sides, were left out before those of a long answer."""
+    total_tokens: int | None = None
+    """The length of the whole answer, where `tokens` is a part of it."""
+    text: str | None = None
+    chunks: tuple[str, ...] | None = None
+    failure: str | None = None
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request of the protocol, with one input."""
+
+    op: str = "encode"
+    options: dict[str, bool] = field(default_factory=dict)
+    text: str | None = None
+    ids: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class TraceStep:
+    """What one stage of the reference left."""
+
+    stage: str
+    clause: str
+    label: str
+    parts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    severity: Severity
+    property: str
+    engine: str
+    """The `name` of a `Checked`; empty for a finding about the file itself."""
+    clause: str
+    text: str | None
+    """The shrunk input. For a finding on ids, the text that the reference decodes them to."""
+    cause: Cause | None = None
+    model: str = ""
+    """The `name` of a `ModelInfo`."""
+    summary: str = ""
+    """What was observed, in a sentence."""
+    stage: str | None = None
+    """Where the evidence points, also when `cause` is null."""
+    count: int = 1
+    call: Call | None = None
+    earlier_calls: tuple[Call, ...] = ()
+    """What a fresh engine must be asked first for the finding to show."""
+    expected: Outcome | None = None
+    actual: Outcome | None = None
+    trace: tuple[TraceStep, ...] = ()
+    found_by: str = ""
+    excuse: str = ""
+    """Why this is a note."""
+    replay: str = ""
+    """The command that runs it again."""
+    status: Status | None = None
+
+
+@dataclass(frozen=True)
+class Share:
+    reached: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What the inputs that were compared made the reference do."""
+
+    clauses: tuple[str, ...] = ()
+    clauses_missed: tuple[str, ...] = ()
+    """Clauses that bear on this model and that no input exercised."""
+    shares: dict[str, Share] = field(default_factory=dict)
+    """Of `tokens`, `merges` and `code points`."""
+    cases_by_source: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    argument: str = ""
+    """The MODEL argument that loads it again."""
+    format: str = ""
+    kind: str = ""
+    sha256: str = ""
+    vocabulary_size: int = 0
+    notices: tuple[str, ...] = ()
+    coverage: Coverage | None = None
+    load_options: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """One engine on one model: a cell of the matrix. The counts are of answers."""
+
+    model: str
+    name: str
+    spec: str = ""
+    """The ENGINE argument that opens it again."""
+    version: str = ""
+    role: Literal["oracle", "subject"] = "subject"
+    reads: Literal["native", "derived"] = "native"
+    can: tuple[str, ...] = ()
+    agreed: int = 0
+    diverged: int = 0
+    unsupported: int = 0
+    errored: int = 0
+
+
+@dataclass(frozen=True)
+class Night:
+    """One run of a campaign."""
+
+    started: str
+    seconds: float
+    cases: int
+    open_faults: int
+    new_faults: int
+    fixed: int
+    coverage: dict[str, Share] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Result:
+    command: str
+    verdict: Verdict
+    cases: int
+    seconds: float
+    findings: tuple[Finding, ...] = ()
+    summary: str = ""
+    """The verdict in a sentence, where the views should not work it out themselves."""
+    models: tuple[ModelInfo, ...] = ()
+    engines: tuple[Checked, ...] = ()
+    not_checked: tuple[str, ...] = ()
+    facts: dict[str, str] = field(default_factory=dict)
+    """Settings and figures to show as they are: the profile, the seed."""
+    comparison: Literal["identical", "no difference found", "different"] | None = None
+    """The verdict of `diff`."""
+    nights: tuple[Night, ...] = ()
+    partial: bool = False
+    started: str = ""
+    tokspec: str = ""
+    schema: int = SCHEMA
+
+    @property
+    def exit_status(self) -> int:
+        return {"pass": 0, "fail": 1, "inconclusive": 2}[self.verdict]

@@ -27,6 +27,9 @@ class Token:
     hex: str
     """The bytes that it stands for, on which two token streams are aligned."""
 
+    def __post_init__(self) -> None:
+        bytes.fromhex(self.hex)
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -1,0 +1,170 @@
+"""The HTML view: one file that opens from disk, asks for nothing and can be read without script."""
+
+import re
+from base64 import b64encode
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup, escape
+
+from tokspec.reports import alignment, evidence, markdown, plots, visible, wording
+from tokspec.reports.records import Checked, Finding, Result
+from tokspec.spec import clauses
+
+_TOKENS_SHOWN = 24
+_TOKENS_OF_CONTEXT = 3
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A finding with its place on the page. `model` and `engine` index the matrix."""
+
+    finding: Finding
+    anchor: str
+    model: int
+    engine: int
+
+
+@dataclass(frozen=True)
+class _MatrixCell:
+    checked: Checked | None
+    entries: list[_Entry]
+
+
+def render(result: Result) -> str:
+    """Return the whole page."""
+    findings = wording.in_order(result)
+    models = [model.name for model in result.models] + [each.model for each in result.engines]
+    models = list(dict.fromkeys(models + [finding.model for finding in findings]))
+    engines = [engine.name for engine in result.engines]
+    engines = list(dict.fromkeys(engines + [finding.engine for finding in findings]))
+    entries = [
+        _Entry(finding, anchor, models.index(finding.model), engines.index(finding.engine))
+        for finding, anchor in zip(findings, _anchors(findings), strict=True)
+    ]
+    cited = {finding.clause for finding in findings}
+    style, script = _asset("report.css") + _asset("finding.css"), _asset("report.js")
+    page = _environment().get_template("report.html")
+    return page.render(
+        result=result,
+        entries=entries,
+        models=models,
+        engines=engines,
+        matrix=_matrix(result, entries, models, engines),
+        rules=[clause for clause in clauses().values() if clause.id in cited],
+        style=Markup(style),
+        script=Markup(script),
+        policy=(
+            f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
+            "img-src data:; base-uri 'none'; form-action 'none'"
+        ),
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        finalize=_made_inert,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(
+        alignment=alignment,
+        evidence=evidence,
+        plots=plots,
+        visible=visible,
+        wording=wording,
+        bug_report=_bug_report,
+        clauses=clauses,
+        clause_html=_clause_html,
+        search_text=_search_text,
+        streams=_streams,
+    )
+    environment.filters["number"] = "{:,}".format
+    return environment
+
+
+def _made_inert(value: object) -> object:
+    """Applied to all that a template prints, so that no field can be forgotten."""
+    return visible.inert(value) if type(value) is str else value
+
+
+def _asset(name: str) -> str:
+    return (files("tokspec.reports") / "page" / name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    return "sha256-" + b64encode(sha256(source.encode()).digest()).decode()
+
+
+def _anchors(findings: list[Finding]) -> list[str]:
+    """Return an anchor for each finding that is as stable between runs as its id."""
+    used: Counter[str] = Counter()
+    anchors = []
+    for finding in findings:
+        name = re.sub(r"[^A-Za-z0-9-]+", "-", finding.id)
+        used[name] += 1
+        anchors.append(f"f-{name}" + (f"_{used[name]}" if used[name] > 1 else ""))
+    return anchors
+
+
+def _matrix(
+    result: Result, entries: list[_Entry], models: list[str], engines: list[str]
+) -> list[list[_MatrixCell]]:
+    checked = {(each.model, each.name): each for each in result.engines}
+    rows = [[_MatrixCell(checked.get((model, name)), []) for name in engines] for model in models]
+    for entry in entries:
+        rows[entry.model][entry.engine].entries.append(entry)
+    return rows
+
+
+def _bug_report(result: Result, finding: Finding) -> Markup:
+    # It is inert line by line already, and must keep its line ends.
+    return escape(markdown.bug_report(result, finding))
+
+
+def _clause_html(text: str) -> Markup:
+    # A link to another page of the spec would lead nowhere from here.
+    unlinked = re.sub(r"\[([^]]+)\]\([\w-]+\.md[^)]*\)", r"\1", text)
+    rendered = MarkdownIt("commonmark", {"html": False}).enable("table").render(unlinked)
+    return Markup(re.sub(r' style="text-align:\w+"', "", rendered))
+
+
+def _search_text(finding: Finding) -> str:
+    text = finding.text or ""
+    named = [
+        f"{visible.code_point(char)} {visible.name(char)}"
+        for char in visible.notable_characters(text, 8)
+    ]
+    cause = finding.cause
+    words = [
+        *(finding.id, finding.engine, finding.model, finding.property, finding.summary),
+        *(wording.clause_label(finding.clause), wording.title(finding), finding.status),
+        *((cause.id, cause.stage) if cause else (finding.stage,)),
+        *(visible.quote(text), visible.inert(text[:100]), *named),
+    ]
+    return " ".join(dict.fromkeys(filter(None, words))).lower()
+
+
+def _streams(finding: Finding) -> list[tuple[str, alignment.Window, alignment.Row]]:
+    """Return who, which tokens and their columns, for each side that answered with tokens."""
+    expected, actual = finding.expected, finding.actual
+    sides = [side for side in (expected, actual) if side and side.tokens is not None]
+    focus = alignment.first_token_difference(expected, actual) or 0
+    windows = [
+        alignment.window(side, focus, before=_TOKENS_OF_CONTEXT, width=_TOKENS_SHOWN)
+        for side in sides
+    ]
+    if not windows:
+        return []
+    rows = alignment.align(windows[0].tokens, windows[-1].tokens)
+    return list(zip((side.who for side in sides), windows, rows, strict=False))

@@ -1,0 +1,186 @@
+"""The sentences that every view shares, so that they all say the same. Each is inert."""
+
+from collections.abc import Iterable
+
+from tokspec.reports.records import Checked, Finding, ModelInfo, Result, Share
+from tokspec.reports.visible import inert
+from tokspec.spec import clauses
+
+_NAMES_IN_A_SENTENCE = 3
+
+
+def counted(number: int, noun: str) -> str:
+    """Return `1 fault` or `1,200 faults`."""
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 99.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def percent(share: Share) -> str:
+    """Return a share rounded down, so that only the whole is ever 100%."""
+    if share.total <= 0:
+        return "n/a"
+    tenths = share.reached * 1000 // share.total
+    return "<0.1%" if share.reached > 0 and not tenths else f"{tenths / 10:g}%"
+
+
+def kind(finding: Finding) -> str:
+    """Return `fault`, `note` or `fixed`. A fault that a campaign saw fixed counts for nothing."""
+    return "fixed" if finding.status == "fixed" else finding.severity
+
+
+def of_kind(findings: Iterable[Finding], wanted: str) -> list[Finding]:
+    return [finding for finding in findings if kind(finding) == wanted]
+
+
+def in_order(result: Result) -> list[Finding]:
+    """Return the findings with faults first, then notes, then what was fixed."""
+    return [each for name in ("fault", "note", "fixed") for each in of_kind(result.findings, name)]
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    """Return `2 faults, 1 note`, or nothing if there is no finding."""
+    kinds = [kind(finding) for finding in findings]
+    parts = [counted(kinds.count(name), name) for name in ("fault", "note") if name in kinds]
+    return ", ".join(parts + [f"{kinds.count('fixed'):,} fixed"] * ("fixed" in kinds))
+
+
+def verdict_word(result: Result) -> str:
+    return result.verdict.upper() + (" (partial)" if result.partial else "")
+
+
+def verdict_sentence(result: Result) -> str:
+    sentence = inert(result.summary) or _worked_out(result)
+    if result.partial:
+        sentence = sentence.rstrip(".") + ". The run stopped early, so this is not all of it."
+    return sentence
+
+
+def effort(result: Result) -> str:
+    """Return what was found, on how many inputs, in what time."""
+    inputs = [counted(result.cases, "input")] if result.cases or result.command != "lint" else []
+    return "; ".join(filter(None, [tally(result.findings), *inputs, duration(result.seconds)]))
+
+
+def clause_label(clause_id: str) -> str:
+    """Return `BPE-2 (merge order)`. A result from another version may cite an unknown id."""
+    clause = clauses().get(clause_id)
+    return f"{clause_id} ({clause.title})" if clause else inert(clause_id)
+
+
+def engine_label(engine: Checked) -> str:
+    return inert(f"{engine.name} {engine.version}".strip())
+
+
+def model_details(model: ModelInfo) -> str:
+    size = counted(model.vocabulary_size, "token") if model.vocabulary_size else ""
+    digest = f"sha256 {model.sha256[:8]}" if model.sha256 else ""
+    return inert(", ".join(filter(None, [model.format, model.kind, size, digest])))
+
+
+def coverage_line(model: ModelInfo) -> str:
+    """Return the share of clauses, tokens, merges and code points that were exercised."""
+    return ", ".join(
+        f"{inert(name)} {percent(share)} ({share.reached:,} of {share.total:,})"
+        for name, share in shares(model).items()
+    )
+
+
+def shares(model: ModelInfo) -> dict[str, Share]:
+    if (coverage := model.coverage) is None:
+        return {}
+    reached = len(coverage.clauses)
+    found = {"clauses": Share(reached, reached + len(coverage.clauses_missed))} | coverage.shares
+    return {name: share for name, share in found.items() if share.total > 0}
+
+
+def not_checked(result: Result) -> list[str]:
+    """Return what the verdict does not speak for."""
+    missed = [
+        f"{model.name}: no input exercised {', '.join(model.coverage.clauses_missed)}."
+        for model in result.models
+        if model.coverage and model.coverage.clauses_missed
+    ]
+    return [inert(line) for line in (*result.not_checked, *missed)]
+
+
+def title(finding: Finding) -> str:
+    """Return the few words that tell a finding from the others: its cause, if it has one."""
+    if finding.cause:
+        return inert(finding.cause.title)
+    if finding.summary:
+        return inert(finding.summary)
+    return inert(f"{finding.engine or 'the file'} {_breach(finding)}")
+
+
+def headline(result: Result, finding: Finding) -> str:
+    """Return the clause, who broke it and on which file."""
+    key = (finding.model, finding.engine)
+    engine = next((each for each in result.engines if (each.model, each.name) == key), None)
+    model = next((each for each in result.models if each.name == finding.model), None)
+    digest = f" (sha256 {model.sha256[:8]})" if model and model.sha256 else ""
+    where = inert(finding.model + digest)
+    if finding.engine:
+        who = engine_label(engine) if engine else inert(finding.engine)
+        event = f"{who} {inert(_breach(finding))}" + (f" on {where}" if where else "")
+    else:
+        event = title(finding) + (f", in {where}" if where else "")
+    return f"{clause_label(finding.clause)}: {event}" if finding.clause else event
+
+
+def _breach(finding: Finding) -> str:
+    if finding.actual and finding.actual.failure is not None:
+        return "gives no answer"
+    if finding.property == "agreement" or (finding.expected and finding.actual):
+        who = finding.expected.who if finding.expected else "reference"
+        if who == "reference":
+            return "differs from the reference"
+        if finding.property == "agreement":
+            return f"differs from {who}"
+    return f"breaks the property {finding.property}"
+
+
+def _worked_out(result: Result) -> str:
+    faults = of_kind(result.findings, "fault")
+    models = _listed([model.name for model in result.models], "model")
+    on = f" on {models}" if models else ""
+    if result.verdict == "inconclusive":
+        return "Too little could be checked to give a verdict."
+    if result.comparison:
+        return _compared(result, models or "the two tokenizers", len(faults))
+    if faults:
+        if not all(fault.engine for fault in faults):
+            return f"Found {counted(len(faults), 'fault')}" + (f" in {models}." if models else ".")
+        guilty = _listed([fault.engine for fault in faults], "engine")
+        hit = _listed([fault.model for fault in faults if fault.model], "model")
+        return f"Found {counted(len(faults), 'fault')} in {guilty}" + (
+            f" on {hit}." if hit else "."
+        )
+    if result.verdict == "fail":
+        return f"The run failed{on}."
+    compared = [engine for engine in result.engines if engine.agreed]
+    subjects = [engine for engine in compared if engine.role == "subject"]
+    if names := _listed([engine.name for engine in subjects or compared], "engine"):
+        return f"Found no fault in {names}{on}, over {counted(result.cases, 'input')}."
+    return "Found no fault" + (f" in {models}." if models else ".")
+
+
+def _compared(result: Result, models: str, faults: int) -> str:
+    if result.comparison == "identical":
+        return f"Identical: {models} give the same ids on every input."
+    if result.comparison == "no difference found":
+        inputs = counted(result.cases, "input")
+        return f"No difference found: {models} differ in form, and agree on {inputs}."
+    return f"Different: {models} do not tokenize alike" + ("." if faults else ", through no fault.")
+
+
+def _listed(names: list[str], noun: str) -> str:
+    distinct = [inert(name) for name in dict.fromkeys(names)]
+    if len(distinct) > _NAMES_IN_A_SENTENCE:
+        return counted(len(distinct), noun)
+    return " and ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))

@@ -62,6 +62,8 @@ class Failure:
     kind: Literal["unsupported", "error", "crash", "timeout", "malformed", "skipped"]
     message: str = ""
     stderr: str = ""
+    alone: bool = True
+    """False when a fresh engine answers this input: the batch or earlier calls are to blame."""
 
 
 Input = str | tuple[int, ...]

@@ -1,0 +1,98 @@
+"""The libraries that tokspec has adapters for, and what each is given for a definition."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.errors import UnsupportedError
+from tokspec.oracles import for_tiktoken
+from tokspec.oracles.process import Screen
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a library is to be set up."""
+
+    reads: Literal["native", "derived"] = "native"
+    settings: Mapping[str, object] = field(default_factory=dict, repr=False)
+    screen: Screen | None = None
+
+
+@dataclass(frozen=True)
+class Library:
+    module: str
+    package: str
+    adapter: str
+    plan: Callable[[Definition], Plan]
+    """Raises `UnsupportedError` with the reason if the library cannot take the definition."""
+
+
+def _clean_copy(definition: Definition) -> dict[str, str]:
+    """Return the file's text if it has a BOM or is not UTF-8, which no library reads."""
+    assert definition.source.path
+    with definition.source.path.open("rb") as file:
+        head = file.read(4)
+        encoding = json.detect_encoding(head)
+        return {} if encoding == "utf-8" else {"document": (head + file.read()).decode(encoding)}
+
+
+def _is_file(definition: Definition, *formats: str) -> bool:
+    return definition.source.path is not None and definition.source.format in formats
+
+
+def _hf(definition: Definition) -> Plan:
+    if _is_file(definition, "tokenizer.json", "tokenizer.json 2.0"):
+        return Plan("native", _clean_copy(definition))
+    return derived_hf(definition)
+
+
+def derived_hf(definition: Definition) -> Plan:
+    from tokspec.impl.formats.json_writer import to_document
+
+    return Plan("derived", {"document": json.dumps(to_document(definition), ensure_ascii=False)})
+
+
+def _tiktoken(definition: Definition) -> Plan:
+    settings = for_tiktoken.settings(definition)
+    ranks = for_tiktoken.ranks_of(definition)
+    screen = for_tiktoken.Screen(definition, ranks)
+    if _is_file(definition, "rank file", "tekken.json"):
+        return Plan("native", settings | _clean_copy(definition), screen)
+    derived = {"tekken": False, "document": for_tiktoken.rank_file(ranks)}
+    return Plan("derived", settings | derived, screen)
+
+
+def _sentencepiece(definition: Definition) -> Plan:
+    if not _is_file(definition, "SentencePiece"):
+        raise UnsupportedError("it reads only SentencePiece .model files")
+    template = definition.template
+    return Plan("native", {"add_bos": bool(template.prefix), "add_eos": bool(template.suffix)})
+
+
+def _llama(definition: Definition) -> Plan:
+    if not _is_file(definition, "GGUF"):
+        raise UnsupportedError("it reads only GGUF files; `tokspec convert` writes one")
+    return Plan()
+
+
+def _transformers(definition: Definition) -> Plan:
+    if not _is_file(
+        definition, "tokenizer.json", "vocab.json", "vocab.txt", "SentencePiece", "GGUF"
+    ):
+        raise UnsupportedError(f"it does not read the format {definition.source.format}")
+    return Plan("native", {"format": definition.source.format})
+
+
+LIBRARIES = {
+    "hf": Library("tokenizers", "tokenizers", "hf_adapter.py", _hf),
+    "tiktoken": Library("tiktoken", "tiktoken", "tiktoken_adapter.py", _tiktoken),
+    "sentencepiece": Library(
+        "sentencepiece", "sentencepiece", "sentencepiece_adapter.py", _sentencepiece
+    ),
+    "llama.cpp": Library("llama_cpp", "llama-cpp-python", "llama_adapter.py", _llama),
+    "transformers": Library(
+        "transformers", "transformers", "transformers_adapter.py", _transformers
+    ),
+}

@@ -1,0 +1,1 @@
+"""Programs that run in the child process. None imports tokspec, or another of them."""

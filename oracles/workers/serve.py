@@ -1,0 +1,159 @@
+"""Serve a Python tokenizer over the subject protocol: `python serve.py MODULE FACTORY`.
+
+MODULE is an importable name or the path of a file. The adapters beside this file and users'
+`py:` subjects are served alike. It needs only the standard library of Python 3.9.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import functools
+import importlib
+import importlib.util
+import inspect
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+OPTIONS = {"parse_special": True, "add_special": False, "skip_special": False}
+CAPABILITY = {
+    "parse_special": "plain",
+    "add_special": "add_special",
+    "skip_special": "skip_special",
+}
+REPLY_KEYS = {"encode": "ids", "decode": "texts", "stream": "chunks"}
+
+
+class Subject:
+    """Offers what the object has, and the options that its signatures name."""
+
+    def __init__(self, tokenizer: Any, label: str) -> None:
+        found = {op: getattr(tokenizer, op, None) for op in REPLY_KEYS}
+        if not callable(found["encode"]):
+            found = {"encode": tokenizer}
+        if not callable(found["encode"]) or isinstance(tokenizer, (str, bytes)):
+            raise TypeError(
+                f"{label} returned {type(tokenizer).__name__}; "
+                "return a function from text to ids, or an object with an encode method"
+            )
+        self.methods = {op: method for op, method in found.items() if callable(method)}
+        self.options = {op: options_of(method) for op, method in self.methods.items()}
+        taken = {CAPABILITY[name] for names in self.options.values() for name in names}
+        name, version = (getattr(tokenizer, field, None) for field in ("name", "version"))
+        self.greeting = {
+            "name": name if isinstance(name, str) else label,
+            "version": version if isinstance(version, str) else "",
+            "can": sorted({*self.methods, *taken}),
+        }
+
+    def reply(self, request: dict[str, Any]) -> dict[str, Any]:
+        op = request["op"]
+        options = {name: request[name] for name in OPTIONS if name in request}
+        for name in set(options) - self.options[op]:
+            if options.pop(name) != OPTIONS[name]:
+                return {"unsupported": f"{op} has no parameter {name}"}
+        method = functools.partial(self.methods[op], **options)
+        inputs = request["texts" if op == "encode" else "ids"]
+        return {REPLY_KEYS[op]: [attempt(method, input) for input in inputs]}
+
+
+def options_of(method: Callable[..., Any]) -> set[str]:
+    try:
+        return set(OPTIONS) & set(inspect.signature(method).parameters)
+    except (TypeError, ValueError):  # native code need not have a signature
+        return set()
+
+
+def attempt(method: Callable[[Any], Any], input: Any) -> Any:
+    try:
+        result = method(input)
+        if type(result) is list:
+            return result[:]  # the subject may reuse its buffer for the next input
+        result = getattr(result, "ids", result)
+        if hasattr(result, "tolist"):
+            return result.tolist()
+        return list(result) if isinstance(result, (Iterator, range)) else result
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a Rust panic is not an Exception
+        return {"error": described(error)}
+
+
+def described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:1000]
+
+
+def plain(value: Any) -> Any:
+    """Stand in for what JSON cannot hold, in a way that is never taken for an answer."""
+    return value.tolist() if hasattr(value, "tolist") else {"Python": type(value).__name__}
+
+
+def imported(module: str, *, ours: bool) -> Any:
+    if not ours:
+        sys.path.insert(0, os.getcwd())
+    if not module.endswith(".py"):
+        return importlib.import_module(module)
+    path = Path(module).absolute()
+    if not ours:
+        sys.path.insert(0, str(path.parent))
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    assert spec and spec.loader
+    loaded = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(path.stem, loaded)
+    spec.loader.exec_module(loaded)
+    return loaded
+
+
+def started(module: str, factory: str, request: dict[str, Any]) -> Subject:
+    # Only the adapters that come with tokspec are sent `settings`.
+    loaded = imported(module, ours="settings" in request)
+    make = functools.reduce(getattr, factory.split("."), loaded)
+    label = f"{Path(module).stem if module.endswith('.py') else module}:{factory}"
+    return Subject(make(request["model"], **request.get("settings", {})), label)
+
+
+def main(module: str, factory: str) -> None:
+    # The protocol moves to descriptors of its own, so that even native code may print or read.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    faulthandler.enable()
+    with contextlib.suppress(ImportError):
+        resource = importlib.import_module("resource")
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    for line in requests:
+        request = json.loads(line)
+        reply: dict[str, Any]
+        if request["op"] == "start":
+            try:
+                subject = started(module, factory, request)
+                reply = subject.greeting
+            except BaseException as error:
+                traceback.print_exc()
+                reply = {"error": described(error) + place(error)}
+        else:
+            reply = subject.reply(request)
+        replies.write(json.dumps(reply, default=plain, separators=(",", ":")).encode() + b"\n")
+        replies.flush()
+
+
+def place(error: BaseException) -> str:
+    """Name the last line of the user's own code that the error passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = os.path.dirname(__file__)
+    for frame in reversed(frames):
+        if not frame.filename.startswith(("<", ours, sys.prefix, sys.base_prefix)):
+            return f" ({frame.filename}, line {frame.lineno})"
+    return ""
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -42,15 +42,34 @@ class TokenType(IntEnum):
     BYTE = 6
 
 
+def full_key(key: str) -> str:
+    """A key without a `general.` or `tokenizer.` in front is one of `tokenizer.ggml.*`."""
+    return key if key.startswith(("general.", "tokenizer.")) else PREFIX + key
+
+
+def to_values(fields: Mapping[str, object]) -> dict[str, Value]:
+    """Give Python values the GGUF types that llama.cpp expects of a tokenizer's keys."""
+    return {full_key(key): _typed(data) for key, data in fields.items()}
+
+
+def _typed(data: object) -> Value:
+    if isinstance(data, bytes):
+        return Value(Type.ARRAY, data, Type.UINT8)
+    if isinstance(data, list):
+        item_types = {str: Type.STRING, float: Type.FLOAT32}
+        return Value(Type.ARRAY, data, item_types.get(type(data[0]) if data else str, Type.INT32))
+    return Value({str: Type.STRING, bool: Type.BOOL}.get(type(data), Type.UINT32), data)
+
+
 @dataclass(frozen=True)
 class Keys:
-    """A key without a `general.` or `tokenizer.` in front is one of `tokenizer.ggml.*`."""
+    """Looks keys up by their short names (see `full_key`)."""
 
     values: Mapping[str, Value]
     name: str
 
     def _get(self, key: str, wanted: str, types: tuple[Type, ...], *, array: bool = False) -> Any:
-        key = key if key.startswith(("general.", "tokenizer.")) else PREFIX + key
+        key = full_key(key)
         if (value := self.values.get(key)) is None:
             return None
         if (value.item_type if array else value.type) not in types:

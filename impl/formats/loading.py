@@ -1,0 +1,212 @@
+"""Find the model that a user names, and hand it to the reader that its content calls for."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from tokspec.impl.definition import Definition, Format, Notice, Source
+from tokspec.impl.errors import LoadError, UsageError, brief
+from tokspec.impl.formats import (
+    choosing,
+    companions,
+    decoding,
+    downloads,
+    gguf_reader,
+    json_reader,
+    rank_encodings,
+    rank_file,
+    remote,
+    sentencepiece_model,
+    tekken,
+    vocab_files,
+)
+from tokspec.impl.formats.json_templates import Policy
+from tokspec.spec import implements
+
+_FILE_SUFFIXES = (".json", ".gguf", ".model", ".txt", ".tiktoken", ".bin")
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive; unpack it, and name the tokenizer inside",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it first",
+    b"\x80\x02": "a Python pickle, which tokspec never opens; name the model's tokenizer file",
+    b"\x80\x04": "a Python pickle, which tokspec never opens; name the model's tokenizer file",
+    b"lmgg": "a GGML model, the format before GGUF; convert it to GGUF",
+    b"tjgg": "a GGML model, the format before GGUF; convert it to GGUF",
+}
+
+
+@implements("LOAD-1")
+def load_definition(
+    model: str | os.PathLike[str],
+    *,
+    policy: Policy = "full",
+    pattern: str | None = None,
+    special_tokens: Mapping[str, int] | None = None,
+) -> Definition:
+    """Read a file, a folder, a Hub id, a URL or the name of a tiktoken encoding.
+
+    `pattern` and `special_tokens` complete a rank file, which holds neither.
+    """
+    if policy not in get_args(Policy):
+        raise UsageError(f"the policy {brief(policy)} is unknown; use 'full' or 'template-only'")
+    path, name, notices = _locate(model)
+    with companions.about(name):
+        definition = _File(path, name, policy, pattern, special_tokens).read()
+    source = definition.source
+    if source.format != "rank file" and (pattern is not None or special_tokens is not None):
+        raise UsageError(
+            f"{name} is a {source.format} file, which has its own pattern and special tokens; "
+            "give those only with a rank file"
+        )
+    source = replace(source, name=name, notices=(*notices, *source.notices))
+    return replace(definition, source=source)
+
+
+def _locate(model: str | os.PathLike[str]) -> tuple[Path, str, tuple[Notice, ...]]:
+    """Return a local file, what to call it, and what there is to say about the choice."""
+    given = os.fspath(model)
+    if not given or "\0" in given:
+        raise LoadError(f"{given!r} names no model; give a file, a folder or a Hub id")
+    # Links are not followed: in the Hub's cache they lead away from the neighbouring files.
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    if os.path.isdir(path):
+        with companions.about(given):
+            chosen, notices = choosing.choose(_in_folder(path), given)
+        return path / chosen, f"{path.name}/{chosen}", notices
+    if os.path.isfile(path):
+        return path, path.name, ()
+    if os.path.lexists(path):
+        what = "not a regular file" if os.path.exists(path) else "a link to a file that is gone"
+        raise LoadError(f"{given} is {what}; name a tokenizer file or its folder")
+    if isinstance(model, str):
+        if (address := remote.hub_address(given)) and not _is_meant_as_path(given):
+            path, notices = remote.from_hub(address)
+            return path, given, notices
+        if re.match(r"https?://[^/\[\]]|https?://\[[0-9a-f:]+\]", given):
+            return remote.from_url(given), downloads.public(given), ()
+        if named := rank_encodings.fetch_named(given):
+            return named, given, ()
+    raise LoadError(
+        f"{given}: no such file or folder; give a path, a Hub id (owner/name), a URL or the name "
+        "of a tiktoken encoding"
+    )
+
+
+def _is_meant_as_path(given: str) -> bool:
+    first, _, rest = given.partition("/")
+    names_file = rest.endswith(_FILE_SUFFIXES)
+    return names_file and ("/" not in rest or os.path.isdir(first))
+
+
+def _in_folder(folder: Path) -> list[str]:
+    """Return the candidates in a folder or, failing those, one level down."""
+    entries = sorted(folder.iterdir())
+    if found := choosing.candidates(entry.name for entry in entries if not os.path.isdir(entry)):
+        return found
+    if blobs := [entry.name for entry in entries if os.path.isfile(entry) and _is_gguf(entry)]:
+        return blobs
+    inner = [f"{entry.parent.name}/{entry.name}" for entry in folder.glob("[!.]*/*")]
+    found = choosing.candidates(inner)
+    if len(folders := sorted({name.partition("/")[0] for name in found})) > 1:
+        raise LoadError(
+            f"it holds no tokenizer of its own, and {len(folders)} folders that do, such as "
+            f"{folders[0]} and {folders[1]}; name one of them"
+        )
+    return found
+
+
+def _is_gguf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"GGUF"
+
+
+@dataclass
+class _File:
+    path: Path
+    name: str
+    policy: Policy
+    pattern: str | None
+    special_tokens: Mapping[str, int] | None
+    sha256: str = ""
+
+    def source(self, format: Format) -> Source:
+        return Source(format, self.name, self.path, self.sha256)
+
+    def read(self) -> Definition:
+        if _is_gguf(self.path):
+            return gguf_reader.read(self.path)
+        data = decoding.read_bytes(self.path)
+        self.sha256 = hashlib.sha256(data).hexdigest()
+        if sentencepiece_model.looks_like(data):
+            definition = sentencepiece_model.read(data, self.source("SentencePiece"))
+            return companions.with_companions(definition, self.path)
+        _refuse_binary(data)
+        text = decoding.to_text(data)
+        companions.refuse_stand_in(text)
+        definition = self.from_text(text)
+        if definition.source.format.startswith(("tokenizer.json", "tekken")):
+            return self.for_engines(definition, text) if text.encode() != data else definition
+        return definition
+
+    def from_text(self, text: str) -> Definition:
+        folder = self.path.parent
+        if re.match(r'\s*(\{\s*("|\}|$)|\[\s*([\[{"\]]|$))', text):
+            return self.from_json(decoding.parse_json(text))
+        if rank_file.looks_like(text):
+            source = self.source("rank file")
+            return rank_file.read(
+                text, source, pattern=self.pattern, special_tokens=self.special_tokens
+            )
+        if text.startswith("#version") or self.path.name == "merges.txt":
+            raise LoadError("a merges.txt is half of a tokenizer; name the vocab.json beside it")
+        if self.path.name.endswith("vocab.txt") or "[UNK]" in vocab_files.lines_of(text):
+            definition = vocab_files.read_word_piece(text, self.source("vocab.txt"), folder)
+            return companions.with_companions(definition, self.path)
+        raise LoadError(
+            f"it is text that begins {brief(text[:30])}, not a tokenizer; give {choosing.EXPECTED}"
+        )
+
+    def from_json(self, document: Any) -> Definition:
+        folder = self.path.parent
+        fields = document if isinstance(document, dict) else {}
+        if isinstance(fields.get("config"), dict) or isinstance(fields.get("vocab"), list):
+            return tekken.read(fields, self.source("tekken.json"))
+        if isinstance(fields.get("model"), dict) or isinstance(fields.get("added_tokens"), list):
+            source = self.source("tokenizer.json")
+            definition = json_reader.read(fields, source, policy=self.policy)
+        elif 0.9 * len(fields) < sum(type(id) is int for id in fields.values()):
+            definition = vocab_files.read_bpe(fields, self.source("vocab.json"), folder)
+        elif fields.keys() & {"tokenizer_class", "model_max_length", "model_type", "bos_token"}:
+            raise LoadError("it holds a model's settings, not its tokenizer; name its folder")
+        else:
+            raise LoadError(f"it is JSON, but not a tokenizer; give {choosing.EXPECTED}")
+        return companions.with_companions(definition, self.path)
+
+    def for_engines(self, definition: Definition, text: str) -> Definition:
+        """Point engines at a plain UTF-8 copy, as they read neither a BOM nor UTF-16."""
+        path = downloads.cache_folder() / self.sha256[:16] / self.path.name
+        try:
+            downloads.store(path, text.encode())
+        except LoadError:
+            return definition
+        notice = Notice("note", "the file is not plain UTF-8, so engines are given a copy that is")
+        notices = (*definition.source.notices, notice)
+        return replace(definition, source=replace(definition.source, path=path, notices=notices))
+
+
+def _refuse_binary(data: bytes) -> None:
+    for magic, what in _FOREIGN.items():
+        if data.startswith(magic):
+            raise LoadError(f"it is {what}")
+    if data[8:10] == b'{"' and not any(data[4:8]):
+        raise LoadError("it holds weights (safetensors), not a tokenizer; name its folder")
+    head = data[:64]
+    if decoding.encoding_of(data) == "utf-8" and re.search(rb"[\x00-\x08\x0e-\x1a]", head):
+        raise LoadError(
+            f"it is binary data that begins {head[:8].hex(' ')}, not a tokenizer; "
+            f"give {choosing.EXPECTED}"
+        )

@@ -1,0 +1,45 @@
+"""Write a fancy-regex pattern in Oniguruma's syntax, with the same meaning."""
+
+import re
+from contextlib import suppress
+
+from tokspec.impl.errors import UnsupportedError, brief
+from tokspec.impl.patterns.pattern import Pattern
+from tokspec.impl.patterns.syntax import Part
+from tokspec.impl.unicode.charset import SCALARS
+from tokspec.spec import implements
+
+_ATOM = r"(?:\\[pP]\{[^}]*\}|\\.|\[(?:\\.|[^\]\\])*\]|.)"
+_ATOM_AND_POSSESSIVE_COUNT = re.compile(rf"({_ATOM})(?:(\{{[0-9,]+\}})\+)?", re.DOTALL)
+
+
+@implements("PAT-4")
+def to_oniguruma(pattern: Pattern) -> str:
+    """Keep the author's spelling where it parses to the same; else write every class out."""
+    if pattern.dialect == "oniguruma":
+        return pattern.source
+    mended = _ATOM_AND_POSSESSIVE_COUNT.sub(_mend, pattern.source)
+    with suppress(UnsupportedError):
+        if Pattern(mended).parsed == pattern.parsed and "(?P<" not in mended:
+            return mended
+    spelled = "".join(map(_spell, pattern.parsed.parts))
+    try:
+        return Pattern(spelled).source
+    except UnsupportedError:
+        raise UnsupportedError(
+            f"the pattern {brief(pattern.source)} cannot be written in Oniguruma's syntax"
+        ) from None
+
+
+def _mend(found: re.Match[str]) -> str:
+    if found[2]:
+        return f"(?>{found[1]}{found[2]})"
+    return {"^": r"\A", "$": r"\z"}.get(found[1], found[1])
+
+
+def _spell(part: Part) -> str:
+    if isinstance(part, str):
+        part = re.sub(r"^(\{\d+\})\?$", r"\1", part.replace(r"\Z", r"\z"))
+        return re.sub(r"\\g<(\d)>", r"\\\1", part)
+    ranges = "".join(rf"\x{{{low:X}}}-\x{{{high:X}}}" for low, high in (part & SCALARS).ranges())
+    return f"[{ranges}]" if ranges else r"[^\s\S]"

@@ -10,7 +10,7 @@ from tokspec.spec import clauses
 
 # GitHub refuses a comment of more than 65,536 characters.
 _FINDINGS_CHARACTERS = 50_000
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|^[-+=]|(?<=\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|^[-+=]|(?<=\d)[.)](?= |$)")
 # A backslash does not keep a forge from linking these, or from notifying the person named.
 _LINKED = re.compile(r"(\S*(?:@|://|www\.|#\d|:[a-z_+]\w*:)\S*)", re.IGNORECASE)
 

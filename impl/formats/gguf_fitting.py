@@ -35,7 +35,7 @@ TELLING_TEXTS = (
         "٣٤٥٦",
     ),
     *("½", "ﬁ", "Ａ", "😀😀", " 😀a", "€5", "a\u00a0b", "\u3000a", "a\u200cb", "[\u200ca"),
-    *("\x01a", "\x01\x02", "<sentinel:1>", "IMGIMGAZ", "a▁b"),
+    *("\x01a", "\x01\x02", "<sentinel:1>", "IMGIMGAZ", "a▁b", "a  1"),
 )
 """Every two `pre` names that mean different things cut at least one of these differently."""
 

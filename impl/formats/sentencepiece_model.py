@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tokspec.impl.definition import Definition, Source, Template
+from tokspec.impl.definition import Definition, Notice, Source, Template
 from tokspec.impl.errors import LoadError, UnsupportedError, brief
 from tokspec.impl.formats.gguf_keys import TokenType
 from tokspec.impl.models.base import Model
@@ -91,6 +91,9 @@ def _define(data: bytes, source: Source) -> Definition:
     roles = {role: ids[text] for role, text in names.items() if text in typed[TokenType.CONTROL]}
     roles["unk"] = ids[model.unk or ""]
     details = {**source.details, "normalization rule": normalizer.text(1, "") or "not named"}
+    if not sections[3]:
+        warning = Notice("warning", "it has no normalizer settings, and may be truncated")
+        source = replace(source, notices=(*source.notices, warning))
     return Definition(
         model,
         replace(source, roles=roles, details=details),

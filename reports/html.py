@@ -41,8 +41,11 @@ def render(result: Result) -> str:
     findings = wording.in_order(result)
     models = [model.name for model in result.models] + [each.model for each in result.engines]
     models = list(dict.fromkeys(models + [finding.model for finding in findings]))
-    engines = [engine.name for engine in result.engines]
-    engines = list(dict.fromkeys(engines + [finding.engine for finding in findings]))
+    # What is under test comes first, where a wide matrix shows it without scrolling.
+    heads: dict[str, Checked] = {}
+    for engine in sorted(result.engines, key=lambda engine: engine.role != "subject"):
+        heads.setdefault(engine.name, engine)
+    engines = list(dict.fromkeys([*heads, *(finding.engine for finding in findings)]))
     entries = [
         _Entry(finding, anchor, models.index(finding.model), engines.index(finding.engine))
         for finding, anchor in zip(findings, _anchors(findings), strict=True)
@@ -55,6 +58,7 @@ def render(result: Result) -> str:
         entries=entries,
         models=models,
         engines=engines,
+        heads=heads,
         matrix=_matrix(result, entries, models, engines),
         rules=[clause for clause in clauses().values() if clause.id in cited],
         style=Markup(style),

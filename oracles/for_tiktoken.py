@@ -1,7 +1,6 @@
 """What tiktoken is told about a definition, and which questions it can then be asked."""
 
 from base64 import b64encode
-from collections.abc import Iterator
 from itertools import pairwise, product
 
 from tokspec.impl.definition import Definition
@@ -15,6 +14,7 @@ from tokspec.impl.stages.normalizers import NormalForm, SpellBytes
 from tokspec.impl.stages.splitters import Split
 from tokspec.impl.unicode.charset import SCALARS
 from tokspec.oracles.engine import Input, Mode
+from tokspec.oracles.screens import occurrences
 
 
 def pattern_of(definition: Definition) -> str:
@@ -108,18 +108,10 @@ class Screen:
         if self.definition.normalize(input) != input or self.respelled.search(input):
             return "the normalizer bears on this text, and tiktoken has none"
         reached = 0
-        for start, found in self._occurrences(input):
+        for start, found in occurrences(self.finder, input):
             if found in self.flagged:
                 return "tiktoken has no lstrip, rstrip or single_word"
             if start < reached:
                 return "tiktoken has no fixed order for added tokens that overlap"
             reached = start + len(found)
         return None
-
-    def _occurrences(self, text: str) -> Iterator[tuple[int, str]]:
-        at = 0
-        while hit := self.finder.search(text, at):
-            yield hit
-            if shorter := hit[1][:-1] and self.finder.at(hit[1][:-1], 0):
-                yield hit[0], shorter
-            at = hit[0] + 1

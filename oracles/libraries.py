@@ -1,14 +1,15 @@
 """The libraries that tokspec has adapters for, and what each is given for a definition."""
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError
+from tokspec.impl.formats import decoding
 from tokspec.oracles import for_tiktoken
-from tokspec.oracles.process import Screen
+from tokspec.oracles.derivation import remembering_last, written
+from tokspec.oracles.screens import Screen, hf_screen, llama_screen
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Plan:
     reads: Literal["native", "derived"] = "native"
     settings: Mapping[str, object] = field(default_factory=dict, repr=False)
     screen: Screen | None = None
+    caveat: str | None = None
+    """A way in which what the library is given only approximates the ids."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,10 @@ class Library:
 def _clean_copy(definition: Definition) -> dict[str, str]:
     """Return the file's text if it has a BOM or is not UTF-8, which no library reads."""
     assert definition.source.path
-    with definition.source.path.open("rb") as file:
-        head = file.read(4)
-        encoding = json.detect_encoding(head)
-        return {} if encoding == "utf-8" else {"document": (head + file.read()).decode(encoding)}
+    path = definition.source.path
+    with path.open("rb") as file:
+        plain = decoding.encoding_of(file.read(8)) == "utf-8"
+    return {} if plain else {"document": decoding.read_text(path)}
 
 
 def _is_file(definition: Definition, *formats: str) -> bool:
@@ -44,16 +47,16 @@ def _is_file(definition: Definition, *formats: str) -> bool:
 
 def _hf(definition: Definition) -> Plan:
     if _is_file(definition, "tokenizer.json", "tokenizer.json 2.0"):
-        return Plan("native", _clean_copy(definition))
+        return Plan("native", _clean_copy(definition), hf_screen(definition))
     return derived_hf(definition)
 
 
 def derived_hf(definition: Definition) -> Plan:
-    from tokspec.impl.formats.json_writer import to_document
+    file = written(definition)
+    return Plan("derived", {"document": file.text}, caveat=next(iter(file.loses("encode")), None))
 
-    return Plan("derived", {"document": json.dumps(to_document(definition), ensure_ascii=False)})
 
-
+@remembering_last
 def _tiktoken(definition: Definition) -> Plan:
     settings = for_tiktoken.settings(definition)
     ranks = for_tiktoken.ranks_of(definition)
@@ -74,7 +77,7 @@ def _sentencepiece(definition: Definition) -> Plan:
 def _llama(definition: Definition) -> Plan:
     if not _is_file(definition, "GGUF"):
         raise UnsupportedError("it reads only GGUF files; `tokspec convert` writes one")
-    return Plan()
+    return Plan(screen=llama_screen(definition))
 
 
 def _transformers(definition: Definition) -> Plan:

@@ -67,7 +67,8 @@ def open_engine(
 def default_oracles(definition: Definition) -> tuple[list[str], list[str]]:
     """Return the installed oracles that apply, native first, and sentences on those left out."""
     native = _NATIVE[definition.source.format] if definition.source.path else "hf"
-    chosen, left_out = [], []
+    chosen: list[str] = []
+    left_out: list[str] = []
     for name in dict.fromkeys([native, "hf", "tiktoken"]):
         library = LIBRARIES[name]
         if name == "tiktoken" and not definition.byte_level:
@@ -76,21 +77,15 @@ def default_oracles(definition: Definition) -> tuple[list[str], list[str]]:
             left_out.append(f"{name} is not installed; `pip install {library.package}` adds it.")
             continue
         try:
-            _plan(library.plan, definition)
-            chosen.append(name)
+            caveat = library.plan(definition).caveat
         except UnsupportedError as reason:
             left_out.append(f"{name} cannot take this tokenizer: {reason}.")
+            continue
+        if caveat and chosen:
+            left_out.append(f"{name} would run an approximation of this tokenizer: {caveat}.")
+        else:
+            chosen.append(name)
     return chosen, left_out
-
-
-_recent: dict[Callable[[Definition], Plan], tuple[Definition, Plan]] = {}
-
-
-def _plan(make: Callable[[Definition], Plan], definition: Definition) -> Plan:
-    """Deriving a large vocabulary takes seconds, and choosing is followed by opening."""
-    if make not in _recent or _recent[make][0] is not definition:
-        _recent[make] = definition, make(definition)
-    return _recent[make][1]
 
 
 def _open_library(launch: Launch, definition: Definition) -> ProcessEngine:
@@ -102,7 +97,7 @@ def _open_library(launch: Launch, definition: Definition) -> ProcessEngine:
 
     def started(make: Callable[[Definition], Plan]) -> ProcessEngine:
         try:
-            plan = _plan(make, definition)
+            plan = make(definition)
         except UnsupportedError as reason:
             raise EngineError(f"{name} cannot take this tokenizer: {reason}") from None
         start = {**launch.start, "settings": plan.settings}

@@ -1,7 +1,7 @@
 """An engine in a child process, which may do anything without ending the run."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -16,10 +16,8 @@ from tokspec.oracles.engine import (
     Input,
     Mode,
 )
+from tokspec.oracles.screens import Screen
 from tokspec.oracles.session import Launch, Session, size_of
-
-Screen = Callable[[Mode, Input], str | None]
-"""Gives the reason why an input cannot be put to an engine, or None if it can."""
 
 SIZE_PER_TIMEOUT = 200_000
 """A request gets the base timeout, and as much again for each of this many characters."""

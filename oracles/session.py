@@ -1,5 +1,6 @@
 """One run of an engine's process: the handshake, then requests, until something breaks."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -143,7 +144,7 @@ def _why(error: Exception, launch: Launch) -> str:
 
 def _gist(stderr: str) -> str:
     """Return the line that most likely names the trouble: runtimes end with frames or a banner."""
+    stderr = stderr.partition("Fatal Python error:")[0].strip()  # it only repeats the signal
     lines = [line.strip() for line in stderr.splitlines() if line.strip() and line[0] not in " \t"]
-    lines = lines or stderr.split("\n")
-    telling = [x for x in lines if any(word in x.lower() for word in ("error", "exception"))]
-    return brief((telling or lines)[-1], 240) if stderr else ""
+    telling = [line for line in lines if re.search("(?i)error|exception|panic|assert", line)]
+    return brief((telling or lines)[-1], 240) if lines else ""

@@ -43,18 +43,21 @@ def tables_used(definition: Definition) -> tuple[Table, ...]:
     return tuple(table for table in TABLES if table in used)
 
 
+def at_version(step: _AnyStep, version: str) -> _AnyStep:
+    """Return a step that consults a table, with that table taken from `version`."""
+    change: Callable[..., _AnyStep] = replace
+    if isinstance(step, Split | Replace):
+        return change(step, pattern=replace(step.pattern, unicode=version))
+    return change(step, unicode=version)
+
+
 @implements("UNI-2")
 def unicode_version(version: str, tables: Collection[Table] = TABLES) -> Variation:
     """Return the variation that takes `tables` from `version`, one of `ucd.VERSIONS`."""
     assert version in ucd.VERSIONS, version
 
     def moved(step: _AnyStep) -> _AnyStep:
-        if table_of(step) not in tables:
-            return step
-        change: Callable[..., _AnyStep] = replace
-        if isinstance(step, Split | Replace):
-            return change(step, pattern=replace(step.pattern, unicode=version))
-        return change(step, unicode=version)
+        return at_version(step, version) if table_of(step) in tables else step
 
     def edit(definition: Definition) -> Definition:
         return replace(

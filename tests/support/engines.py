@@ -1,8 +1,12 @@
 """Engines and small models for the tests of oracles/."""
 
+import json
 import shlex
 import sys
+from importlib.resources import files
 from pathlib import Path
+
+import jsonschema
 
 from tokspec.impl.definition import Definition, Source
 from tokspec.impl.models.words import WordLevel
@@ -18,3 +22,12 @@ def command(*words):
 
 def fake(how, *arguments):
     return command(sys.executable, "-I", "-S", FAKE, how, *arguments)
+
+
+def conforms(message, part):
+    """Say whether a message is a `request` or a `reply`, by the protocol's schema."""
+    schema = json.loads(files("tokspec.oracles").joinpath("protocol.schema.json").read_text())
+    validator = jsonschema.Draft202012Validator(
+        {"$defs": schema["$defs"], "$ref": f"#/$defs/{part}"}
+    )
+    return validator.is_valid(message)

@@ -1,0 +1,143 @@
+"""Errors, crashes and hangs whose cause is known. Each test is as narrow as the cause."""
+
+from collections.abc import Callable, Iterator
+
+from tokspec.impl import reference
+from tokspec.impl.definition import Definition
+from tokspec.impl.errors import EncodeError
+from tokspec.impl.formats import gguf_pre_llama
+from tokspec.impl.formats import gguf_pre_patterns as patterns
+from tokspec.impl.formats.gguf_pre import PRES
+from tokspec.impl.formats.split_patterns import LLAMA3, QWEN2
+from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
+from tokspec.impl.stages.decoders import StripEach
+from tokspec.impl.stages.normalizers import Replace
+from tokspec.impl.stages.splitters import GPT2_PATTERN, Split, on_whitespace
+from tokspec.oracles.deviations.llama_encoding import pre_of
+from tokspec.oracles.deviations.table import Recogniser
+from tokspec.oracles.engine import Failure, Input, Mode
+
+SHORTEST_FATAL_MATCH = 5_000
+"""std::regex recurses once or more per character. With 8 MB of stack, 9,400 have been enough."""
+FEWEST_SLOW_CUTS = 10_000
+SHORTEST_DEEP_MATCH = 300_000
+"""fancy-regex has room for a million backtracking entries, and can use a few per character."""
+_HAND_WRITTEN = {
+    *(GPT2_PATTERN, LLAMA3, QWEN2, patterns.QWEN35, patterns.K2_HORIZON, patterns.KIMI),
+    *(patterns.AFMOE_DIGITS, patterns.AYA_DIGITS, patterns.LINES),
+}
+
+_TextTest = Callable[[Definition, Mode, str], bool]
+
+
+def _when(kind: str, words: str, test: _TextTest) -> Recogniser:
+    def recognises(definition: Definition, mode: Mode, input: Input, failure: Failure) -> bool:
+        said = words in failure.message + failure.stderr
+        fits = failure.kind == kind and failure.alone and said
+        return fits and isinstance(input, str) and test(definition, mode, input)
+
+    return recognises
+
+
+def _stretches(definition: Definition, mode: Mode, text: str) -> Iterator[str]:
+    cuts = definition.cutters[0].cut(text, parse_special=mode.parse_special)
+    return (definition.normalize(text[start:end]) for start, end, token in cuts if not token)
+
+
+def _library_regex_runs(
+    definition: Definition, mode: Mode, text: str
+) -> Iterator[tuple[Split, str]]:
+    """Yield each pattern that llama.cpp hands to std::regex, with each piece that it is run on."""
+    if not isinstance(definition.model, MergeBpe):
+        return
+    pre = pre_of(definition)
+    originals = PRES[pre].patterns or (patterns.LINES,)
+    pieces = list(_stretches(definition, mode, text))
+    for original, step in zip(originals, gguf_pre_llama.splitters(pre), strict=False):
+        if isinstance(step, Split) and original not in _HAND_WRITTEN:
+            yield from ((step, piece) for piece in pieces if len(piece) >= SHORTEST_FATAL_MATCH)
+        pieces = [new for piece in pieces for new in step.texts(piece)]
+
+
+def long_match(definition: Definition, mode: Mode, text: str) -> bool:
+    """A run also overflows the stack in an attempt that then fails, so each run counts."""
+    for step, piece in _library_regex_runs(definition, mode, text):
+        if any(end - start >= SHORTEST_FATAL_MATCH for start, end in step.pattern.spans(piece)):
+            return True
+        if r"\s+" in step.pattern.source and _longest_space(piece) >= SHORTEST_FATAL_MATCH:
+            return True
+    return False
+
+
+def _longest_space(text: str) -> int:
+    return max((end - start for start, end in on_whitespace().pattern.spans(text)), default=0)
+
+
+def many_added_tokens(definition: Definition, mode: Mode, text: str) -> bool:
+    cuts = definition.cutters[0].cut(text, parse_special=mode.parse_special)
+    return len(cuts) >= FEWEST_SLOW_CUTS
+
+
+def lacks_byte_token(definition: Definition, mode: Mode, text: str) -> bool:
+    model = definition.model
+    return isinstance(model, ScoreBpe) and any(
+        character not in model.ids and model.byte_tokens(character) is None
+        for stretch in _stretches(definition, mode, text)
+        for character in set(stretch)
+    )
+
+
+def deep_match(definition: Definition, mode: Mode, text: str) -> bool:
+    splits = [step for step in definition.splitters if isinstance(step, Split)]
+    return any(
+        end - start >= SHORTEST_DEEP_MATCH - 1
+        for stretch in _stretches(definition, mode, text)
+        for step in splits
+        for start, end in step.pattern.spans(stretch)
+    )
+
+
+def inserts_at_start(definition: Definition, mode: Mode, text: str) -> bool:
+    for start, end, token in definition.cutters[0].cut(text, parse_special=mode.parse_special):
+        stretch = "" if token else text[start:end]
+        for step in definition.normalizers:
+            if stretch and isinstance(step, Replace) and step.content:
+                if step.pattern.spans(stretch)[:1] == [(0, 0)]:
+                    return True
+            stretch = stretch and step.apply(stretch)
+    return False
+
+
+def strips_too_much(definition: Definition, mode: Mode, input: Input, failure: Failure) -> bool:
+    if isinstance(input, str) or failure.kind != "error" or "PanicException" not in failure.message:
+        return False
+    whole = [input]
+    windows = [input[a:b] for b in range(len(input) + 1) for a in range(max(b - 8, 0), b)]
+    return any(
+        _overstrips(definition, mode, ids) for ids in whole + windows * (mode.op == "stream")
+    )
+
+
+def _overstrips(definition: Definition, mode: Mode, ids: tuple[int, ...]) -> bool:
+    try:
+        tokens = reference.surfaces(definition, ids, skip_special=mode.skip_special)
+    except EncodeError:
+        return False
+    for step in definition.decoders:
+        if isinstance(step, StripEach) and step.stop:
+            bare = (token for token in tokens if not token.strip(step.character))
+            if any(len(token) < step.stop + min(step.start, len(token)) for token in bare):
+                return True
+        tokens = step.apply(tokens)
+    return False
+
+
+RECOGNISERS: dict[str, Recogniser] = {
+    "llama-regex-overflows-stack": _when("crash", "SIGSEGV", long_match),
+    "llama-aborts-without-byte-token": _when("crash", "std::out_of_range", lacks_byte_token),
+    "llama-quadratic-added": _when("timeout", "", many_added_tokens),
+    "tiktoken-backtrack-stack": _when("error", "stack size", deep_match),
+    "hf1-backtrack-stack": _when("error", "stack size", deep_match),
+    "hf-empty-match-panics": _when("error", "PanicException", inserts_at_start),
+    "hf-strip-panics": strips_too_much,
+}

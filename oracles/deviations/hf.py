@@ -1,0 +1,211 @@
+"""How tokenizers streams, and how 1.x differs from 0.23 on the same file."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.errors import EncodeError, UnsupportedError
+from tokspec.impl.formats.split_patterns import LLAMA3
+from tokspec.impl.models.bpe import MergeBpe, RankBpe
+from tokspec.impl.patterns import classes
+from tokspec.impl.stages import byte_table
+from tokspec.impl.stages.added import Cutter
+from tokspec.impl.stages.decoders import ByteLevel, Verbatim
+from tokspec.impl.stages.normalizers import Replace, SpellBytes
+from tokspec.impl.stages.splitters import Metaspace, Split
+from tokspec.impl.unicode import ucd
+from tokspec.impl.unicode.charset import CharSet
+from tokspec.oracles import skew
+from tokspec.oracles.deviations.table import Change, Predictor, each_step, recast
+from tokspec.oracles.variation import Wrapper
+
+_OTHER_DIGIT_RULES = {LLAMA3.replace(r"\p{N}{1,3}", rule) for rule in (r"\p{N}+", r"\p{N}{1,2}")}
+_ESCAPE_OR_POSIX = re.compile(r"\\.|\[:(\^?)([a-z]+):\]", re.DOTALL)
+_ESCAPE_OR_FLAGS = re.compile(r"\\.|\(\?([ix]*)m([ix]*(?:-[ix]*)?[:)])", re.DOTALL)
+# The marks that Unicode 17 and 18 call alphabetic. Our table of that property is of 16.
+_RECENT_ALPHABETIC = "5C8-5C9 10ECB-10ECD 10EF3 10EF5 10EF7-10EF8 10EFA-10EFB 11B60-11B67 11DF0 "
+_RECENT_ALPHABETIC += "1E6E3 1E6E6 1E6EE-1E6EF 1E6F5"
+
+
+class GuessingStream(Wrapper):
+    """Decodes a window of ids again at each step, and takes a final U+FFFD for half a character."""
+
+    def stream(self, ids: Iterable[int], skip_special: bool = False) -> list[str]:
+        chunks: list[str] = []
+        window: list[int] = []
+        given, given_ids = "", 0
+        for id in ids:
+            if (
+                window
+                and not given
+                and not (text := self.decode(window, skip_special)).endswith("\ufffd")
+            ):
+                given, given_ids = text, len(window)
+            window.append(id)
+            text = self.decode(window, skip_special)
+            if len(text.encode()) <= len(given.encode()) or text.endswith("\ufffd"):
+                chunks.append("")
+                continue
+            if not text.startswith(given):
+                raise EncodeError("the stream cannot take back text that it has given")
+            chunks.append(text[len(given) :])
+            del window[:given_ids]
+            given, given_ids = self.decode(window, skip_special), len(window)
+        return chunks
+
+
+@dataclass(frozen=True)
+class Decoding(Definition):
+    skips_by_flag: bool = False
+    prefers_vocabulary: bool = False
+
+    @cached_property
+    def added_surfaces(self) -> dict[int, str]:
+        if not self.prefers_vocabulary:
+            return super().added_surfaces
+        return {
+            token.id: token.content
+            if self.model.ids.get(token.content) == token.id
+            else Verbatim(self.spelling(token))
+            for token in self.added
+        }
+
+    @cached_property
+    def skippable(self) -> frozenset[int]:
+        return self.special_ids if self.skips_by_flag else super().skippable
+
+
+@dataclass(frozen=True)
+class LetterByLetter(ByteLevel):
+    def to_bytes(self, tokens: Sequence[str]) -> bytes:
+        return b"".join(
+            (not isinstance(token, Verbatim) and byte_table.read(letter)) or letter.encode()
+            for token in tokens
+            for letter in token
+        )
+
+
+@dataclass(frozen=True)
+class MixedWordTables(Cutter):
+    def touches_word(self, text: str, start: int, end: int) -> bool:
+        neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
+        return any(character in _mixed_word() for character in neighbours)
+
+
+@cache
+def _mixed_word() -> CharSet:
+    properties = [ucd.properties()[name] for name in ("Alphabetic", "Join_Control")]
+    categories = [ucd.category("L Nl", "18.0"), ucd.category("M Nd Pc", "8.0")]
+    return CharSet.union([*properties, *categories, CharSet.parse(_RECENT_ALPHABETIC)])
+
+
+def _unless_authority(predictor: Predictor) -> Predictor:
+    """On a 2.0 file, this behaviour is the rule, and the reference must have it already."""
+    return lambda d: None if d.source.format == "tokenizer.json 2.0" else predictor(d)
+
+
+def rescans(definition: Definition) -> Change | None:
+    if not any(token.single_word or token.rstrip for token in definition.added):
+        return None
+    return Change(lambda edited: replace(edited, cutter=replace(edited.cutter, rescans=True)))
+
+
+def word_tables(definition: Definition) -> Change | None:
+    if not any(token.single_word for token in definition.added):
+        return None
+    return Change(lambda edited: replace(edited, cutter=recast(edited.cutter, MixedWordTables)))
+
+
+def opening_marker(definition: Definition) -> Change | None:
+    def swap(step: Any) -> Any:
+        first = isinstance(step, Metaspace) and step.scheme == "first"
+        return replace(step, scheme="opening") if first else step
+
+    return each_step(definition, swap)
+
+
+def newer_unicode(definition: Definition) -> Change | None:
+    pins = ucd.TOKENIZERS_1
+    versions: dict[skew.Table | None, str] = {
+        "forms": pins.normalization,
+        "digits": pins.digits,
+        "lowercase": pins.lowercase,
+        "punctuation": pins.punctuation,
+    }
+
+    def swap(step: Any) -> Any:
+        table = skew.table_of(step)
+        if table == "punctuation" and step.behavior not in ("Isolated", "Removed"):
+            return step
+        return skew.at_version(step, versions[table]) if table in versions else step
+
+    return each_step(definition, swap)
+
+
+def _rewriting_patterns(rewrite: Callable[[str], str]) -> Predictor:
+    def swap(step: Any) -> Any:
+        if not isinstance(step, Split | Replace) or step.pattern.literal is not None:
+            return step
+        try:
+            return replace(step, pattern=replace(step.pattern, source=rewrite(step.pattern.source)))
+        except UnsupportedError:
+            return step
+
+    return lambda definition: each_step(definition, swap)
+
+
+def _ascii_class(found: re.Match[str]) -> str:
+    members = found[2] and classes.posix(found[2], "fancy_regex", ucd.PATTERN_VERSION)
+    if not members:
+        return found[0]
+    ranges = "".join(rf"\x{{{low:X}}}-\x{{{high:X}}}" for low, high in members.ranges())
+    return f"[{found[1]}{ranges}]"
+
+
+def _without_m(found: re.Match[str]) -> str:
+    return found[0] if found[2] is None else f"(?{found[1]}{found[2]}".replace("(?)", "")
+
+
+def three_digits(definition: Definition) -> Change | None:
+    def swap(step: Any) -> Any:
+        if isinstance(step, Split) and step.pattern.source in _OTHER_DIGIT_RULES:
+            if (step.behavior, step.invert) in (("Isolated", False), ("Removed", True)):
+                return replace(step, pattern=replace(step.pattern, source=LLAMA3))
+        return step
+
+    return each_step(definition, swap)
+
+
+def skips_by_flag(definition: Definition) -> Change | None:
+    if definition.skippable == definition.special_ids and not _is_byte_level(definition):
+        return None
+    return Change(lambda edited: recast(edited, Decoding, skips_by_flag=True))
+
+
+def _is_byte_level(definition: Definition) -> bool:
+    spells = any(isinstance(step, SpellBytes) for step in definition.splitters)
+    return spells and isinstance(definition.model, MergeBpe | RankBpe)
+
+
+def ignores_decoder(definition: Definition) -> Change | None:
+    if not _is_byte_level(definition):
+        return None
+    decoders = (LetterByLetter(),)
+    return Change(lambda d: recast(d, Decoding, prefers_vocabulary=True, decoders=decoders))
+
+
+PREDICTORS: dict[str, Predictor] = {
+    "hf1-rescans-added": _unless_authority(rescans),
+    "hf1-word-tables": word_tables,
+    "hf1-opening-marker": _unless_authority(opening_marker),
+    "hf1-newer-unicode": _unless_authority(newer_unicode),
+    "hf1-ascii-posix": _rewriting_patterns(lambda text: _ESCAPE_OR_POSIX.sub(_ascii_class, text)),
+    "hf1-flag-m": _rewriting_patterns(lambda text: _ESCAPE_OR_FLAGS.sub(_without_m, text)),
+    "hf1-three-digits": three_digits,
+    "hf1-skips-by-flag": _unless_authority(skips_by_flag),
+    "hf1-ignores-decoder": _unless_authority(ignores_decoder),
+    "hf-stream-guesses": lambda definition: Change(wrap=GuessingStream),
+}

@@ -1,0 +1,88 @@
+"""The known deviations as data: `known.toml` says what each is, and a `Change` how it behaves."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeVar
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.stages.steps import Step
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import EngineInfo, Failure, Input, Mode
+from tokspec.oracles.variation import Stage, Variation
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Change:
+    edit: Callable[[Definition], Definition] | None = None
+    wrap: Callable[[Tokenizer], Tokenizer] | None = None
+
+
+Predictor = Callable[[Definition], Change | None]
+"""Says how a deviation changes this tokenizer, or None if it cannot show in it."""
+Recogniser = Callable[[Definition, Mode, Input, Failure], bool]
+"""Says whether a failure is this deviation."""
+
+
+@dataclass(frozen=True)
+class Deviation:
+    id: str
+    library: str
+    versions: list[str]
+    """Those in which it was seen. It is expected of any version with the same major number."""
+    stage: Stage
+    clause: str
+    title: str
+    source: str
+    """Where in the library it comes from."""
+    example: Mapping[str, Any]
+    allowed: bool = False
+    reads: str | None = None
+    """`native` or `derived`, if it shows only in one."""
+
+    def concerns(self, info: EngineInfo) -> bool:
+        majors = {version.partition(".")[0] for version in self.versions}
+        same = info.library == self.library and self.reads in (None, info.reads)
+        return same and info.version.partition(".")[0] in majors
+
+    def variation(self, change: Change) -> Variation:
+        return Variation(
+            self.id,
+            self.stage,
+            self.clause,
+            self.title,
+            detail=f"A known deviation, from {self.source}",
+            allowed=self.allowed,
+            edit=change.edit,
+            wrap=change.wrap,
+        )
+
+
+@cache
+def deviations() -> tuple[Deviation, ...]:
+    """Return them in the order in which they are applied."""
+    text = files(__package__).joinpath("known.toml").read_text(encoding="utf-8")
+    return tuple(Deviation(id, **row) for id, row in tomllib.loads(text).items())
+
+
+def recast(value: Any, kind: type[_T], **changes: object) -> _T:
+    """Return a dataclass as an instance of its subclass `kind`."""
+    return kind(**{field.name: getattr(value, field.name) for field in fields(value)} | changes)
+
+
+def each_step(definition: Definition, swap: Callable[[Any], Step]) -> Change | None:
+    """Put `swap(step)` for every normalizer and splitter, if that changes any."""
+
+    def edit(edited: Definition) -> Definition:
+        steps: dict[str, Any] = {
+            stage: tuple(map(swap, getattr(edited, stage)))
+            for stage in ("normalizers", "splitters")
+        }
+        return replace(edited, **steps)
+
+    steps = definition.normalizers + definition.splitters
+    return Change(edit) if any(swap(step) != step for step in steps) else None

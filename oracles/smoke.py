@@ -1,0 +1,210 @@
+"""Check an adapter, as opposed to the tokenizer behind it, and say what to fix."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.errors import brief
+from tokspec.oracles import deviations, engine, protocol
+from tokspec.oracles.engine import CAPABILITIES, Answer, Failure, Input, Mode, answer
+from tokspec.oracles.process import ProcessEngine
+from tokspec.oracles.variation import twin
+
+Status = Literal["ok", "fix", "look", "skip"]
+"""`fix` is the adapter's doing. `look` may be the tokenizer's, which is for `check` to judge."""
+
+WORDS = ["Hello world", "the", "The quick brown fox jumps over the lazy dog"]
+_TEXTS = {
+    "empty text": [""],
+    "spaces at the ends": [" a b ", "a\n"],
+    "JSON escapes": ['say "a\\b", [c]', "a\nb\tc"],
+    "non-ASCII text": ["caf\u00e9 \u4e2d\u6587"],
+    "surrogate pairs": ["a \U0001f600 b"],
+    "NUL": ["a b\0c d"],
+    "long request": ["the quick brown fox " * 5_000 + "ends"],
+}
+_MANGLINGS: dict[str, Callable[[str], str]] = {
+    "The text is trimmed; pass it on as it is.": str.strip,
+    "The text ends at a NUL; pass its length along, not a C string.": lambda t: t.split("\0")[0],
+    "JSON escapes are not decoded; read requests with a JSON parser.": lambda t: json.dumps(t)[
+        1:-1
+    ],
+    "UTF-8 is taken for Latin-1; name the charset.": lambda t: t.encode().decode("latin-1"),
+    "Non-ASCII characters become ?; name UTF-8 as the charset.": (
+        lambda t: t.encode("ascii", "replace").decode()
+    ),
+    "The halves of a \\ud83d\\ude00 pair are decoded apart; join them into one character.": (
+        lambda t: "".join("\ufffd\ufffd" if c > "\uffff" else c for c in t)
+    ),
+}
+_FOR_FAILURE = {
+    "crash": 'Catch errors for each input, and give {"error": "..."} as its answer.',
+    "timeout": "Read each request as one line of any length; flush stdout after each reply.",
+    "malformed": "Reply with one line of JSON that has one item for each input (docs/protocol.md).",
+}
+_LONG_CHARACTERS = 65_536
+_TOKENIZER = "If the adapter passes this through untouched, `tokspec check` will find the cause."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    check: str
+    status: Status
+    observed: str = ""
+    advice: str = ""
+    stderr: str = ""
+
+
+class Smoke:
+    def __init__(self, subject: ProcessEngine, definition: Definition) -> None:
+        self.subject, self.definition = subject, definition
+        self.reference = twin(definition, deviations.known(subject.info, definition))
+
+    def run(self) -> Iterator[Verdict]:
+        """Yield a verdict on each check, and leave the engine closed."""
+        yield self._greeting()
+        words = self._words()
+        yield words
+        if words.status == "fix":
+            return
+        yield self._batches()
+        for check, texts in _TEXTS.items():
+            yield self._compare(check, engine.ENCODE, texts)
+        yield from self._options()
+        yield from self._manners()
+
+    def _greeting(self) -> Verdict:
+        assert self.subject.session
+        greeting, can = self.subject.session.greeting, self.subject.info.can
+        if unknown := [name for name in greeting.get("can", ()) if name not in CAPABILITIES]:
+            advice = f"The names are {', '.join(CAPABILITIES)}."
+            return Verdict("start", "fix", f'"can" lists {brief(unknown[0])}', advice)
+        if absent := [key for key in ("name", "version", "can") if key not in greeting]:
+            return Verdict("start", "look", f'the reply has no "{absent[0]}"', "Add it.")
+        if "skip_special" in can and not can & {"decode", "stream"}:
+            return Verdict("start", "fix", '"can" has skip_special without decode', "List both.")
+        return Verdict("start", "ok", "can " + ", ".join(c for c in CAPABILITIES if c in can))
+
+    def _words(self) -> Verdict:
+        verdicts = []
+        for text in WORDS:
+            verdicts.append(self._compare("plain words", engine.ENCODE, [text]))
+            if verdicts[-1].status == "fix":
+                return verdicts[-1]
+        if all(verdict.status != "ok" for verdict in verdicts):
+            advice = (
+                'No plain word is right. Load the file that the start request names as "model".'
+            )
+            return replace(verdicts[0], status="fix", advice=advice)
+        return next((verdict for verdict in verdicts if verdict.status != "ok"), verdicts[0])
+
+    def _batches(self) -> Verdict:
+        texts = [*WORDS, *WORDS[:2]]
+        together = self.subject.ask(engine.ENCODE, texts)
+        apart = [self.subject.ask(engine.ENCODE, [text])[0] for text in texts]
+        for text, one, other in zip(texts, together, apart, strict=True):
+            if isinstance(one, Failure) and one.kind in _FOR_FAILURE:
+                return _failed("batches", text, one)
+            if one != other:
+                observed = f"{brief(text)} gave {brief(one)} in a batch and {brief(other)} alone"
+                advice = "Answer each input by itself and in order, with no padding."
+                return Verdict("batches", "fix", observed, advice)
+        return Verdict("batches", "ok")
+
+    def _options(self) -> Iterator[Verdict]:
+        controls = [t for t in self.definition.added if t.special]
+        control = [token.content for token in controls[-1:]]
+        samples = (WORDS[0], *_TEXTS["non-ASCII text"], *_TEXTS["JSON escapes"])
+        encoded = (answer(self.reference, engine.ENCODE, text) for text in samples)
+        lists = [tuple(map(int, ids)) for ids in encoded if isinstance(ids, list)]
+        marked = [(*ids, token.id) for ids in lists[:1] for token in controls[-1:]]
+        yield self._compare("control tokens", engine.ENCODE, control)
+        yield self._compare("plain", engine.PLAIN, control)
+        yield self._compare("add_special", engine.WRAPPED, WORDS[:1])
+        yield self._compare("decode", engine.DECODE, [*lists, *marked, ()])
+        yield self._compare("skip_special", engine.DECODE_SKIPPING, marked)
+        yield self._compare("stream", engine.STREAM, [*lists, ()])
+
+    def _manners(self) -> Iterator[Verdict]:
+        self.subject.ask(engine.ENCODE, WORDS[:1])  # starts it again, if the last check ended it
+        if (session := self.subject.session) is None:
+            return
+        if session.logged:
+            observed = f"it printed {protocol.quoted(session.logged)}"
+            yield Verdict("stdout", "look", observed, "tokspec passes over it, but log to stderr.")
+        if session.close(patience_seconds=5):
+            yield Verdict("end of input", "ok")
+        else:
+            yield Verdict("end of input", "fix", "it kept running", "Exit when stdin ends.")
+
+    def _compare(self, check: str, mode: Mode, inputs: Sequence[Input]) -> Verdict:
+        if lacking := mode.needs - self.subject.info.can:
+            return Verdict(check, "skip", f'"can" does not list {min(lacking)}')
+        if not inputs:
+            return Verdict(check, "skip", "the model has no control token")
+        for input in inputs:
+            (given,), expected = self.subject.ask(mode, [input]), self._expected(mode, input)
+            if isinstance(given, Failure):
+                if given.kind == "error" and isinstance(expected, Failure):
+                    continue
+                return _failed(check, input, given)
+            given = "".join(map(str, given)) if mode.op == "stream" else given
+            if given != expected:
+                observed = f"{brief(input)} gave {brief(given)}, not {brief(expected)}"
+                advice = self._explain(mode, input, given)
+                return Verdict(check, "fix" if advice else "look", observed, advice or _TOKENIZER)
+        return Verdict(check, "ok")
+
+    def _expected(self, mode: Mode, input: Input) -> Answer:
+        found = answer(self.reference, mode, input)
+        return (
+            "".join(map(str, found)) if mode.op == "stream" and isinstance(found, list) else found
+        )
+
+    def _explain(self, mode: Mode, input: Input, given: Answer) -> str:
+        """Return the slip in an adapter that gives exactly this answer, if there is one."""
+        for option, value in mode.options.items():
+            flipped = Mode(mode.op, **(mode.options | {option: not value}))
+            if given == self._expected(flipped, input):
+                listed = "".join(
+                    f', or take {name} out of "can"' for name in mode.needs - flipped.needs
+                )
+                return f"It acts as if {option} were {json.dumps(not value)}; pass it on{listed}."
+        expected = self._expected(mode, input)
+        for advice, mangle in _MANGLINGS.items():
+            if isinstance(input, str) and given == self._expected(mode, mangle(input)):
+                return advice
+            if isinstance(expected, str) and given == mangle(expected):
+                return advice
+        if isinstance(given, list) and isinstance(expected, list) and isinstance(input, str):
+            return _explain_ids(list(map(int, given)), list(map(int, expected)))
+        return ""
+
+
+def _explain_ids(given: list[int], expected: list[int]) -> str:
+    if len(given) == len(expected) > 1:
+        shifts = {one - other for one, other in zip(given, expected, strict=True)}
+        if len(shifts) == 1:
+            return f"Every id is off by {shifts.pop():+}; give them as the file numbers them."
+    if len(given) >= 64 and given == expected[: len(given)]:
+        return f"The answer stops after {len(given):,} ids; turn truncation off."
+    if expected and given[: len(expected)] == expected and len(set(given[len(expected) :])) == 1:
+        return "One more id follows the text's own; turn padding and the end token off."
+    if expected and given[1:] == expected:
+        return "An id precedes the text's own; add BOS only when add_special is true."
+    return ""
+
+
+def _failed(check: str, input: Input, failure: Failure) -> Verdict:
+    advice = _FOR_FAILURE.get(failure.kind)
+    if advice and len(input) > _LONG_CHARACTERS:
+        advice = "A request can be many megabytes; read a line of any length."
+    verb = "it " if advice else f"{failure.kind}: "
+    observed = f"on {brief(input)}, {verb}{failure.message}"
+    if failure.kind == "unsupported":
+        return Verdict(check, "skip", observed)
+    return Verdict(
+        check, "fix" if advice else "look", observed, advice or _TOKENIZER, failure.stderr
+    )

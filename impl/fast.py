@@ -1,99 +1,104 @@
 """A twin of `reference.encode` that gives the same ids many times sooner.
 
-It remembers the ids of pieces, works on plain strings, and uses the fast merge loop. A piece's
+It works on plain strings, runs each stage's own twin, and remembers the ids of pieces. A piece's
 ids depend on nothing but the piece (IN-2), which is what makes remembering them safe.
 """
 
-import re
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import iadd
 
 from tokspec.impl import reference
 from tokspec.impl.definition import Definition
-from tokspec.impl.models import merging_fast
-from tokspec.impl.models.base import Model
-from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
-from tokspec.impl.stages.added import AddedToken
-from tokspec.impl.stages.charsmap import MARKER
+from tokspec.impl.memo import TextMemo
+from tokspec.impl.models import fast_models, word_cuts
+from tokspec.impl.models.fast_models import Encode
+from tokspec.impl.stages import byte_table, fast_steps
 from tokspec.impl.stages.normalizers import SpellBytes
-
-MAX_CACHED_PIECES = 100_000
-LONGEST_CACHED_PIECE = 128
-SHORTEST_DIVIDED_PIECE = 24
-
-
-class _Cache(dict[str, list[int]]):
-    def __init__(self, compute: Callable[[str], list[int]]) -> None:
-        self.compute = compute
-
-    def __missing__(self, piece: str) -> list[int]:
-        ids = self.compute(piece)
-        if len(piece) <= LONGEST_CACHED_PIECE:
-            if len(self) >= MAX_CACHED_PIECES:
-                self.clear()
-            self[piece] = ids
-        return ids
+from tokspec.impl.stages.splitters import Cutting, MarkWords, Metaspace
+from tokspec.impl.stages.steps import Piece
 
 
 class FastEncoder:
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
-        self.tracks_start = reference.start_scheme(definition) is not None
-        self.steps = definition.splitters
-        # Spelling bytes is left until after the cache, so that a hit never pays for it.
-        self.spell = None
-        if not self.tracks_start and self.steps and type(last := self.steps[-1]) is SpellBytes:
-            self.steps, self.spell = self.steps[:-1], last
-        self.cache = _Cache(self._encode_piece)
-        self._word_start: re.Pattern[str] | None = None
+        self.raw, self.normalized = map(fast_steps.cut_of, definition.cutters)
+        self.cuts_twice = bool(definition.cutters[1].tokens)
+        self.rewrites = [fast_steps.apply_of(step) for step in definition.normalizers]
+        self.scheme = reference.start_scheme(definition)
+        self.from_step = _encoders(definition)
+        watching = (isinstance(step, Metaspace | MarkWords) for step in definition.splitters)
+        self.lead_matters_until = max((n + 1 for n, yes in enumerate(watching) if yes), default=0)
 
     def encode(self, text: str, *, parse_special: bool) -> list[int]:
-        reference.require_text(text)
-        if self.tracks_start:
-            found = reference.fragments(self.definition, text, parse_special=parse_special)
-            lists = ([f.id] if isinstance(f, AddedToken) else self.cache[f.text] for f in found)
-            return list(chain.from_iterable(lists))
-        raw, normalized = self.definition.cutters
+        if type(text) is not str or not text.isascii():
+            reference.require_text(text)
         ids: list[int] = []
-        for start, end, token in raw.cut(text, parse_special=parse_special):
+        for start, end, token in self.raw(text, parse_special):
             if token:
                 ids.append(token.id)
-                continue
-            stretch = self.definition.normalize(text[start:end])
-            if not normalized.tokens:
-                ids += self._encode_stretch(stretch)
-                continue
-            for low, high, inner in normalized.cut(stretch, parse_special=parse_special):
-                ids += [inner.id] if inner else self._encode_stretch(stretch[low:high])
+            elif start == 0 and self.scheme:
+                ids += self._opening(text[:end], parse_special)
+            else:
+                stretch = text[start:end]
+                for rewrite in self.rewrites:
+                    stretch = stretch and rewrite(stretch)
+                if self.cuts_twice:
+                    ids += self._normalized(stretch, 0, parse_special)
+                elif stretch:
+                    ids += self.from_step[0](stretch)
         return ids
 
-    def _encode_stretch(self, text: str) -> Iterable[int]:
-        pieces = [text] if text else []
-        for step in self.steps:
-            pieces = list(chain.from_iterable(map(step.texts, pieces)))
-        return chain.from_iterable(map(self.cache.__getitem__, pieces))
+    def _opening(self, text: str, parse_special: bool) -> list[int]:
+        """Encode the text before the first added token, which a marker may treat apart."""
+        lead = 1
+        for step, rewrite in zip(self.definition.normalizers, self.rewrites, strict=True):
+            if text and lead and self.scheme == "first":
+                lead = step.carry(text, lead)
+            text = text and rewrite(text)
+        return self._normalized(text, lead, parse_special)
 
-    def _encode_piece(self, piece: str) -> list[int]:
-        model = self.definition.model
-        if self.spell:
-            piece = self.spell.apply(piece)
-        elif len(piece) >= SHORTEST_DIVIDED_PIECE and MARKER in piece:
-            self._word_start = self._word_start or _word_start(model)
-            if len(words := self._word_start.split(piece)) > 1:
-                return list(chain.from_iterable(map(self.cache.__getitem__, words)))
-        return model.encode(piece, merging_fast.merge)
+    def _normalized(self, text: str, lead: int, parse_special: bool) -> list[int]:
+        ids: list[int] = []
+        for start, end, token in self.normalized(text, parse_special):
+            if token:
+                ids.append(token.id)
+            elif start < end:
+                ids += self._piece(Piece(text[start:end], max(min(lead, end) - start, 0)), 0)
+        return ids
+
+    def _piece(self, piece: Piece, at: int) -> list[int]:
+        if not piece.lead or at >= self.lead_matters_until:
+            return self.from_step[at](piece.text)
+        pieces = self.definition.splitters[at].pieces(piece)
+        return reduce(iadd, (self._piece(inner, at + 1) for inner in pieces), [])
 
 
-def _word_start(model: Model) -> re.Pattern[str]:
-    """Match places before a marker that no merge can cross, as no token holds both characters."""
-    if type(model) is MergeBpe and not (model.ignore_merges or model.prefix or model.suffix):
-        tokens: Iterable[str] = chain(model.ids, map("".join, model.merges))
-        known = {token for token in model.ids if len(token) == 1}
-    elif type(model) is ScoreBpe:
-        tokens = model.scores
-        known = {token for token in model.scores if len(token) == 1} - model.unused
-    else:
-        return re.compile("(?!)")
-    joining = set(re.findall(f"(?s)(.)(?={MARKER})", "\0".join(tokens)))
-    safe = "".join(map(re.escape, sorted(known - joining)))
-    return re.compile(f"(?={MARKER})(?<=[{safe}])" if safe and MARKER in known else "(?!)")
+def _encoders(definition: Definition) -> list[Encode]:
+    """Return, for each step and for the model, a function from a piece there to its ids.
+
+    Callers do not change the lists that these return, as they may be the remembered ones.
+    """
+    steps = definition.splitters
+    encode = fast_models.encode_of(definition.model)
+    cuts = [at for at, step in enumerate(steps) if isinstance(step, Cutting)]
+    if not definition.byte_level and (words := word_cuts.words_of(definition.model)):
+        encode = partial(_each, words, TextMemo(encode).__getitem__)
+    encoders = [encode]
+    for at, step in reversed(list(enumerate(steps))):
+        if at in cuts[:1] + cuts[-1:]:
+            encode = TextMemo(encode).__getitem__
+        if type(step) is SpellBytes:
+            encode = partial(_spelled, encode)
+        else:
+            encode = partial(_each, fast_steps.texts_of(step), encode)
+        encoders.append(encode)
+    return encoders[::-1]
+
+
+def _each(cut: Callable[[str], list[str]], encode: Encode, text: str) -> list[int]:
+    return reduce(iadd, map(encode, cut(text)), [])
+
+
+def _spelled(encode: Encode, text: str) -> list[int]:
+    return encode(byte_table.spell(text.encode()))

@@ -121,7 +121,9 @@ class StageReader:
                 yield splitters.on_punctuation("Isolated", self.pins)
             case "Punctuation":
                 behavior = node.choice("behavior", _BEHAVIORS, "Isolated")
-                yield splitters.on_punctuation(behavior, self.pins)
+                # tokenizers 1.x has newer tables for two behaviours, and kept the old for the rest.
+                pins = self.pins if behavior in ("Isolated", "Removed") else ucd.TOKENIZERS_0
+                yield splitters.on_punctuation(behavior, pins)
             case "Digits":
                 individual = node.get("individual_digits", bool)
                 yield splitters.on_digits(individual=individual, pins=self.pins)

@@ -4,12 +4,15 @@ Joining two parts changes only the pairs on either side of them, so the other ra
 Short pieces keep them in a list, where `min` is cheapest; long ones in a heap.
 """
 
-from heapq import heapify, heappop, heappush
+from array import array
+from collections import defaultdict
+from heapq import heappop, heappush
 from math import inf
+from sys import intern
 
 from tokspec.impl.models.merging import Rules
 
-LONGEST_LIST = 48
+LONGEST_LIST = 96
 
 
 def merge(parts: list[str], rules: Rules) -> list[str]:
@@ -36,24 +39,35 @@ def _merge_in_list(parts: list[str], rules: Rules) -> list[str]:
 
 def _merge_in_heap(parts: list[str], rules: Rules) -> list[str]:
     rank, join, count = rules.rank, rules.join, len(parts)
-    before, after = list(range(-1, count)), list(range(1, count + 1))
+    before, after = array("l", range(-1, count)), array("l", range(1, count + 1))
     ranks = [*map(rank, parts, parts[1:]), None]
-    heap = [(found, at) for at, found in enumerate(ranks) if found is not None]
-    heapify(heap)
-    while heap:
-        best, at = heappop(heap)
+    # A heap of the ranks, and for each a heap of its places: small ones, that stay in the cache.
+    places: dict[float, list[int]] = defaultdict(list)
+    for at, found in enumerate(ranks):
+        if found is not None:
+            places[found].append(at)
+    queue = sorted(places)
+
+    def offer(at: int, found: float | None) -> None:
+        ranks[at] = found
+        if found is not None:
+            if found not in places:
+                heappush(queue, found)
+            heappush(places[found], at)
+
+    while queue:
+        best = queue[0]
+        at = heappop(places[best])
+        if not places[best]:
+            del places[heappop(queue)]
         if ranks[at] != best:
             continue  # one of the two parts has since been joined to something else
         gone = after[at]
-        joined = parts[at] = join(parts[at], parts[gone])
+        joined = parts[at] = intern(join(parts[at], parts[gone]))
         parts[gone], ranks[gone] = "", None
         right = after[at] = after[gone]
         before[right] = at
-        found = ranks[at] = rank(joined, parts[right]) if right < count else None
-        if found is not None:
-            heappush(heap, (found, at))
+        offer(at, rank(joined, parts[right]) if right < count else None)
         if (left := before[at]) >= 0:
-            found = ranks[left] = rank(parts[left], joined)
-            if found is not None:
-                heappush(heap, (found, left))
+            offer(left, rank(parts[left], joined))
     return [part for part in parts if part]

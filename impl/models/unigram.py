@@ -1,7 +1,7 @@
 """Unigram: the segmentation whose scores sum highest."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -12,7 +12,7 @@ from tokspec.impl.models.merging import Merge
 from tokspec.spec import implements
 
 UNK_PENALTY = 10.0
-_REBASE_BEYOND = 100_000.0
+REBASE_BEYOND = 100_000.0
 
 
 def float32(value: float) -> float:
@@ -32,12 +32,19 @@ class Unigram(Model):
     @cached_property
     def prefixes(self) -> frozenset[str]:
         """Every proper prefix of a token: the search from one place ends when it leaves these."""
-        return frozenset(token[:end] for token in self.scores for end in range(1, len(token)))
+        found: set[str] = set()
+        longer: Iterable[str] = self.scores
+        while longer := {token[:-1] for token in longer} - found:
+            found |= longer
+        return frozenset(found - {""})
+
+    def encode(self, piece: str, merge: Merge) -> list[int]:
+        return self.ids_of(self.best_path(piece))
 
     @implements("UNIGRAM-2")
-    def encode(self, piece: str, merge: Merge) -> list[int]:
+    def ids_of(self, path: list[str]) -> list[int]:
         ids: list[int] = []
-        for unknown, run in groupby(self.best_path(piece), key=self._is_unknown):
+        for unknown, run in groupby(path, key=self._is_unknown):
             if not unknown:
                 ids += [self.ids[token] for token in run]
             elif (text := "".join(run)) in self.scores:
@@ -60,7 +67,7 @@ class Unigram(Model):
         came_from = [-1] * (size + 1)
         reached = 0
         for start in range(size):
-            if narrow and abs(base := best[start]) > _REBASE_BEYOND:
+            if narrow and abs(base := best[start]) > REBASE_BEYOND:
                 for at in range(start, reached + 1):
                     best[at] -= base
             so_far = best[start]

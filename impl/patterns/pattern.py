@@ -84,17 +84,17 @@ class Matcher:
     """A compiled `Fragment`."""
 
     def __init__(self, fragment: Fragment) -> None:
-        self.nullable = fragment.nullable
+        self.fragment, self.nullable = fragment, fragment.nullable
         self.kinds = partition(part for part in fragment.parts if isinstance(part, CharSet))
         # A back-reference compares actual characters, so it needs the text as it is.
         exact = any(isinstance(part, str) and part.startswith("\\g") for part in fragment.parts)
         self.letters = None if exact else _letters(self.kinds)
         try:
-            self.compiled = regex.compile("".join(map(self._spell, fragment.parts)))
+            self.compiled = regex.compile("".join(map(self.spell, fragment.parts)))
         except (regex.error, OverflowError) as error:
             raise UnsupportedError(f"a pattern is not reproduced: {error}") from None
 
-    def _spell(self, part: Part) -> str:
+    def spell(self, part: Part) -> str:
         if isinstance(part, str):
             return part
         if self.letters is not None:

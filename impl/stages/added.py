@@ -44,7 +44,7 @@ class Finder:
             lengths[string[0]].add(len(string))
         self.lengths = {first: sorted(found, reverse=True) for first, found in lengths.items()}
         openings = sorted({re.escape(string[:2]) for string in self.strings})
-        self.opening = re.compile("|".join(openings) or "(?!)")
+        self.opening = re.compile("|".join(openings) or r"\A(?!)")
 
     def at(self, text: str, start: int) -> str | None:
         """Return the longest string that begins at `start`."""

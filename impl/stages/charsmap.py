@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import ClassVar
@@ -47,6 +47,14 @@ class Charsmap:
             if replacement is not None:
                 yield at + 1, replacement
 
+    def begins_a_key(self, characters: Iterable[str]) -> bool:
+        node = _offset(self._units[0])
+        for character in characters:
+            if (arrival := _follow(self, node, character)) is None:
+                return False
+            node = arrival[0]
+        return True
+
     def walk(self, node: int, character: str) -> _Arrival | None:
         units, unit = self._units, 0
         for byte in character.encode():
@@ -84,6 +92,8 @@ class Precompiled(Rewrite):
         # Characters deleted at the very start pass their place on to the ones that follow.
         carried = 0
         for cluster in graphemes(text):
+            if lead <= 0:
+                break
             for key, replacement in _rewrites(self.charsmap, cluster):
                 if lead > 0 and (replacement or carried):
                     carried += len(replacement) if len(key) <= lead else min(lead, len(replacement))
@@ -120,11 +130,14 @@ class SentencePieceNormalizer(Rewrite):
         return Finder(self.protected)
 
     def apply(self, text: str) -> str:
+        return self.with_spaces(text, self.segments)
+
+    def with_spaces(self, text: str, segments_of: Callable[[str], Iterable[str]]) -> str:
         space = MARKER if self.escape_whitespaces else " "
         if not self.remove_extra_whitespaces:
-            body = "".join(self.segments(text)) if self.charsmap else text
+            body = "".join(segments_of(text)) if self.charsmap else text
         else:
-            segments = list(self.segments(text))
+            segments = list(segments_of(text))
             if all(segment == " " for segment in segments):
                 return ""
             body = _squeeze(segments)

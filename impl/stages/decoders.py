@@ -100,6 +100,8 @@ class ByteFallback(Decoder):
     ill_formed: IllFormed = "run"
 
     def apply(self, tokens: list[str]) -> list[str]:
+        if "<0x" not in "".join(tokens):
+            return tokens
         out: list[str] = []
         for ordinary, run in groupby(tokens, key=lambda token: byte_of(token) is None):
             if ordinary:

@@ -1,6 +1,5 @@
 """Steps that rewrite text."""
 
-import re
 from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
@@ -17,18 +16,14 @@ from tokspec.spec import implements
 IDEOGRAPHS = CharSet.parse(
     "3400-4DBF 4E00-9FFF F900-FAFF 20000-2A6DF 2A700-2B81F 2B920-2CEAF 2F800-2FA1F"
 )
+_OTHER_SPACES = SPACE - CharSet.of(" ")
 _NMT_DELETED = CharSet.parse("1-8 B E-1F 7F 8F 9F")
 _NMT_SPACES = CharSet.parse("9-A C-D 1680 200B-200F 2028-2029 2581 FEFF FFFD")
 
 
-@cache
-def _compiled(characters: CharSet) -> re.Pattern[str]:
-    return re.compile(characters.as_regex())
-
-
 def substitute(characters: CharSet, replacement: str, text: str) -> str:
     """Replace each member of `characters` in `text`, as `re.sub` would."""
-    return _compiled(characters).sub(replacement, text)
+    return characters.scanner.sub(replacement, text)
 
 
 @implements("NORM-1")
@@ -125,7 +120,7 @@ class BertCleanup(Rewrite):
     unicode: str = ucd.TOKENIZERS_0.bert_cleanup
 
     def apply(self, text: str) -> str:
-        return substitute(SPACE, " ", substitute(_bert_deleted(self.unicode), "", text))
+        return substitute(_OTHER_SPACES, " ", substitute(_bert_deleted(self.unicode), "", text))
 
 
 @cache

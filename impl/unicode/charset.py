@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 CODE_SPACE = 0x110000
 
@@ -49,6 +51,18 @@ class CharSet:
         """Spell the set as a character class for Python's regex engines."""
         body = "".join(f"\\U{low:08X}-\\U{high:08X}" for low, high in self.ranges())
         return f"[{body}]" if body else "(?!)"
+
+    @cached_property
+    def scanner(self) -> re.Pattern[str]:
+        """A pattern that matches one member, for searching long text.
+
+        Beyond the BMP the engine tries a class's ranges in turn. So it is first given one range
+        for all of those, and the exact ones only for a character that has passed that test.
+        """
+        astral = CharSet((0x10000, CODE_SPACE))
+        if len((self & astral).edges) <= 8:
+            return re.compile(self.as_regex())
+        return re.compile(f"{(self | astral).as_regex()}(?<!{(astral - self).as_regex()})")
 
     def __contains__(self, character: str) -> bool:
         return bisect_right(self.edges, ord(character)) % 2 == 1

@@ -24,7 +24,11 @@ def normalize(form: Form, text: str, version: str) -> str:
     """Return `text` in `form`, as Unicode `version` defines it."""
     if text.isascii():
         return text
-    if _needs_own_tables(version).search(text):
+    if _recent(version).search(text):
+        return normalize_by_tables(form, text, version)
+    if unicodedata.is_normalized(form, text):
+        return text  # then so is every part of it
+    if len(text) >= _LONGEST_STDLIB_RUN and _long_run().search(text):
         return normalize_by_tables(form, text, version)
     parts = _too_new(version).split(text)
     parts[::2] = [unicodedata.normalize(form, part) for part in parts[::2]]
@@ -107,12 +111,17 @@ def compositions() -> dict[str, str]:
 @cache
 def _too_new(version: str) -> re.Pattern[str]:
     # Only assigned characters can be changed by a later version; any other is inert everywhere.
-    return re.compile(f"({(ucd.assigned() - ucd.assigned(version)).as_regex()})")
+    return re.compile(f"({(ucd.assigned() - ucd.assigned(version)).scanner.pattern})")
 
 
 @cache
-def _needs_own_tables(version: str) -> re.Pattern[str]:
+def _recent(version: str) -> re.Pattern[str]:
     recent = ucd.assigned(version) - ucd.assigned(_STDLIB)
+    return recent.scanner if recent else re.compile(r"\A(?!)")
+
+
+@cache
+def _long_run() -> re.Pattern[str]:
     marks = ucd.category("M", ucd.NEWEST) & CharSet((0, 0x10000))
     run = marks | CharSet.parse("FF9E-FF9F 10000-1FFFF")
-    return re.compile(f"{recent.as_regex()}|{run.as_regex()}{{{_LONGEST_STDLIB_RUN}}}")
+    return re.compile(f"{run.as_regex()}{run.as_regex()}{{{_LONGEST_STDLIB_RUN - 1}}}")

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import accumulate, pairwise
 
 from tokspec.impl.patterns.pattern import Matcher
 from tokspec.impl.patterns.syntax import Fragment
@@ -22,7 +23,9 @@ _CLUSTER = """
 def graphemes(text: str) -> list[str]:
     if text.isascii() and "\r\n" not in text:
         return list(text)
-    return [text[start:end] for start, end in _matcher().spans(text)]
+    matcher = _matcher()
+    clusters = matcher.compiled.findall(text.translate(matcher.letters or ""))
+    return [text[start:end] for start, end in pairwise(accumulate(map(len, clusters), initial=0))]
 
 
 @cache

@@ -1,0 +1,120 @@
+"""Twins of the models, as plain functions of a piece.
+
+They inline the look-ups that the readable models make through methods, and hand anything unusual
+back to those. A twin stands in only for a model of exactly its class.
+"""
+
+from array import array
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import pairwise, repeat
+from math import inf
+from operator import add
+
+from tokspec.impl.models import merging_fast
+from tokspec.impl.models.base import Model
+from tokspec.impl.models.bpe import MergeBpe, RankBpe
+from tokspec.impl.models.merging_fast import LONGEST_LIST
+from tokspec.impl.models.unigram import REBASE_BEYOND, Unigram
+
+Encode = Callable[[str], list[int]]
+
+
+def encode_of(model: Model) -> Encode:
+    """Return a function equal to `model.encode`."""
+
+    def general(piece: str) -> list[int]:
+        return model.encode(piece, merging_fast.merge)
+
+    if type(model) is MergeBpe and not model.prefix and not model.suffix:
+        return _by_merges(model, general)
+    if type(model) is RankBpe:
+        return _by_ranks(model.ids, general)
+    if type(model) is Unigram:
+        return partial(_unigram, model)
+    return general
+
+
+def _by_merges(model: MergeBpe, general: Encode) -> Encode:
+    ids, rank, whole = model.ids, model.merges.get, model.ignore_merges
+    known, id_of, never = ids.__contains__, ids.__getitem__, repeat(inf)
+
+    def encode(piece: str) -> list[int]:
+        if whole and piece in ids:
+            return [ids[piece]]
+        if len(piece) > LONGEST_LIST:
+            return general(piece)
+        parts = [*piece] if all(map(known, piece)) else model.symbols(piece)
+        ranks = [*map(rank, pairwise(parts), never), inf]
+        while (best := min(ranks)) is not inf:
+            at = ranks.index(best)
+            joined = parts[at] = parts[at] + parts.pop(at + 1)
+            if at:
+                ranks[at - 1] = rank((parts[at - 1], joined), inf)
+            del ranks[at]
+            if at + 1 < len(parts):
+                ranks[at] = rank((joined, parts[at + 1]), inf)
+        try:
+            return [*map(id_of, parts)]
+        except KeyError:
+            return general(piece)
+
+    return encode
+
+
+def _by_ranks(ids: Mapping[str, int], general: Encode) -> Encode:
+    rank, id_of, never = ids.get, ids.__getitem__, repeat(inf)
+
+    def encode(piece: str) -> list[int]:
+        if piece in ids or len(piece) > LONGEST_LIST:
+            return general(piece)
+        parts = [*piece]
+        ranks = [*map(rank, map(add, piece, piece[1:]), never), inf]
+        while (best := min(ranks)) is not inf:
+            at = ranks.index(best)
+            joined = parts[at] = parts[at] + parts.pop(at + 1)
+            if at:
+                ranks[at - 1] = rank(parts[at - 1] + joined, inf)
+            del ranks[at]
+            if at + 1 < len(parts):
+                ranks[at] = rank(joined + parts[at + 1], inf)
+        try:
+            return [*map(id_of, parts)]
+        except KeyError:
+            return general(piece)
+
+    return encode
+
+
+def _unigram(model: Unigram, piece: str) -> list[int]:
+    score_of, prefixes, size = model.scores.get, model.prefixes, len(piece)
+    narrow = array("f", [0.0]) if model.float_bits == 32 else None  # storing in it rounds
+    best = [0.0] * (size + 1)
+    last = [""] * (size + 1)  # the token that ends the best path to each place
+    for end, text in enumerate(piece, 1):
+        so_far = best[end - 1]
+        if narrow and abs(so_far) > REBASE_BEYOND:
+            return model.ids_of(model.best_path(piece))
+        score: float | None = score_of(text, model.unk_score)
+        while True:
+            if score is not None:
+                score += so_far
+                if narrow:
+                    narrow[0] = score
+                    score = narrow[0]
+                if not last[end] or score > best[end]:
+                    best[end] = score
+                    last[end] = text
+            if end == size or text not in prefixes:
+                break
+            text += piece[end]
+            end += 1
+            score = score_of(text)
+    path = []
+    while size:
+        path.append(last[size])
+        size -= len(last[size])
+    path.reverse()
+    if model.unk in path or not all(map(model.scores.__contains__, path)):
+        return model.ids_of(path)
+    return [*map(model.ids.__getitem__, path)]

@@ -165,7 +165,7 @@ def _tokens(outcome: Outcome, focus: int | None, sides: list[Outcome]) -> list[L
     items = _more(shown.before) + [_token(token, sides) for token in shown.tokens]
     marked = None
     if focus is not None and focus < len(outcome.tokens):
-        at = focus + outcome.skipped_tokens - shown.before + bool(shown.before)
+        at = focus + outcome.skipped_tokens - shown.before + (shown.before > 0)
         start = sum(len(item) + len(" | ") for item in items[:at])
         marked = (start, start + len(items[at]))
     return [Line("", " | ".join(items + _more(shown.after)) or "(no tokens)", marked)]

@@ -177,7 +177,7 @@ def test_hostile_text_adds_no_element(visit):
     tags = "[...new Set([...document.querySelectorAll('*')].map((e) => e.tagName))].sort()"
     page = visit(poisoned(CAMPAIGN), viewport=PHONE)
     page.evaluate(OPEN_ALL)
-    assert page.evaluate(tags) == visit(poisoned(CAMPAIGN, "x")).evaluate(tags)
+    assert page.evaluate(tags) == visit(poisoned(CAMPAIGN, "x/")).evaluate(tags)
     assert page.locator("#injected, [onerror]").count() == 0
     assert page.locator("script").count() == 1
     assert "</script></textarea><img src=x onerror=alert(1)>" in page.inner_text("h1")

@@ -1,0 +1,50 @@
+"""tokspec: check that a tokenizer gives a model the ids it was trained on.
+
+Names are imported on first use, so that `tokspec --help` and an idle pytest plugin stay light.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tokspec.impl.errors import (
+    EncodeError,
+    LoadError,
+    TokspecError,
+    TokspecWarning,
+    UnsupportedError,
+    UsageError,
+)
+
+if TYPE_CHECKING:
+    from tokspec.checking import check
+    from tokspec.impl.tokenizer import Tokenizer
+    from tokspec.loading import load
+    from tokspec.reports.records import Finding, Result
+
+__all__ = [
+    "EncodeError",
+    "Finding",
+    "LoadError",
+    "Result",
+    "Tokenizer",
+    "TokspecError",
+    "TokspecWarning",
+    "UnsupportedError",
+    "UsageError",
+    "check",
+    "load",
+]
+
+_HOMES = {
+    "Finding": "reports.records",
+    "Result": "reports.records",
+    "Tokenizer": "impl.tokenizer",
+    "check": "checking",
+    "load": "loading",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tokspec' has no attribute {name!r}")
+    return getattr(import_module(f"tokspec.{_HOMES[name]}"), name)

@@ -1,0 +1,166 @@
+"""Run `check`: compare engines with the reference on one model."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import chain
+
+from tokspec.impl.errors import UsageError
+from tokspec.jobs import Bench, Job, Seat, Work, start_engine
+from tokspec.ledger import Ledger
+from tokspec.loading import read_model
+from tokspec.oracles.engine import Engine, EngineError
+from tokspec.oracles.opening import default_oracles
+from tokspec.properties import sweeps
+from tokspec.properties.cases import Case, comparable, explains
+from tokspec.properties.investigation import Role
+from tokspec.properties.outcomes import from_call
+from tokspec.properties.sweeps.base import PROFILES, Profile
+from tokspec.properties.traits import Traits
+from tokspec.reports.records import Finding, Result
+from tokspec.workers import Crew
+
+Progress = Callable[[str, float, float], None]
+_LONGEST_TIMED = {"quick": 16_384, "standard": 65_536, "deep": 262_144}
+
+
+@contextmanager
+def opened(
+    model: str,
+    subjects: Sequence[str] = (),
+    oracles: Sequence[str] = (),
+    *,
+    pattern: str | None = None,
+    timeout_seconds: float = 10.0,
+) -> Iterator[Ledger]:
+    """Load the model and start the engines: with none named, every oracle that applies."""
+    definition = read_model(model, pattern=pattern)
+    defaults, left_out = ([], []) if subjects or oracles else default_oracles(definition)
+    wanted: list[tuple[str, Role]] = [(spec, "subject") for spec in subjects]
+    wanted += [(spec, "oracle") for spec in (*oracles, *defaults)]
+    seats = []
+    with Bench(Traits(definition), {}) as bench:
+        for spec, role in dict.fromkeys(wanted):
+            try:
+                engine = start_engine(spec, definition, timeout_seconds)
+            except EngineError as error:
+                if spec not in defaults:
+                    raise
+                left_out.append(f"{spec} was left out: {error}")
+                continue
+            seats.append(Seat(spec, role, _free_name(engine, bench.engines)))
+            bench.engines[seats[-1].name] = engine
+        if not seats:
+            raise UsageError(
+                " ".join(["no oracle can check this model; name a --subject.", *left_out])
+            )
+        ledger = Ledger(Job(model, tuple(seats), pattern, timeout_seconds), bench)
+        ledger.not_checked += left_out
+        yield ledger
+
+
+def _free_name(engine: Engine, taken: Collection[str]) -> str:
+    name, version = engine.info.name, engine.info.version
+    numbered = (f"{name} ({number})" for number in range(2, len(taken) + 3))
+    return next(n for n in chain([name, f"{name} {version}".strip()], numbered) if n not in taken)
+
+
+def run(
+    ledger: Ledger,
+    *,
+    profile: Profile = "standard",
+    seed: int = 0,
+    jobs: int = 1,
+    fail_fast: bool = False,
+    without: Collection[str] = (),
+    more: Iterable[Work] = (),
+    progress: Progress = lambda label, done, total: None,
+) -> Result:
+    """Run the profile's sweeps and `more`. Ctrl-C gives what was found so far, marked partial."""
+    units = sweeps.plan(ledger.traits, profile, seed, without)
+    # A user's own text is what they care about most, so it follows the first few sweeps.
+    works = chain(units[:3], more, units[3:])
+    crew = Crew(ledger.job, ledger.bench, jobs, lambda: ledger.limits)
+    partial = False
+    try:
+        with closing(crew.reports(works)) as reports:  # type: ignore[type-var]
+            for done, report in enumerate(reports, 1):
+                label = f"{ledger.compared:,} inputs, {report.source}"
+                progress(label, done, max(len(units), done + 1))
+                ledger.take(report)
+                if done == 3 and "growth" not in without and not (fail_fast and ledger.has_fault):
+                    _measure_growth(ledger, profile)
+                if fail_fast and ledger.has_fault:
+                    ledger.not_checked.append("Whatever came after the first fault (--fail-fast).")
+                    break
+    except KeyboardInterrupt:
+        partial = True
+    facts = {"profile": profile, "seed": str(seed)}
+    return ledger.result("check", facts, partial=partial)
+
+
+def _measure_growth(ledger: Ledger, profile: Profile) -> None:
+    for investigator in ledger.investigators.values():
+        if investigator.role == "subject" and not investigator.limits.retired:
+            investigator.measure_growth(_LONGEST_TIMED[profile])
+
+
+def _second_opinions(ledger: Ledger, result: Result) -> Result:
+    """Put each fault to an oracle, so that no subject is accused on the reference's word alone."""
+    traits = ledger.traits
+    note = "The reference against an oracle, except on the inputs of faults; add --oracle for that."
+    result = replace(result, not_checked=(*result.not_checked, note))
+    if result.partial or not any(f.severity == "fault" and f.actual for f in result.findings):
+        return result
+    try:
+        spec = default_oracles(traits.definition)[0][0]
+        oracle = start_engine(spec, traits.definition, ledger.job.timeout_seconds)
+    except (IndexError, EngineError):
+        return result
+
+    def confirmed(finding: Finding) -> Finding:
+        if finding.severity != "fault" or not finding.call or len(finding.text or "") > 20_000:
+            return finding
+        mode, input = from_call(finding.call)
+        case = Case(mode, input, oracle.ask(mode, [input])[0])
+        if not finding.engine or not comparable([], case.actual):
+            return finding
+        who = f"The oracle {oracle.info.name} {oracle.info.version}"
+        agrees = "gives" if explains(traits.reference, case) else "does not give"
+        return replace(finding, summary=f"{finding.summary} {who} {agrees} the reference's answer.")
+
+    with closing(oracle):
+        return replace(result, findings=tuple(map(confirmed, result.findings)))
+
+
+def check(
+    model: str | os.PathLike[str],
+    *,
+    subjects: Sequence[str] = (),
+    oracles: Sequence[str] = (),
+    profile: Profile = "standard",
+    seed: int = 0,
+    jobs: int = 1,
+    fail_fast: bool = False,
+    pattern: str | None = None,
+    timeout_seconds: float = 10.0,
+    more: Iterable[Work] = (),
+    progress: Progress = lambda label, done, total: None,
+) -> Result:
+    """Compare subjects and oracles, given as ENGINE strings, with the reference on `model`."""
+    if profile not in PROFILES:
+        raise UsageError(f"there is no profile {profile!r}; use {', '.join(PROFILES)}")
+    with opened(
+        os.fspath(model), subjects, oracles, pattern=pattern, timeout_seconds=timeout_seconds
+    ) as ledger:
+        result = run(
+            ledger,
+            profile=profile,
+            seed=seed,
+            jobs=jobs,
+            fail_fast=fail_fast,
+            more=more,
+            progress=progress,
+        )
+        return _second_opinions(ledger, result) if subjects and not oracles else result

@@ -1,0 +1,40 @@
+"""The `tokspec` command."""
+
+import os
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+from tokspec import commands
+from tokspec.impl.errors import TokspecError
+
+app = typer.Typer(
+    help="Check that a tokenizer gives a model the ids it was trained on.\n\n"
+    "Exit status: 0 no fault, 1 at least one fault, 2 could not run or checked nothing.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _module in iter_modules(commands.__path__):
+    for _command in getattr(import_module(f"tokspec.commands.{_module.name}"), "COMMANDS", ()):
+        app.command()(_command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="tokspec")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(2)
+    except (TokspecError, OSError) as error:
+        from tokspec.reports.visible import inert
+
+        print(f"tokspec: {inert(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        # Python's own status for this is 1, which would read as "a fault was found".
+        sys.excepthook(*sys.exc_info())
+        print("tokspec: this is a bug in tokspec; please report it", file=sys.stderr)
+        sys.exit(2)

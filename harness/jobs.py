@@ -1,0 +1,93 @@
+"""What is to be checked, as a value from which any process can set itself up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import TracebackType
+from typing import Self
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.loading import read_model
+from tokspec.oracles.engine import Engine, LocalEngine
+from tokspec.oracles.opening import open_engine
+from tokspec.properties.comparing import Comparer, Limits, Report
+from tokspec.properties.investigation import Role
+from tokspec.properties.sweeps import Unit
+from tokspec.properties.sweeps.base import Batch
+from tokspec.properties.traits import Traits
+
+OTHER_FILE = "model:"
+
+
+@dataclass(frozen=True)
+class Seat:
+    """An engine's place in a run."""
+
+    spec: str
+    role: Role
+    name: str
+
+
+@dataclass(frozen=True)
+class Job:
+    model: str
+    seats: tuple[Seat, ...] = ()
+    pattern: str | None = None
+    timeout_seconds: float = 10.0
+
+
+@dataclass(frozen=True)
+class Given:
+    """A unit of work whose inputs come with it, such as a part of a user's corpus."""
+
+    sweep: str
+    given: Sequence[Batch] = field(repr=False)
+
+    def batches(self, traits: Traits) -> Sequence[Batch]:
+        return [batch for batch in self.given if batch.inputs]
+
+
+Work = Unit | Given
+
+
+def start_engine(spec: str, definition: Definition, timeout_seconds: float) -> Engine:
+    """As `open_engine`, with `model:MODEL` for the reference on another file."""
+    if not spec.startswith(OTHER_FILE):
+        return open_engine(spec, definition, timeout_seconds=timeout_seconds)
+    other = read_model(spec.removeprefix(OTHER_FILE))
+    return LocalEngine(Tokenizer(other), other.source.name)
+
+
+class Bench:
+    """A loaded model and running engines, in one process."""
+
+    def __init__(self, traits: Traits, engines: Mapping[str, Engine]) -> None:
+        self.traits, self.engines = traits, dict(engines)
+        self._comparer = Comparer(traits, self.engines)
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        bench = cls(Traits(read_model(job.model, pattern=job.pattern)), {})
+        try:
+            for seat in job.seats:
+                definition = bench.traits.definition
+                bench.engines[seat.name] = start_engine(seat.spec, definition, job.timeout_seconds)
+        except BaseException:
+            bench.close()
+            raise
+        return bench
+
+    def run(self, work: Work, limits: Mapping[str, Limits] | None = None) -> Report:
+        return self._comparer.compare(work.sweep, work.batches(self.traits), limits)
+
+    def close(self) -> None:
+        for engine in self.engines.values():
+            engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()

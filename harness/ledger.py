@@ -1,0 +1,146 @@
+"""Gather the reports on one model into findings, counts and coverage."""
+
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib import metadata
+from time import monotonic
+
+from tokspec.impl.definition import Definition
+from tokspec.jobs import OTHER_FILE, Bench, Job
+from tokspec.oracles.engine import CAPABILITIES
+from tokspec.properties import chats, round_trip
+from tokspec.properties.comparing import Limits, Report
+from tokspec.properties.coverage import Reach
+from tokspec.properties.investigation import Investigator
+from tokspec.properties.remarks import Remarks
+from tokspec.reports.records import Checked, Finding, ModelInfo, Result, Verdict
+
+
+def version() -> str:
+    try:
+        return metadata.version("tokspec")
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+def describe_model(definition: Definition, argument: str, pattern: str | None = None) -> ModelInfo:
+    source = definition.source
+    return ModelInfo(
+        *(source.name, argument, source.format, definition.model.kind, source.sha256),
+        vocabulary_size=definition.vocabulary_size,
+        notices=tuple(f"{notice.kind}: {notice.text}" for notice in source.notices),
+        load_options={"pattern": pattern} if pattern else {},
+    )
+
+
+def verdict(findings: Sequence[Finding], *, complete: bool) -> Verdict:
+    """Checking nothing, or only a part, is never a pass."""
+    if any(found.severity == "fault" and found.status != "fixed" for found in findings):
+        return "fail"
+    return "pass" if complete else "inconclusive"
+
+
+class Ledger:
+    """Takes reports from any process, and experiments on the engines of `bench`."""
+
+    def __init__(self, job: Job, bench: Bench) -> None:
+        self.job, self.bench, self.traits = job, bench, bench.traits
+        self.investigators = {
+            seat.name: Investigator(self.traits, bench.engines[seat.name], seat.name, seat.role)
+            for seat in job.seats
+        }
+        self.counts: dict[str, Counter[str]] = {seat.name: Counter() for seat in job.seats}
+        self.reach, self.remarks = Reach(), Remarks()
+        self.not_checked: list[str] = []
+        self.compared = 0
+        """Inputs so far, counting one that two sweeps share twice."""
+        self._inputs: dict[str, array[int]] = {}
+        self._started, self._clock = datetime.now(UTC), monotonic()
+
+    @property
+    def limits(self) -> dict[str, Limits]:
+        return {name: one.limits for name, one in self.investigators.items()}
+
+    @property
+    def has_fault(self) -> bool:
+        return any(one.has_fault for one in self.investigators.values())
+
+    def take(self, report: Report) -> None:
+        self._inputs.setdefault(report.source, array("L")).extend(report.inputs)
+        self.compared += len(report.inputs)
+        self.reach.merge(report.reach)
+        self.remarks.merge(report.remarks)
+        for name, part in report.engines.items():
+            self.counts[name].update(part.counts)
+        for name, part in report.engines.items():
+            self.investigators[name].take(part)
+
+    def findings(self, *, experiment: bool = True) -> list[Finding]:
+        """Return faults, then notes. With `experiment` off, no engine is asked anything more."""
+        found = self.remarks.findings(self.traits)
+        for seat in self.job.seats:
+            own = self.investigators[seat.name].findings(experiment=experiment)
+            if seat.spec.startswith(OTHER_FILE):
+                own = [replace(one, property="equivalence") for one in own]
+            found += own
+        return sorted(found, key=lambda one: (one.severity, not one.engine, -one.count))
+
+    def result(self, command: str, facts: dict[str, str], *, partial: bool = False) -> Result:
+        findings = self.findings(experiment=not partial)
+        cases: dict[str, int] = {}
+        seen: set[int] = set()
+        for source, inputs in self._inputs.items():
+            before = len(seen)
+            seen.update(inputs)
+            cases[source] = len(seen) - before
+        model = describe_model(self.traits.definition, self.job.model, self.job.pattern)
+        answered = bool(self.counts) and all(
+            c["agreed"] + c["diverged"] for c in self.counts.values()
+        )
+        return Result(
+            command,
+            verdict(findings, complete=answered and not partial),
+            cases=len(seen),
+            seconds=round(monotonic() - self._clock, 1),
+            findings=tuple(findings),
+            models=(replace(model, coverage=self.reach.record(self.traits, cases)),),
+            engines=tuple(self._checked(seat.name) for seat in self.job.seats),
+            not_checked=(*self.not_checked, *self._gaps()),
+            facts=facts,
+            partial=partial,
+            started=self._started.isoformat(timespec="seconds"),
+            tokspec=version(),
+        )
+
+    def _checked(self, name: str) -> Checked:
+        seat = next(seat for seat in self.job.seats if seat.name == name)
+        info, counts = self.bench.engines[name].info, self.counts[name]
+        return Checked(
+            *(self.traits.definition.source.name, name, seat.spec, info.version, seat.role),
+            reads=info.reads,
+            can=tuple(one for one in CAPABILITIES if one in info.can),
+            **{key: counts[key] for key in ("agreed", "diverged", "unsupported", "errored")},
+        )
+
+    def _gaps(self) -> list[str]:
+        gaps = []
+        for name, counts in self.counts.items():
+            if lacking := [c for c in CAPABILITIES if c not in self.bench.engines[name].info.can]:
+                gaps.append(f"{name} does not offer {', '.join(lacking)}.")
+            if counts["untried"]:
+                gaps.append(
+                    f"{counts['untried']:,} questions were not put to {name}, because it had "
+                    "crashed, hung or been very slow on others like them."
+                )
+        if round_trip.promise(self.traits) is None:
+            gaps.append("Round trips: this model's decoder is not the inverse of its encoder.")
+        if self.traits.definition.source.chat_template and not chats.rendered(
+            self.traits.definition
+        ):
+            gaps.append(
+                "Prompts in the model's chat template: it failed or ran away when rendered."
+            )
+        return gaps

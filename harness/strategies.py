@@ -1,0 +1,35 @@
+"""Hypothesis strategies for text that tokenizers get wrong; docs/pytest.md lists them."""
+
+from tokspec.properties.strategies import (
+    added_tokens,
+    chat_prompts,
+    contractions,
+    control_characters,
+    digit_runs,
+    emoji,
+    marked_letters,
+    near_added_tokens,
+    plain_texts,
+    texts,
+    texts_with_added_tokens,
+    unicode_characters,
+    vocabulary_fragments,
+    whitespace_runs,
+)
+
+__all__ = [
+    "added_tokens",
+    "chat_prompts",
+    "contractions",
+    "control_characters",
+    "digit_runs",
+    "emoji",
+    "marked_letters",
+    "near_added_tokens",
+    "plain_texts",
+    "texts",
+    "texts_with_added_tokens",
+    "unicode_characters",
+    "vocabulary_fragments",
+    "whitespace_runs",
+]

@@ -1,0 +1,103 @@
+"""Run units of work here and in other processes at once."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from queue import Empty, Queue
+
+from tokspec.jobs import Bench, Job, Work
+from tokspec.properties.comparing import Limits, Report
+
+_WAITING_PER_WORKER = 4
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _serve(job: Job, pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver decides what Ctrl-C means
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Whatever goes wrong here goes wrong again in the driver, which then reports it.
+    with suppress(BaseException), Bench.of(job) as bench:
+        pipe.send(None)
+        while True:
+            pipe.send(bench.run(*pipe.recv()))
+
+
+class Crew:
+    """`jobs - 1` worker processes, and this one. A unit that a worker drops is run here."""
+
+    def __init__(
+        self, job: Job, bench: Bench, jobs: int, limits: Callable[[], Mapping[str, Limits]]
+    ) -> None:
+        self._job, self._bench, self._jobs, self._limits = job, bench, jobs, limits
+        self._lock = threading.Lock()
+        self._done: Queue[tuple[Work, Report | None]] = Queue()
+        self._room = threading.Semaphore(_WAITING_PER_WORKER * jobs)
+        self._out = 0
+        self._errors: list[Exception] = []
+        self._stopped = False
+
+    def reports(self, works: Iterable[Work]) -> Iterator[Report]:
+        """Yield a report for each unit, as they come. Closing the iterator ends the workers."""
+        self._works = iter(works)
+        context, processes = multiprocessing.get_context("spawn"), []
+        try:
+            for _ in range(self._jobs - 1):
+                ours, theirs = context.Pipe()
+                processes.append(context.Process(target=_serve, args=(self._job, theirs)))
+                processes[-1].start()
+                theirs.close()
+                threading.Thread(target=self._feed, args=(ours,), daemon=True).start()
+            yield from self._drive()
+        finally:
+            self._stopped = True
+            self._room.release(self._jobs)
+            for process in processes:
+                process.terminate()
+            for process in processes:
+                process.join(5)
+                process.kill()
+
+    def _take(self) -> Work | None:
+        with self._lock:
+            try:
+                work = None if self._stopped else next(self._works, None)
+            except Exception as error:
+                self._errors.append(error)
+                return None
+            self._out += work is not None
+            return work
+
+    def _drive(self) -> Iterator[Report]:
+        while True:
+            try:
+                work, report = self._done.get_nowait()
+                self._room.release()
+            except Empty:
+                own = self._take()
+                if self._errors:
+                    raise self._errors[0] from None
+                if own is None and not self._out:
+                    return
+                work, report = (own, None) if own else self._done.get()
+            with self._lock:
+                self._out -= 1
+            yield report or self._bench.run(work, self._limits())
+
+    def _feed(self, pipe: Connection) -> None:
+        work = None
+        try:
+            pipe.recv()
+            while self._room.acquire() and (work := self._take()):
+                pipe.send((work, self._limits()))
+                self._done.put((work, pipe.recv()))
+                work = None
+        except (EOFError, OSError):
+            if work:
+                self._done.put((work, None))

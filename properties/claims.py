@@ -1,0 +1,148 @@
+"""The properties. `tokspec check` and the pytest plugin both run these definitions."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from tokspec.oracles import engine as modes
+from tokspec.oracles.engine import Engine, Failure, Input, Mode
+from tokspec.properties import round_trip
+from tokspec.properties.cases import Case, comparable, explains, fit, plain, predict
+from tokspec.properties.faults.base import id_list
+from tokspec.properties.sweeps.base import EVERY_MODE
+from tokspec.properties.traits import Traits
+from tokspec.spec import implements
+
+Breaches = Callable[[Traits, Engine, str], Iterator[Case]]
+
+
+@dataclass(frozen=True)
+class Property:
+    name: str
+    clause: str
+    claim: str
+    breaches: Breaches
+    """Yields each answer about a text that breaks the claim."""
+    needs: str = "encode"
+    """What an engine must list in `can` for the property to be checked on it."""
+    strategy: str = "texts"
+    """The function of `strategies` that draws texts for it."""
+
+
+def _ask(engine: Engine, mode: Mode, input: Input) -> Case:
+    return Case(mode, input, engine.ask(mode, [input])[0])
+
+
+def _disagreements(traits: Traits, engine: Engine, text: str, *ops: str) -> Iterator[Case]:
+    for mode in EVERY_MODE:
+        if mode.op in ops and mode.needs <= engine.info.can:
+            case = _ask(engine, mode, fit(traits, mode, [text])[0])
+            expected = predict(traits.reference, mode, case.input)
+            if comparable(expected, case.actual) and not explains(traits.reference, case):
+                yield case
+
+
+@implements("PROP-4", "PROP-6")
+def _agreement(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
+    return _disagreements(traits, engine, text, "encode", "decode")
+
+
+def _streaming(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
+    return _disagreements(traits, engine, text, "stream")
+
+
+def _round_trip(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
+    how, encoded = round_trip.promise(traits), _ask(engine, modes.ENCODE, text)
+    if how is None or isinstance(encoded.actual, Failure) or (text and not traits.ids(text)):
+        return
+    decoded = _ask(engine, modes.DECODE, tuple(id_list(encoded.actual)))
+    wanted = round_trip.promised(traits, text)
+    if wanted is not None and comparable(wanted, decoded.actual):
+        if not isinstance(decoded.actual, str) or not round_trip.kept(how, wanted, decoded.actual):
+            yield decoded if encoded.actual == traits.ids(text) else encoded
+
+
+def _owed(traits: Traits, text: str, parse_special: bool) -> list[int]:
+    """Return the ids of the added tokens that no rule of ADD-1 to ADD-7 lets off."""
+    found = [
+        (t, text.find(t.content), text.rfind(t.content)) for t in traits.added if t.content in text
+    ]
+    spans = [(token, first, last + len(token.content)) for token, first, last in found]
+    rewritten = traits.definition.normalize(text) != text
+    return [
+        token.id
+        for token, start, end in spans
+        if token.matched and (parse_special or not token.special)
+        if not (token.single_word or (token.normalized and rewritten))
+        if token.content == token.content.strip()
+        if not any(other != token and low < end and start < high for other, low, high in spans)
+    ]
+
+
+@implements("PROP-2")
+def _atomicity(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
+    for mode in (modes.ENCODE, modes.PLAIN):
+        case = _ask(engine, mode, text)
+        if isinstance(case.actual, list):
+            owed = _owed(traits, text, mode.parse_special)
+            tokens = traits.definition.tokens
+            if any(id_list(case.actual).count(id) < text.count(tokens[id]) for id in owed):
+                yield case
+
+
+def control_ids(traits: Traits, ids: list[int]) -> set[int]:
+    return traits.definition.special_ids.intersection(ids) - {traits.definition.unk_id}
+
+
+@implements("PROP-3")
+def _no_control(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
+    case = _ask(engine, modes.PLAIN, text)
+    # A control token that is also in the model's vocabulary is a flaw of the file, noted apart.
+    if control_ids(traits, id_list(case.actual)) - {*traits.ids(text, parse_special=False)}:
+        yield case
+
+
+@implements("PROP-5")
+def _determinism(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
+    wanted = [mode for mode in EVERY_MODE[:6] if mode.needs <= engine.info.can]
+    firsts = [_ask(engine, mode, fit(traits, mode, [text])[0]) for mode in wanted]
+    engine.ask(modes.ENCODE, [text.swapcase(), text + " ", text[:-1], text[::-1]])
+    for first in reversed(firsts):
+        again = _ask(engine, first.mode, first.input)
+        if plain(first.mode, again.actual) != plain(first.mode, first.actual):
+            yield first if explains(traits.reference, again) else again
+
+
+PROPERTIES = {
+    one.name: one
+    for one in (
+        Property("agreement", "IN-2", "Ids and decoded text are the reference's", _agreement),
+        Property(
+            "round-trip", "PROP-1", "Decoding a text's ids gives it back", _round_trip, "decode"
+        ),
+        Property(
+            "atomicity",
+            "PROP-2",
+            "An added token is one id in any context",
+            _atomicity,
+            strategy="texts_with_added_tokens",
+        ),
+        Property(
+            "no-control-from-plain",
+            "PROP-3",
+            "With parse_special off, text yields no control id",
+            _no_control,
+            "plain",
+            "texts_with_added_tokens",
+        ),
+        Property(
+            "determinism", "PROP-5", "An answer does not depend on earlier calls", _determinism
+        ),
+        Property(
+            "streaming", "DEC-11", "Streamed chunks join to the whole text", _streaming, "stream"
+        ),
+    )
+}
+"""GGUF/JSON equivalence (PROP-4) is `agreement`, with the other file's reference as the engine."""
+
+WITHOUT_THE_REFERENCE = ("round-trip", "atomicity", "no-control-from-plain")
+"""The properties that can be asked of the reference itself."""

@@ -1,0 +1,194 @@
+"""Ask the reference and the engines the same questions. This can run in any process."""
+
+from array import array
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from zlib import crc32
+
+from tokspec.impl.errors import EncodeError
+from tokspec.oracles.engine import ENCODE, Answer, Engine, Failure, Input, Mode, answer
+from tokspec.properties.cases import Case, Question, comparable, contains, plain
+from tokspec.properties.coverage import Reach, bearing_on
+from tokspec.properties.remarks import Remarks
+from tokspec.properties.sweeps.base import EVERY_MODE, Batch, spread
+from tokspec.properties.traits import Traits
+
+Asked = tuple[Mode, Sequence[Input]]
+_REMEMBERED_SIZE = 1_500_000
+_SAMPLED_AGREEMENTS = 150
+_REMARKED_PER_BATCH = 150
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What not to ask an engine again, since each crash or hang costs a restart."""
+
+    avoid: tuple[Input, ...] = ()
+    longest: Mapping[str, int] = field(default_factory=dict)
+    """By source."""
+    retired: bool = False
+
+    def allow(self, source: str, input: Input) -> bool:
+        too_long = len(input) > self.longest.get(source, len(input))
+        return not (self.retired or too_long or any(contains(input, p) for p in self.avoid))
+
+
+@dataclass
+class EngineReport:
+    counts: Counter[str] = field(default_factory=Counter)
+    """Of answers: agreed, diverged, unsupported, errored, and untried (held back by limits)."""
+    disagreements: list[Case] = field(default_factory=list)
+    agreements: list[Question] = field(default_factory=list)
+    """A sample, against which named causes are checked."""
+    calls: list[Asked] = field(default_factory=list)
+    """What this process asked lately, in case a disagreement depends on it."""
+
+
+@dataclass
+class Report:
+    source: str
+    engines: dict[str, EngineReport]
+    inputs: "array[int]" = field(default_factory=lambda: array("L"))
+    """A checksum of each input that was compared, so that one met twice is counted once."""
+    reach: Reach = field(default_factory=Reach)
+    remarks: Remarks = field(default_factory=Remarks)
+
+
+class Comparer:
+    def __init__(self, traits: Traits, engines: Mapping[str, Engine]) -> None:
+        self.traits, self.engines = traits, engines
+        self._missing_clauses = bearing_on(traits)
+        self._calls: deque[tuple[int, Asked]] = deque()
+        self._remembered = 0
+
+    def compare(
+        self, source: str, batches: Iterable[Batch], limits: Mapping[str, Limits] | None = None
+    ) -> Report:
+        report = Report(source, {name: EngineReport() for name in self.engines})
+        for batch in batches:
+            self._batch(report, batch, limits or {})
+        for name, part in report.engines.items():
+            if part.disagreements:
+                can = self.engines[name].info.can
+                part.calls = [asked for _, asked in self._calls if asked[0].needs <= can]
+        return report
+
+    def _batch(self, report: Report, batch: Batch, limits: Mapping[str, Limits]) -> None:
+        texts = isinstance(batch.inputs[0], str)
+        encoded = self._expected(ENCODE, batch.inputs) if texts else []
+        ids = (
+            [tuple(a) if isinstance(a, list) else () for a in encoded]
+            if len(batch.modes) > 1
+            else []
+        )
+        compared: set[int] = set()
+        guilty: dict[str, set[int]] = {name: set() for name in self.engines}
+        for mode in batch.modes:
+            able = [name for name, e in self.engines.items() if mode.needs <= e.info.can]
+            if not able:
+                continue
+            inputs: Sequence[Input] = ids if texts and mode.op != "encode" else batch.inputs  # type: ignore[assignment]
+            expected = encoded if mode == ENCODE else self._expected(mode, inputs)
+            self._remember(mode, inputs)
+            places: set[int] = set()
+            for name in able:
+                asking = _Asking(
+                    self.engines[name], report.engines[name], report.source, guilty[name]
+                )
+                places.update(asking.run(mode, inputs, expected, limits.get(name)))
+            if len(places) < len(inputs):
+                inputs, expected = ([s[at] for at in sorted(places)] for s in (inputs, expected))  # type: ignore[assignment]
+            report.reach.observe(
+                self.traits,
+                mode,
+                inputs,
+                expected,
+                merged=batch.merged,
+                missing=self._missing_clauses,
+            )
+            compared |= places
+        if not batch.repeat:
+            report.inputs.extend(_checksum(batch.inputs[at]) for at in compared)
+        if batch.modes == EVERY_MODE:
+            short = [text for text in batch.inputs if isinstance(text, str) and len(text) <= 200]
+            report.remarks.observe(self.traits, spread(short, _REMARKED_PER_BATCH))
+
+    def _expected(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+        reference = self.traits.reference
+        if mode.op == "stream":
+            mode = Mode("decode", skip_special=mode.skip_special)
+        try:
+            if mode.op == "decode":
+                return [reference.decode(ids, mode.skip_special) for ids in inputs]  # type: ignore[arg-type]
+            parse, add = mode.parse_special, mode.add_special
+            return [reference.encode(text, parse, add) for text in inputs]  # type: ignore[arg-type]
+        except EncodeError:
+            return [answer(reference, mode, input) for input in inputs]
+
+    def _remember(self, mode: Mode, inputs: Sequence[Input]) -> None:
+        size = sum(map(len, inputs)) + 10 * len(inputs)
+        self._calls.append((size, (mode, inputs)))
+        self._remembered += size
+        while self._remembered > _REMEMBERED_SIZE and len(self._calls) > 2:
+            self._remembered -= self._calls.popleft()[0]
+
+
+def _checksum(input: Input) -> int:
+    return crc32(input.encode()) if isinstance(input, str) else hash(input) & 0xFFFFFFFF
+
+
+@dataclass
+class _Asking:
+    """One engine's share of one batch."""
+
+    engine: Engine
+    report: EngineReport
+    source: str
+    guilty: set[int]
+    """The places of inputs that stopped the engine in an earlier mode."""
+
+    def run(
+        self, mode: Mode, inputs: Sequence[Input], expected: list[Answer], limits: Limits | None
+    ) -> Sequence[int]:
+        """Return the places of the inputs that were compared."""
+        places: Sequence[int] = range(len(inputs))
+        counts = self.report.counts
+        if self.guilty or (limits and limits != Limits()):
+            allow = (limits or Limits()).allow
+            places = [
+                at for at in places if at not in self.guilty and allow(self.source, inputs[at])
+            ]
+            counts["untried"] += len(inputs) - len(places)
+            inputs, expected = [inputs[at] for at in places], [expected[at] for at in places]
+        answers = self.engine.ask(mode, inputs) if inputs else []
+        seen = [plain(mode, given) for given in answers] if mode.op == "stream" else answers
+        if seen == expected and Failure not in map(type, expected):
+            counts["agreed"] += len(inputs)
+            self._sample(mode, inputs)
+            return places
+        compared, agreed = [], []
+        for at, input, wanted, given, text in zip(
+            places, inputs, expected, answers, seen, strict=True
+        ):
+            if not comparable(wanted, given):
+                skipped = isinstance(given, Failure) and given.kind == "skipped"
+                counts["untried" if skipped else "unsupported"] += 1
+                continue
+            compared.append(at)
+            if text == wanted:
+                agreed.append(input)
+                continue
+            case = Case(mode, input, given, self.source)
+            counts["errored" if case.failure else "diverged"] += 1
+            self.report.disagreements.append(case)
+            if case.failure not in ("", "error"):
+                self.guilty.add(at)
+        counts["agreed"] += len(agreed)
+        self._sample(mode, agreed)
+        return compared
+
+    def _sample(self, mode: Mode, inputs: Sequence[Input]) -> None:
+        if mode.op != "stream":
+            sample = spread(inputs, _SAMPLED_AGREEMENTS)
+            self.report.agreements += [(mode, input) for input in sample if len(input) < 300]

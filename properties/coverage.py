@@ -1,0 +1,128 @@
+"""What the inputs that were compared made the reference do."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+
+from tokspec.impl import reference
+from tokspec.impl.errors import EncodeError
+from tokspec.impl.stages.added import AddedToken
+from tokspec.impl.stages.splitters import Split
+from tokspec.impl.unicode import ucd
+from tokspec.oracles.engine import Answer, Input, Mode
+from tokspec.properties.outcomes import trace
+from tokspec.properties.traits import Traits
+from tokspec.reports.records import Coverage, Share
+
+_TRACED_PER_BATCH = 40
+_FLAG_CLAUSES = {
+    "lstrip": "ADD-4",
+    "rstrip": "ADD-4",
+    "single_word": "ADD-5",
+    "normalized": "ADD-6",
+}
+
+
+def _token_clauses(token: AddedToken) -> set[str]:
+    flagged = {clause for flag, clause in _FLAG_CLAUSES.items() if getattr(token, flag)}
+    return {"ADD-1", "ADD-2", *flagged} if token.matched else {"ADD-7"}
+
+
+def _model_clauses(traits: Traits) -> set[str]:
+    model = traits.definition.model
+    found = {model.clause: True, "BPE-5": traits.byte_fallback}
+    found |= {"BPE-3": getattr(model, "ignore_merges", False)}
+    found |= {"WORD-2": getattr(model, "max_characters", None) is not None}
+    return {clause for clause, applies in found.items() if applies}
+
+
+def bearing_on(traits: Traits) -> set[str]:
+    """Return the clauses on encoding and decoding that this tokenizer makes use of."""
+    definition = traits.definition
+    steps = (*definition.normalizers, *definition.splitters)
+    found = {"IN-2", "DEC-1", "DEC-11", *_model_clauses(traits)}
+    found |= {step.clause for step in steps} | {step.clause for step in definition.decoders}
+    found |= {"SPLIT-1", "PAT-1"} if any(isinstance(step, Split) for step in steps) else set()
+    found |= {"ADD-3"} if definition.special_ids else set()
+    found |= {"TPL-1"} if definition.template.apply([]) else set()
+    found |= {"DEC-4"} if traits.byte_level or traits.byte_fallback else set()
+    return found.union(*map(_token_clauses, traits.typical_added))
+
+
+def exercised(traits: Traits, mode: Mode, input: Input) -> set[str]:
+    """Return the clauses whose stage had something to do on this input."""
+    found, before = set(), (input,) if isinstance(input, str) else None
+    steps = trace(traits.definition, mode, input)
+    for step in steps:
+        found |= {step.clause} if step.parts != before and step.stage != "added" else set()
+        before = step.parts
+    found |= {"SPLIT-1", "PAT-1"} if "SPLIT-2" in found else set()
+    if not isinstance(input, str):
+        found |= {"DEC-11"} if mode.op == "stream" else set()
+        whole = traits.bytes_of_ids(input)
+        return found | ({"DEC-4"} if whole != whole.decode(errors="ignore").encode() else set())
+    present = [token for token in traits.typical_added if token.content in input]
+    found |= {"ADD-3"} if not mode.parse_special and any(t.special for t in present) else set()
+    with suppress(EncodeError):
+        model = traits.definition.model
+        fragments = reference.fragments(traits.definition, input, parse_special=True)
+        pieces = [one.text for one in fragments if not isinstance(one, AddedToken)]
+        limit = getattr(model, "max_characters", None) or len(input) * 20
+        happened = {
+            model.clause: bool(pieces),
+            "BPE-3": any(piece in model.ids for piece in pieces),
+            "BPE-5": not {*traits.byte_ids.values()}.isdisjoint(traits.ids(input)),
+            "WORD-2": any(len(piece) > limit for piece in pieces),
+        }
+        found |= {clause for clause in _model_clauses(traits) if happened[clause]}
+    return found.union({"IN-2"}, *map(_token_clauses, present))
+
+
+@dataclass
+class Reach:
+    clauses: set[str] = field(default_factory=set)
+    ids: set[int] = field(default_factory=set)
+    merged_ids: set[int] = field(default_factory=set)
+    """Tokens that came out of the merge loop, each of which proves its last merge."""
+    characters: set[str] = field(default_factory=set)
+
+    def observe(
+        self,
+        traits: Traits,
+        mode: Mode,
+        inputs: Sequence[Input],
+        answers: Sequence[Answer],
+        *,
+        merged: bool,
+        missing: set[str],
+    ) -> None:
+        """Take in inputs with the reference's answers, and trace some for `missing` clauses."""
+        if mode.op == "encode":
+            ids: set[int] = set(chain.from_iterable(answers))  # type: ignore[arg-type]
+            self.ids |= ids
+            self.merged_ids |= ids if merged or not traits.looks_up_pieces else set()
+            self.characters.update("".join(inputs))  # type: ignore[arg-type]
+        for input in inputs[:: len(inputs) // _TRACED_PER_BATCH + 1]:
+            if missing and len(input) <= 150:
+                found = exercised(traits, mode, input) & missing
+                self.clauses |= found
+                missing -= found
+
+    def merge(self, other: "Reach") -> None:
+        self.clauses |= other.clauses
+        self.ids |= other.ids
+        self.merged_ids |= other.merged_ids
+        self.characters |= other.characters
+
+    def record(self, traits: Traits, cases_by_source: dict[str, int]) -> Coverage:
+        ids = traits.definition.model.ids
+        assigned = ucd.assigned() - ucd.category("Co Cs", ucd.NEWEST)
+        shares = {"tokens": Share(len(self.ids), len(traits.definition.tokens))}
+        if traits.merges:
+            join = traits.definition.model.join  # type: ignore[attr-defined]
+            results = {ids.get(join(*pair)) for pair in traits.merges} - {None}
+            shares["merges"] = Share(len(results & self.merged_ids), len(results))
+        shares["code points"] = Share(len(self.characters.intersection(assigned)), len(assigned))
+        missed = bearing_on(traits) - self.clauses
+        return Coverage(tuple(sorted(self.clauses)), tuple(sorted(missed)), shares, cases_by_source)

@@ -1,0 +1,241 @@
+"""Name the cause of a disagreement by experiment, or decline to.
+
+A candidate is an instance of a catalogued fault that reproduces the engine's answer exactly. The
+engine is then asked fresh probes, some chosen by each candidate. One that predicts a difference
+where the engine shows none is refuted; of the rest, the one that explains most is named.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+from random import Random
+
+from tokspec.impl.errors import LoadError
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import Answer, Engine, Input, Mode
+from tokspec.oracles.variation import Variation, twin
+from tokspec.properties import atoms
+from tokspec.properties.cases import Case, Question, comparable, explains, fit, plain, predict
+from tokspec.properties.comparing import Limits
+from tokspec.properties.faults import CATALOGUE, Fault
+from tokspec.properties.faults.base import Params
+from tokspec.properties.shrinking import Effort, shrink
+from tokspec.properties.sweeps import Unit
+from tokspec.properties.sweeps.base import EVERY_MODE, distinct, spread
+from tokspec.properties.traits import Traits
+
+Recipe = tuple[str, Params]
+"""A fault's id and parameters."""
+
+LONG_INPUT = 2000
+_PROBES_IN_OTHER_MODES = 120
+_FIRST_PROBES = 50
+_RIVALS_HEARD = 8
+_BEYOND_DOUBT = 60
+_LOOKALIKES = ["abenstqx", "ABENSTQX", "0123789", ".,-(/*=", "éñüжд", "中文日本", "😀🙏🦙"]
+
+
+@lru_cache(maxsize=4)
+def _general_probes(traits: Traits) -> list[Input]:
+    names = ("everyday text", "added tokens", "first and last", "mixtures", "class strings")
+    batches = (batch for name in names for batch in Unit(name, "quick", seed=-1).batches(traits))
+    return [input for batch in batches for input in spread(batch.inputs, 110) if len(input) < 80]
+
+
+def _neighbourhood(traits: Traits, input: Input) -> list[Input]:
+    """Return inputs like this one: a cause that is wrong about these is a coincidence."""
+    random = Random(0)
+    if len(input) > 200:
+        return [input[:-1], input[1:], input[1:-1]]
+    if not isinstance(input, str):
+        ids = random.choices(traits.all_ids, k=12)
+        return [(*input[:at], id, *input[at + 1 :]) for at in range(len(input))[:4] for id in ids]
+    found: list[Input] = [side + input for side in "a1. \n"] + [input + side for side in "a1. \n"]
+    groups = [next((g for g in (*_LOOKALIKES, atoms.WHITESPACE) if c in g), None) for c in input]
+    groups = [
+        g or (_LOOKALIKES[c.isupper()] if c.isascii() and c.isalpha() else c)
+        for g, c in zip(groups, input, strict=True)
+    ]
+    found += ["".join(map(random.choice, groups)) for _ in range(40)]
+    return distinct(found)
+
+
+@dataclass
+class _Candidate:
+    fault: Fault
+    params: Params
+    twin: Tokenizer
+    explained: int = 0
+    scored: int = 0
+    """How many of the surprises `explained` takes in."""
+    heard: bool = False
+    checked: int = 0
+    """How many of the calm answers it is known to agree with."""
+
+
+class Trial:
+    """The experiments on one shrunk disagreement. It is the `Evidence` that faults guess from."""
+
+    def __init__(
+        self, traits: Traits, engine: Engine, known: Sequence[Variation], case: Case, limits: Limits
+    ) -> None:
+        self.traits, self.engine, self.known, self.case = traits, engine, list(known), case
+        self.limits = limits
+        self.base = twin(traits.definition, known) if known else traits.reference
+        self.definition = self.base.definition
+        self.mode, self.actual = case.mode, case.actual
+        self.text = case.input if isinstance(case.input, str) else ""
+        self.ids = () if isinstance(case.input, str) else case.input
+        self.expected = predict(self.base, case.mode, case.input)
+        self._wraps = [replace(one, edit=None) for one in known if one.wrap]
+        self._asked: dict[Question, Answer] = {}
+        self._calm: list[tuple[Mode, Input, Answer]] = []
+        self._surprises: list[Case] = []
+        self._size = max(600_000, 8 * len(case.input))
+
+    def fits(self, fault: str, *params: object) -> bool:
+        found = self._twin(CATALOGUE[fault], params)
+        return found is not None and predict(found, self.mode, self.case.input) == plain(
+            self.mode, self.actual
+        )
+
+    def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
+        found = self._twin(CATALOGUE[fault], params) or self.base
+        claims = {i: predict(found, self.mode, i) for i in inputs if self.limits.allow("", i)}
+        claims = {
+            i: claim for i, claim in claims.items() if claim != predict(self.base, self.mode, i)
+        }
+        answers = dict(zip(claims, self.engine.ask(self.mode, list(claims)), strict=True))
+        return [plain(self.mode, answers[i]) == claims[i] if i in claims else None for i in inputs]
+
+    def diagnose(self, others: Iterable[Case], refuted: set[Recipe]) -> Recipe | None:
+        """Return the cause. `others` are more disagreements that nothing explains yet."""
+        near = self._ask(self.mode, _neighbourhood(self.traits, self.case.input))
+        self._surprises += (
+            c for c in others if c.symptom == self.case.symptom and len(c.input) < 200
+        )
+        self._probe(_general_probes(self.traits))
+        candidates = list(self._candidates(refuted, narrow=False))
+        best = self._judge(candidates, near)
+        if not best or best.explained < _BEYOND_DOUBT or self._misses(best, near):
+            best = self._judge(candidates + list(self._candidates(refuted, narrow=True)), near)
+        return best and (best.fault.id, best.params)
+
+    def _twin(self, fault: Fault, params: Params) -> Tokenizer | None:
+        try:
+            return twin(self.definition, [*self._wraps, fault.variation(params)])
+        except LoadError:
+            return None
+
+    def _candidates(self, refuted: set[Recipe], *, narrow: bool) -> Iterator[_Candidate]:
+        seen = plain(self.mode, self.actual)
+        for fault in CATALOGUE.values():
+            if fault.narrow != narrow or (fault.stage == "decode") == (self.mode.op == "encode"):
+                continue
+            if len(self.case.input) > LONG_INPUT and not fault.long:
+                continue
+            for params in distinct(fault.guess(self) if fault.guess else fault.variants):
+                found = None if (fault.id, params) in refuted else self._twin(fault, params)
+                if found and predict(found, self.mode, self.case.input) == seen:
+                    yield _Candidate(fault, params, found)
+
+    def _ask(self, mode: Mode, inputs: Iterable[Input]) -> list[Question]:
+        """Put what is new to the engine, and sort the answers into calm ones and surprises."""
+        questions = [(mode, input) for input in distinct(fit(self.traits, mode, inputs))]
+        fresh = []
+        for _, input in questions:
+            affordable = len(input) < 300 or self._size > 0
+            if affordable and (mode, input) not in self._asked and self.limits.allow("", input):
+                self._size -= len(input) * (len(input) >= 300)
+                fresh.append(input)
+        for input, given in zip(fresh, self.engine.ask(mode, fresh) if fresh else [], strict=True):
+            self._asked[mode, input] = given
+            expected = predict(self.base, mode, input)
+            if plain(mode, given) == expected:
+                self._calm.append((mode, input, expected))
+            elif comparable(expected, given):
+                self._surprises.append(Case(mode, input, given))
+        return questions
+
+    def _probe(self, inputs: Sequence[Input]) -> list[Question]:
+        few = [
+            self.case.input,
+            *(i for i in spread(inputs, _PROBES_IN_OTHER_MODES) if len(i) < 300),
+        ]
+        for mode in EVERY_MODE:
+            if mode.op == self.mode.op and mode != self.mode and mode.needs <= self.engine.info.can:
+                self._ask(mode, few)
+        return self._ask(self.mode, inputs)
+
+    def _own_probes(self, candidate: _Candidate) -> list[Input]:
+        probes = candidate.fault.probes
+        return list(probes(self.traits, *candidate.params)) if probes else []
+
+    def _judge(self, candidates: list[_Candidate], near: list[Question]) -> _Candidate | None:
+        """Return the best candidate that stands, dropping from the list those that fall."""
+        for one in candidates:
+            if not one.scored:
+                self._probe(
+                    [i for i in spread(self._own_probes(one), _FIRST_PROBES) if len(i) < 300]
+                )
+        while candidates:
+            for one in candidates:
+                one.explained += sum(explains(one.twin, c) for c in self._surprises[one.scored :])
+                one.scored = len(self._surprises)
+            # Between equals: an allowed answer, then a general fault, then the catalogue's order.
+            candidates.sort(key=lambda c: (-c.explained, not c.fault.allowed, c.fault.narrow))
+            leader = candidates[0]
+            rivals = (c for c in candidates if c.explained == leader.explained)
+            if self._is_refuted(leader):
+                candidates.remove(leader)
+            elif unheard := [c for c in islice(rivals, _RIVALS_HEARD) if not c.heard]:
+                for one in unheard[:1] if not leader.heard else unheard:
+                    one.heard = True
+                    self._probe(self._own_probes(one))
+            elif self._is_proven(leader, near):
+                return leader
+            else:
+                candidates.remove(leader)
+        return None
+
+    def _is_refuted(self, candidate: _Candidate) -> bool:
+        start, candidate.checked = candidate.checked, len(self._calm)
+        fresh = self._calm[start:][::-1]  # the latest probes are the sharpest
+        fresh.sort(key=lambda calm: len(calm[1]) > 300)
+        return any(predict(candidate.twin, mode, input) != seen for mode, input, seen in fresh)
+
+    def _misses(self, candidate: _Candidate, questions: list[Question]) -> int:
+        cases = (
+            Case(*question, self._asked[question])
+            for question in questions
+            if question in self._asked
+        )
+        return sum(not case.failure and not explains(candidate.twin, case) for case in cases)
+
+    def _is_proven(self, candidate: _Candidate, near: list[Question]) -> bool:
+        wrong = [
+            case
+            for case in self._surprises
+            if not case.failure
+            and not explains(candidate.twin, case)
+            and self._claims(candidate, case)
+        ]
+        if candidate.fault.narrow and self._misses(candidate, near) > len(near) // 6:
+            return False
+        # Another fault at work beside this one also shows where this one has nothing to say.
+        shortest = sorted(wrong, key=lambda case: len(case.input))[:3]
+        return sum(not self._is_apart(candidate, case) for case in shortest) * 2 <= len(shortest)
+
+    def _claims(self, candidate: _Candidate, case: Case) -> bool:
+        return predict(candidate.twin, case.mode, case.input) != predict(
+            self.base, case.mode, case.input
+        )
+
+    def _is_apart(self, candidate: _Candidate, case: Case) -> bool:
+        def fails(inputs: list[Input]) -> list[bool]:
+            cases = map(Case, [case.mode] * len(inputs), inputs, self.engine.ask(case.mode, inputs))
+            return [not one.failure and not explains(candidate.twin, one) for one in cases]
+
+        small = shrink(case.input, fails, Effort(size=300_000))
+        return not self._claims(candidate, replace(case, input=small))

@@ -1,0 +1,405 @@
+"""Faults in decoding, whole or streamed."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.errors import EncodeError
+from tokspec.impl.stages import decoders
+from tokspec.impl.stages.decoders import ByteFallback, ByteLevel, Decoder, IllFormed, StripEach
+from tokspec.impl.stages.normalizers import NormalForm
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import Input
+from tokspec.properties.faults import boundary, loading
+from tokspec.properties.faults.base import Evidence, Params, Shelf, each, fixed
+from tokspec.properties.outcomes import first_difference
+from tokspec.properties.sweeps import Unit
+from tokspec.properties.sweeps.base import spread
+from tokspec.properties.traits import Traits
+
+fault = Shelf("decode")
+
+_TIDIED = [
+    "a .",
+    "a , b",
+    "a ? !",
+    "a ' b",
+    "a n't",
+    "a 'm 's 've 're",
+    "a do not",
+    "a ; :",
+    "a 't",
+]
+_AT_ENDS = fixed(*boundary.AT_ENDS)
+
+
+def _odd_ids(traits: Traits, *_: object) -> list[Input]:
+    batches = Unit("odd id sequences", "quick").batches(traits)
+    return [ids for batch in batches for ids in spread(batch.inputs, 600)]
+
+
+def _swapped(definition: Definition, change: Callable[[Decoder], Decoder | None]) -> Definition:
+    return replace(definition, decoders=tuple(change(s) or s for s in definition.decoders))
+
+
+def _without(definition: Definition, unwanted: Callable[[Decoder], bool]) -> Definition:
+    return replace(definition, decoders=tuple(s for s in definition.decoders if not unwanted(s)))
+
+
+@fault.edit(
+    "replacement-count",
+    "DEC-4",
+    "Ill-formed bytes become another number of U+FFFD",
+    "",
+    variants=each("subpart", "byte", "run"),
+    probes=_odd_ids,
+    detail="by the rule `{0}`",
+    allowed=True,
+)
+def replacement_count(definition: Definition, rule: IllFormed) -> Definition:
+    def change(step: Decoder) -> Decoder | None:
+        # A whole text is one run to a byte-level decoder, and no decoder gives that up.
+        if isinstance(step, ByteLevel) and rule == "run":
+            return None
+        counting = isinstance(step, ByteLevel | ByteFallback | decoders.SentencePieceDecoder)
+        return replace(step, ill_formed=rule) if counting else None  # type: ignore[type-var]
+
+    return _swapped(definition, change)
+
+
+@fault.edit(
+    "added-decoded-as-text",
+    "DEC-3",
+    "Added tokens decode as their own text",
+    "",
+    probes=lambda traits: [(id,) for id in spread(sorted(traits.added_ids), 200)],
+    allowed=True,
+)
+def added_decoded_as_text(definition: Definition) -> Definition:
+    return replace(definition, verbatim_added=True) if definition.byte_level else definition
+
+
+@fault.edit(
+    "added-through-byte-table",
+    "DEC-3",
+    "Added tokens are put through the inverse byte table",
+    "An added token is stored as plain text; write it out as it is.",
+    probes=lambda traits: [(id,) for id in spread(sorted(traits.added_ids), 200)],
+)
+def added_through_byte_table(definition: Definition) -> Definition:
+    return replace(definition, verbatim_added=False)
+
+
+_HANDLERS: dict[str, Callable[[bytes], str]] = {
+    "are dropped": lambda data: data.decode(errors="ignore"),
+    "raise an error": bytes.decode,
+    "become question marks": lambda data: re.sub(
+        "[\udc80-\udcff]", "?", data.decode(errors="surrogateescape")
+    ),
+    "are written as escapes": lambda data: data.decode(errors="backslashreplace"),
+    "make the text empty": lambda data: (
+        data.decode() if data == data.decode(errors="replace").encode() else ""
+    ),
+}
+
+
+@dataclass(frozen=True)
+class _Handled(Decoder):
+    """A byte-level or byte-fallback step with its own way from bytes to text."""
+
+    clause = "DEC-4"
+    step: Decoder
+    to_text: Callable[[bytes], str]
+
+    def apply(self, tokens: list[str]) -> list[str]:
+        try:
+            if isinstance(self.step, ByteLevel):
+                return [self.to_text(self.step.to_bytes(tokens))]
+            out: list[str] = []
+            for ordinary, run in groupby(tokens, key=lambda t: decoders.byte_of(t) is None):
+                out += (
+                    run
+                    if ordinary
+                    else [self.to_text(bytes(decoders.byte_of(t) or 0 for t in run))]
+                )
+        except UnicodeDecodeError as error:
+            raise EncodeError(str(error)) from None
+        return out
+
+    def waits(self, tokens: list[str]) -> bool:  # type: ignore[override]
+        return True
+
+
+def _handled(definition: Definition, to_text: Callable[[bytes], str]) -> Definition:
+    return _swapped(
+        definition,
+        lambda s: _Handled(s, to_text) if isinstance(s, ByteLevel | ByteFallback) else None,
+    )
+
+
+@fault.edit(
+    "ill-formed-not-replaced",
+    "DEC-4",
+    "Ill-formed bytes do not become U+FFFD",
+    "A model can emit part of a character; decode with replacement and carry on.",
+    variants=each(*_HANDLERS),
+    plant=lambda traits: each(*list(_HANDLERS)[:2]),
+    probes=_odd_ids,
+    detail="they {0}",
+)
+def ill_formed_not_replaced(definition: Definition, way: str) -> Definition:
+    return _handled(definition, _HANDLERS[way])
+
+
+@fault.edit(
+    "wrong-output-encoding",
+    "DEC-2",
+    "Bytes are not decoded as UTF-8",
+    "Join the bytes of all tokens and decode them as UTF-8.",
+    variants=each("latin-1", "cp1252", "ascii"),
+    plant=lambda traits: each("latin-1"),
+    detail="but as {0}",
+)
+def wrong_output_encoding(definition: Definition, encoding: str) -> Definition:
+    return _handled(definition, lambda data: data.decode(encoding, "replace"))
+
+
+def _steps(traits: Traits) -> list[Params]:
+    return each(*{type(step).__name__: step for step in traits.definition.decoders})
+
+
+@fault.edit(
+    "decoder-step-skipped",
+    "DEC-1",
+    "A step of the decoder is not run",
+    "Run every decoder step: undo the byte table or byte tokens, the space marker and the prefix.",
+    guess=lambda found: _steps(found.traits),
+    plant=_steps,
+    detail="{0}",
+)
+def decoder_step_skipped(definition: Definition, name: str) -> Definition:
+    return _without(definition, lambda step: type(step).__name__ == name)
+
+
+@fault.decode(
+    "tokens-decoded-alone",
+    "DEC-2",
+    "Each token is decoded on its own",
+    "Join the tokens first: a character can span several, and only the first loses its prefix.",
+    probes=_odd_ids,
+)
+def tokens_decoded_alone(inner: Tokenizer, ids: list[int], skip: bool) -> str:
+    return "".join(inner.decode([id], skip) for id in ids)
+
+
+@fault.decode(
+    "spaces-tidied",
+    "DEC-1",
+    "Spaces before punctuation are removed",
+    "Switch clean_up_tokenization_spaces off: it is meant for WordPiece, and loses real spaces.",
+    variants=each("", " do not", " ' | n't| 'm| do not| 's| 've| 're", " n't| do not"),
+    plant=lambda traits: each(" do not"),
+    probes=fixed(*_TIDIED),
+)
+def spaces_tidied(inner: Tokenizer, ids: list[int], skip: bool, spared: str) -> str:
+    parts = re.split(f"({spared or '(?!)'})", inner.decode(ids, skip))
+    parts[::2] = map(decoders.clean_up, parts[::2])
+    return "".join(parts)
+
+
+@fault.edit(
+    "wordpiece-cleanup-skipped",
+    "DEC-8",
+    "The WordPiece decoder's clean-up is not applied",
+    "With `cleanup` on, remove the space before punctuation and contractions in each token.",
+    probes=fixed(*_TIDIED),
+)
+def wordpiece_cleanup_skipped(definition: Definition) -> Definition:
+    return _swapped(
+        definition,
+        lambda s: replace(s, cleanup=False) if isinstance(s, decoders.JoinWords) else None,
+    )
+
+
+@fault.decode(
+    "decoded-text-trimmed",
+    "DEC-6",
+    "Whitespace is trimmed from the decoded text",
+    "Strip only what the decoder says, once: the prefix space, if the model adds one.",
+    variants=[("", ""), *((side, s) for side in boundary.SIDES for s in boundary.SPACES)],
+    plant=lambda traits: [("", ""), ("both ends", "Unicode whitespace")],
+    probes=_AT_ENDS,
+    detail=lambda side, spaces: f"{spaces}, at {side}" if side else "one leading space",
+)
+def decoded_text_trimmed(
+    inner: Tokenizer, ids: list[int], skip: bool, side: str, spaces: str
+) -> str:
+    text = inner.decode(ids, skip)
+    return boundary.text_trimmed(text, side, spaces) if side else text.removeprefix(" ")
+
+
+@fault.edit(
+    "prefix-space-kept",
+    "DEC-7",
+    "The prefix space is left in the decoded text",
+    "Remove the space that the encoder put in front.",
+    probes=_AT_ENDS,
+)
+def prefix_space_kept(definition: Definition) -> Definition:
+    def change(step: Decoder) -> Decoder | None:
+        if isinstance(step, decoders.SentencePieceDecoder):
+            return replace(step, strips="none")
+        if isinstance(step, StripEach):
+            return replace(step, start=0)
+        return replace(step, prefixed=False) if isinstance(step, decoders.Unmark) else None
+
+    return _swapped(definition, change)
+
+
+_AFTERTHOUGHTS: dict[str, Callable[[str], str]] = {
+    "a leading U+FEFF is dropped": lambda text: text.removeprefix("\ufeff"),
+    "it ends at the first NUL": boundary.nul_ends_text,
+    "CRLF becomes LF": lambda text: text.replace("\r\n", "\n"),
+    "CR and CRLF become LF": partial(re.compile("\r\n?").sub, "\n"),
+    "a trailing U+FFFD is dropped": lambda text: text.rstrip("\ufffd"),
+    "it is put in NFC": NormalForm("NFC", "14.0").apply,
+    "it is put in NFKC": NormalForm("NFKC", "14.0").apply,
+}
+
+
+@fault.decode(
+    "decoded-text-altered",
+    "DEC-1",
+    "The decoded text is changed afterwards",
+    "Return what the decoder gives. JavaScript's TextDecoder needs ignoreBOM; C needs a length.",
+    variants=each(*_AFTERTHOUGHTS),
+    plant=lambda traits: each(*list(_AFTERTHOUGHTS)[:2]),
+    probes=fixed(*boundary.AT_ENDS, "a\ufffd", "\ufffda", "e\u0301", "ﬁ"),
+    detail="{0}",
+)
+def decoded_text_altered(inner: Tokenizer, ids: list[int], skip: bool, what: str) -> str:
+    return _AFTERTHOUGHTS[what](inner.decode(ids, skip))
+
+
+@fault.decode(
+    "skip-special-ignored",
+    "DEC-1",
+    "skip_special makes no difference",
+    "Drop control tokens when skip_special is on, and only then.",
+    variants=each(False, True),
+    probes=_odd_ids,
+    detail=lambda skipped: "control tokens are " + ("always" if skipped else "never") + " dropped",
+)
+def skip_special_ignored(inner: Tokenizer, ids: list[int], skip: bool, skipped: bool) -> str:
+    return inner.decode(ids, skipped)
+
+
+@fault.decode(
+    "user-defined-skipped",
+    "DEC-1",
+    "User-defined tokens are dropped from the decoded text",
+    "skip_special drops control tokens only; <think> and <tool_call> must survive it.",
+    variants=each(False, True),
+    probes=_odd_ids,
+    detail=lambda always: "always" if always else "when skip_special is on",
+)
+def user_defined_skipped(inner: Tokenizer, ids: list[int], skip: bool, always: bool) -> str:
+    definition = inner.definition
+    dropped = definition.added_surfaces.keys() - definition.special_ids if skip or always else ()
+    return inner.decode([id for id in ids if id not in dropped], skip)
+
+
+@fault.decode(
+    "spaces-around-added",
+    "DEC-1",
+    "Spaces are put between added tokens and the text",
+    "Join decoded stretches with nothing between them (spaces_between_special_tokens=False).",
+    probes=_odd_ids,
+)
+def spaces_around_added(inner: Tokenizer, ids: list[int], skip: bool) -> str:
+    stretches: list[list[int]] = []
+    for added, run in groupby(ids, key=inner.definition.added_surfaces.__contains__):
+        stretches += [[id] for id in run] if added else [list(run)]
+    return " ".join(filter(None, (inner.decode(stretch, skip) for stretch in stretches)))
+
+
+def _token_limits(evidence: Evidence) -> Iterator[Params]:
+    for id in evidence.ids[:2]:
+        size = len(evidence.traits.bytes_of_ids([id]))
+        limits = {size - 1, len(str(evidence.actual).encode()), 15, 16, 31, 32, 63, 64, 127, 128}
+        yield from (
+            (n, dropped) for n in sorted(limits) for dropped in (True, False) if 7 < n < size
+        )
+
+
+@fault.edit(
+    "long-tokens-lost",
+    "DEC-1",
+    "Long tokens are cut short or dropped",
+    "Size the buffer for a token's text from the vocabulary.",
+    variants=[(32, True), (15, False)],
+    guess=_token_limits,
+    probes=lambda traits, limit, _: [
+        (traits.definition.model.ids[token],)
+        for token in sorted((t for t in traits.tokens if len(t) >= limit), key=len)[:400]
+    ],
+    detail="those of more than {0} bytes",
+)
+def long_tokens_lost(definition: Definition, limit: int, dropped: bool) -> Definition:
+    def shorten(token: str) -> str:
+        return token if len(token) <= limit else "" if dropped else token[:limit]
+
+    return replace(definition, decoders=(_EachToken(shorten), *definition.decoders))
+
+
+@dataclass(frozen=True)
+class _EachToken(Decoder):
+    clause = "DEC-1"
+    function: Callable[[str], str]
+
+    def apply(self, tokens: list[str]) -> list[str]:
+        return list(map(self.function, tokens))
+
+
+def _rewrites(evidence: Evidence) -> Iterator[Params]:
+    if isinstance(old := evidence.expected, str) and isinstance(new := evidence.actual, str):
+        start = first_difference(old, new)
+        end = first_difference(old[start:][::-1], new[start:][::-1])
+        found = [(old[start : len(old) - end], new[start : len(new) - end]), (old, new)]
+        yield from ((old, new) for old, new in found if 0 < len(old) < 20)
+
+
+@fault.decode(
+    "decoded-text-replaced",
+    "DEC-1",
+    "A string in the decoded text is replaced",
+    "Undo the vocabulary's notation once, and only that of this kind of tokenizer.",
+    variants=[("\xad", ""), ("Ġ", " ")],
+    guess=_rewrites,
+    probes=lambda traits, old, _: [
+        a + old + b for a in ("", "a", " ", ".") for b in ("", *"b .", old)
+    ],
+    detail="{0!r} becomes {1!r}",
+    narrow=True,
+)
+def decoded_text_replaced(inner: Tokenizer, ids: list[int], skip: bool, old: str, new: str) -> str:
+    return inner.decode(ids, skip).replace(old, new)
+
+
+@fault.decode(
+    "token-decoded-wrongly",
+    "DEC-1",
+    "One token decodes to the wrong text",
+    "Compare this entry of the table from ids to tokens with the file's.",
+    guess=lambda e: [(e.ids[0], e.actual)] if len(e.ids) == 1 and isinstance(e.actual, str) else [],
+    plant=lambda traits: [(id, "?") for id in loading.rare_word(traits)],
+    probes=lambda traits, id, _: [(id, id), *((n, id, n) for n in traits.ids("a b."))],
+    detail="id {0} becomes {1!r}",
+    narrow=True,
+)
+def token_decoded_wrongly(inner: Tokenizer, ids: list[int], skip: bool, id: int, text: str) -> str:
+    whole, right = inner.decode(ids, skip), inner.decode([id])
+    return whole.replace(right, text, ids.count(id)) if id in ids and right else whole

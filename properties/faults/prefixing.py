@@ -1,0 +1,153 @@
+"""Faults in the space that some models put in front of the text."""
+
+from dataclasses import replace
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.stages.charsmap import SentencePieceNormalizer
+from tokspec.impl.stages.normalizers import Prepend
+from tokspec.impl.stages.splitters import Metaspace, PrefixSpace, Scheme
+from tokspec.impl.stages.steps import Step
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.properties.faults import added
+from tokspec.properties.faults.base import Custom, Shelf, each
+from tokspec.properties.faults.boundary import AT_ENDS
+from tokspec.properties.traits import Traits, space_marker
+
+fault = Shelf("normalize")
+
+
+def probes(traits: Traits, *_: object) -> list[str]:
+    return [*AT_ENDS[:60], "▁a", *list(added.probes(traits))[:150]]
+
+
+def _without_prefix(definition: Definition) -> Definition:
+    def bare(step: Step) -> Step:
+        if isinstance(step, Prepend | PrefixSpace):
+            return Custom(str)
+        if isinstance(step, SentencePieceNormalizer):
+            return replace(step, add_dummy_prefix=False)
+        return replace(step, scheme="never") if isinstance(step, Metaspace) else step
+
+    return replace(
+        definition,
+        normalizers=tuple(map(bare, definition.normalizers)),  # type: ignore[arg-type]
+        splitters=tuple(map(bare, definition.splitters)),
+    )
+
+
+def _has_prefix(definition: Definition) -> bool:
+    bare = _without_prefix(definition)
+    return (bare.normalizers, bare.splitters) != (definition.normalizers, definition.splitters)
+
+
+def _with_scheme(definition: Definition, scheme: Scheme) -> Definition:
+    if any(isinstance(step, Metaspace) for step in definition.splitters):
+        steps = (
+            replace(s, scheme=scheme) if isinstance(s, Metaspace) else s
+            for s in definition.splitters
+        )
+        return replace(definition, splitters=tuple(steps))
+    bare, marker = _without_prefix(definition), space_marker(definition) or " "
+    return replace(bare, splitters=(Metaspace(marker, scheme), *bare.splitters))
+
+
+@fault.edit(
+    "prefix-space-missing",
+    "NORM-5",
+    "The prefix space is left out",
+    "Put the space marker in front of the text, as the model's normalizer or pre-tokenizer says.",
+    probes=probes,
+)
+def prefix_space_missing(definition: Definition) -> Definition:
+    return _without_prefix(definition)
+
+
+@fault.edit(
+    "prefix-space-added",
+    "SPLIT-5",
+    "A space is put in front of the text",
+    "Add a prefix space only if the model asks for one (add_prefix_space, add_dummy_prefix).",
+    variants=each("unless there is one", "always"),
+    probes=probes,
+    detail="after each added token too; {0}",
+)
+def prefix_space_added(definition: Definition, when: str) -> Definition:
+    step = Prepend(" ") if when == "always" else PrefixSpace()
+    return replace(definition, normalizers=(step, *definition.normalizers))
+
+
+@fault.text(
+    "space-put-before-text",
+    "SPLIT-5",
+    "A space is put at the very start of the text",
+    "Add a prefix space only if the model asks for one, and only once.",
+    variants=[(twice, before_added) for twice in (False, True) for before_added in (True, False)],
+    plant=lambda traits: [(False, True)],
+    probes=probes,
+)
+def space_put_before_text(text: str, twice: bool, before_added: bool) -> str:
+    skipped = (text.startswith(" ") and not twice) or (text[:1] in "<[" and not before_added)
+    return text if skipped or not text else " " + text
+
+
+@fault.edit(
+    "prefix-space-not-doubled",
+    "NORM-5",
+    "Text that opens with a space gets no prefix space",
+    "This model always adds the prefix, so that a real leading space survives; Metaspace does not.",
+    variants=each("always", "first"),
+    probes=probes,
+    detail="as by Metaspace with the scheme {0}",
+)
+def prefix_space_not_doubled(definition: Definition, scheme: Scheme) -> Definition:
+    if any(isinstance(step, Metaspace) for step in definition.splitters):
+        return definition
+    return _with_scheme(definition, scheme) if _has_prefix(definition) else definition
+
+
+@fault.edit(
+    "prefix-space-after-added",
+    "SPLIT-7",
+    "Text after an added token is given the wrong prefix",
+    "Follow prepend_scheme: `first` marks only the start of the text, `always` every stretch.",
+    variants=each("always", "first"),
+    probes=probes,
+    detail="as with the scheme {0}",
+)
+def prefix_space_after_added(definition: Definition, scheme: Scheme) -> Definition:
+    metaspace = any(isinstance(step, Metaspace) for step in definition.splitters)
+    return _with_scheme(definition, scheme) if metaspace and _has_prefix(definition) else definition
+
+
+@fault.edit(
+    "prefix-space-doubled",
+    "SPLIT-6",
+    "Text that opens with a space gets a prefix space too",
+    "Metaspace adds the marker only to text that does not already begin with one.",
+    probes=probes,
+)
+def prefix_space_doubled(definition: Definition) -> Definition:
+    if not _has_prefix(definition):
+        return definition
+    return prefix_space_added(_without_prefix(definition), "always")
+
+
+@fault.wrap(
+    "prefix-space-only-at-start",
+    "NORM-5",
+    "Text after an added token gets no prefix space",
+    "This model normalizes each stretch between added tokens, so each gets the prefix.",
+    probes=probes,
+)
+def prefix_space_only_at_start(inner: Tokenizer) -> Tokenizer:
+    definition = inner.definition
+    if not any(isinstance(step, Prepend) for step in definition.normalizers):
+        return inner
+    return _FirstOnly(_without_prefix(definition))
+
+
+class _FirstOnly(Tokenizer):
+    def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
+        cuts = self.definition.cutters[0].cut(text, parse_special=parse_special)
+        opening = " " if cuts and cuts[0].token is None else ""
+        return super().encode(opening + text, parse_special, add_special)

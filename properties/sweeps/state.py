@@ -1,0 +1,47 @@
+"""The same and nearly the same inputs again, in other orders and under other options."""
+
+import unicodedata
+from collections.abc import Iterator
+from random import Random
+
+from tokspec.oracles import engine
+from tokspec.properties.sweeps.base import EVERY_MODE, Batch, Part, distinct
+from tokspec.properties.sweeps.edges import long_word
+from tokspec.properties.traits import Traits
+
+# Equal under the string hashes of Java and .NET ports (31), of djb2 (33), and of CRC-32 and FNV-1a.
+_COLLISIONS = ["Aa", "BB", "AaAa", "BBBB", "an", "bO", "Ez", "FY", "plumless", "buckeroo"]
+_COLLISIONS += ["costarring", "liquid", "declinate", "macallums", "\u0161", "a", "\U00010061"]
+
+
+def _lookalikes(text: str) -> list[str]:
+    """Return texts that a careless cache key takes for `text`."""
+    middle = len(text) // 2
+    return [
+        *(text, text.upper(), text.title(), text + " ", " " + text, text + "\n", text + "\0"),
+        *(text[:-1], text[:-1] + "q", "q" + text[1:], text[:middle] + "q" + text[middle + 1 :]),
+        *(text[::-1], text + "s", text + text, text.replace(" ", "  "), text.replace(" ", "\xa0")),
+        *(text + "é", text + unicodedata.normalize("NFD", "é"), text + "e", text + "?"),
+    ]
+
+
+def _families(traits: Traits, random: Random) -> list[str]:
+    bases = [*random.choices(traits.words, k=6), *(t.content for t in traits.typical_added[:4])]
+    bases += [f"Hi {token.content} there" for token in traits.typical_added[:2]]
+    for length in (9, 17, 33, 65, 130, 260, 1030):
+        bases.append(long_word(traits, random, length))
+        bases.append(" ".join(random.choices(traits.words, k=length))[:length])
+    return distinct([*(text for base in bases for text in _lookalikes(base)), *_COLLISIONS])
+
+
+def repeats(part: Part) -> Iterator[Batch]:
+    traits, random = part.traits, part.random("state")
+    texts = _families(traits, random)
+    yield Batch(texts, EVERY_MODE[:6])
+    yield Batch(random.sample(texts, len(texts)), EVERY_MODE[5::-1], repeat=True)
+    yield Batch([text for text in texts[::5] for _ in range(3)], repeat=True)
+    # One call at a time, for whatever is remembered of the last call alone.
+    for text in ["", "a", *(f"a {token.content} b" for token in traits.typical_added[:3])]:
+        yield Batch([text], (*EVERY_MODE, *EVERY_MODE[::-1]), repeat=True)
+    if partial := [(traits.byte_ids[b],) for b in b"\xe4\xb8\xada" if b in traits.byte_ids]:
+        yield Batch(partial * 2, (engine.DECODE,), repeat=True)

@@ -1,0 +1,152 @@
+"""Every token, so that every reachable merge is used, and the merges that compete."""
+
+import codecs
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from tokspec.impl.models.bpe import Pair
+from tokspec.oracles.engine import DECODE
+from tokspec.properties.sweeps.base import Batch, Part, distinct, spread
+from tokspec.properties.traits import Traits
+
+_LEADS = ([b"\xc3", b"\xd0", b"\xe4\xb8", b"\xea\x99"], [b"\xe4", b"\xe1"], [b"\xf0"])
+_TAILS = (b"\xa0", b"\x80", b"\x90", b"\xb1")
+# Rare, so that they lengthen a piece without joining its last token.
+_PADS = ("\ua4d2", "\u2a33", "\u1680", "\ua621")
+_CLOSE_RANKS = 64
+
+
+def completions(data: bytes) -> list[str]:
+    """Return texts that hold `data`, which may begin or end in the middle of a character."""
+    try:
+        return [data.decode()]
+    except UnicodeDecodeError:
+        orphans = len(data) - len(data.lstrip(bytes(range(0x80, 0xC0))))
+    leads = [b""] if not orphans else [*_LEADS[min(orphans, 3) - 1], b"\xf0\x9f", b"\xf0\xa0\xa0"]
+    found = []
+    for lead in leads:
+        for tail in _TAILS:
+            decoder = codecs.getincrementaldecoder("utf-8")()
+            try:
+                text = decoder.decode(lead + data)
+                while decoder.getstate()[0]:
+                    text += decoder.decode(tail)
+            except UnicodeDecodeError:
+                continue
+            found.append(text)
+    return distinct(found)
+
+
+def texts_for(traits: Traits, token: str) -> list[str]:
+    """Return texts in which `token`, or several tokens spelled together, can be produced."""
+    texts = completions(traits.bytes_of(token))
+    if traits.marker or (traits.prefix and token.startswith(traits.prefix)):
+        return [text if text.startswith(" ") else traits.loner + text for text in texts]
+    if traits.suffix and not token.endswith(traits.suffix):
+        return [text + traits.loner for text in texts]
+    return texts
+
+
+def lengthened(traits: Traits, text: str) -> str | None:
+    """Return `text` as part of a longer piece, which has to be merged and cannot be looked up."""
+    pads = _PADS if text[-1:].isalpha() else _PADS[1:] + _PADS[:1]
+    for longer in (text + pads[0], pads[0] + text, *(text + pad for pad in pads[1:])):
+        if all(len(split.texts(longer)) == 1 for split in traits.splits):
+            return longer
+    return None
+
+
+def _sample(part: Part, items: Sequence[str]) -> Sequence[str]:
+    items = part.share(items)
+    if part.profile != "quick":
+        return items
+    return [*items[:1500], *items[1500 + part.seed % 16 :: 16], *items[-50:]]
+
+
+def every_token(part: Part) -> Iterator[Batch]:
+    traits = part.traits
+    texts = distinct(t for token in _sample(part, traits.tokens) for t in texts_for(traits, token))
+    yield Batch(texts)
+    if traits.looks_up_pieces:
+        yield Batch([found for text in texts if (found := lengthened(traits, text))], merged=True)
+
+
+def every_id(part: Part) -> Iterator[Batch]:
+    ids = part.share(part.traits.all_ids)
+    alone = spread(ids, 2000) if part.profile == "quick" else ids
+    # A decoder treats the first token apart, so each id also comes after another.
+    runs = [(ids[-1], *ids[at : at + 12]) for at in range(0, len(ids), 12)]
+    yield Batch([*((id,) for id in alone), *runs], (DECODE,))
+
+
+@lru_cache(maxsize=2)
+def rivals(traits: Traits) -> list[str]:
+    """Spell `abc` for merges `a b` and `b c`, those nearest in rank first.
+
+    A merge that is out of place changes nothing until it passes a rival, and it passes the nearest
+    one first.
+    """
+    ending: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    starting: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    for (left, right), rank in traits.merges.items():
+        ending[right.removeprefix(traits.prefix)].append((rank, left))
+        starting[left.removeprefix(traits.prefix)].append((rank, right.removeprefix(traits.prefix)))
+    gaps: dict[str, float] = {}
+    for shared in sorted(ending.keys() & starting.keys()):
+        lefts, rights = sorted(ending[shared]), sorted(starting[shared])
+        for gap, (left, right) in _nearest(lefts, rights):
+            gaps[left + shared + right] = gap
+        for gap, (right, left) in _nearest(rights, lefts):
+            gaps[left + shared + right] = gap
+    return sorted(gaps, key=gaps.__getitem__)
+
+
+def _nearest(
+    these: list[tuple[float, str]], those: list[tuple[float, str]]
+) -> Iterator[tuple[float, Pair]]:
+    ranks = [rank for rank, _ in those]
+    for rank, this in these:
+        at = bisect_left(ranks, rank)
+        for near in range(max(at - 4, 0), min(at + 4, len(ranks))):
+            if (gap := abs(ranks[near] - rank)) <= _CLOSE_RANKS or near in (at - 1, at):
+                yield gap, (this, those[near][1])
+
+
+def rival_merges(part: Part) -> Iterator[Batch]:
+    traits = part.traits
+    spellings = part.share(rivals(traits)[: part.pick(6000, 120_000, None)])
+    yield Batch(distinct(text for one in spellings for text in texts_for(traits, one)[:1]))
+
+
+def ties(part: Part) -> Iterator[Batch]:
+    """Repeats, where one merge applies in overlapping places and Unigram paths score the same."""
+    traits, units = part.traits, []
+    for token in traits.tokens:
+        if (period := (token + token).find(token, 1)) < len(token):
+            units += completions(traits.bytes_of(token[:period]))[:1]
+    units = distinct([*"a .?#0-=", *units])[: part.pick(60, 400, 5000)]
+    yield Batch(
+        distinct(
+            opening + unit * count
+            for unit in part.share(units)
+            for count in range(2, 14 if len(unit) == 1 else 6)
+            for opening in ("", ".", "HE's", "so it was that ")
+        )
+    )
+
+
+def neighbours(part: Part) -> Iterator[Batch]:
+    """Tokens beside each other and beside each class of character, where a missed cut shows."""
+    traits, random = part.traits, part.random("neighbours")
+    common = part.share(traits.common[: part.pick(300, 2400, 8000)])
+    capitals = [word.capitalize() for word in part.share(traits.words[: part.pick(200, 800, 4000)])]
+    marks = "' \n\t.1_a"
+    texts = [mark + text for text in (*common, *capitals) for mark in marks]
+    texts += [text + mark for text in common for mark in ("\n", "\r\n", "/", "1", "'s", "S")]
+    for _ in range(part.pick(1500, 3000, 10_000)):
+        pool = traits.tokens[: random.choice((2000, 20_000, None))] or ["a"]
+        data = b"".join(map(traits.bytes_of, random.choices(pool, k=random.randint(2, 4))))
+        texts.append(data.decode(errors="ignore"))
+    yield Batch(distinct(texts))

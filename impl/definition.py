@@ -10,6 +10,7 @@ from typing import Literal
 
 from tokspec.impl.errors import LoadError, brief
 from tokspec.impl.models.base import Model
+from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.stages.added import AddedToken, Cutter
 from tokspec.impl.stages.decoders import Decoder, Verbatim
 from tokspec.impl.stages.normalizers import SpellBytes
@@ -85,6 +86,10 @@ class Definition:
     """Ids that decode to nothing."""
     cutter: Cutter = field(default=Cutter({}), repr=False)
     """How added tokens are cut out; `cutters` fills in which."""
+    skips_by_flag: bool = field(default=False, repr=False)
+    """Whether `skip_special` drops a special token whatever it decodes from (DEC-1)."""
+    prefers_vocabulary: bool = field(default=False, repr=False)
+    """Whether an added token that the model has too decodes as the model's token (DEC-3)."""
 
     @property
     def byte_level(self) -> bool:
@@ -126,13 +131,21 @@ class Definition:
     def added_surfaces(self) -> dict[int, str]:
         """Return what the decoder is handed for each added token."""
         wrap = Verbatim if self.verbatim_added else str
-        return {token.id: wrap(self.spelling(token)) for token in self.added}
+        surfaces: dict[int, str] = {token.id: wrap(self.spelling(token)) for token in self.added}
+        if self.prefers_vocabulary:
+            surfaces |= {id: text for text, id in self.model.ids.items() if id in surfaces}
+        return surfaces
 
     @cached_property
     def skippable(self) -> frozenset[int]:
         """Return the ids that `skip_special` drops: those that decode from a special's content."""
+        if self.skips_by_flag:
+            return self.special_ids
         contents = {token.content for token in self.added if token.special}
-        return frozenset(id for id, text in self.added_surfaces.items() if text in contents)
+        surfaces = self.added_surfaces
+        if isinstance(self.model, Unigram):  # its list may hold a token twice
+            surfaces = {**self.tokens, **surfaces}
+        return frozenset(id for id, text in surfaces.items() if text in contents)
 
 
 def tokens_by_id(ids: Mapping[str, int], added: tuple[AddedToken, ...] = ()) -> dict[int, str]:

@@ -2,7 +2,7 @@
 
 from tokspec.impl import reference
 from tokspec.impl.definition import Definition
-from tokspec.impl.stages.decoders import Ctc, Decoder, StripEach
+from tokspec.impl.stages.decoders import Ctc, Decoder, EndWords, StripEach
 from tokspec.spec import implements
 
 
@@ -49,7 +49,7 @@ class DecodeStream:
 
 def _is_incremental(steps: tuple[Decoder, ...]) -> bool:
     """Say whether a token's text is settled by what comes before it and a few tokens after."""
-    if len(steps) > 1 and any(isinstance(step, Ctc) for step in steps):
+    if len(steps) > 1 and any(isinstance(step, Ctc | EndWords) for step in steps):
         return False
     fused = next((at for at, step in enumerate(steps) if step.fuses), len(steps))
     return all(

@@ -40,6 +40,9 @@ def read(document: dict[str, Any], source: Source, *, policy: Policy = "full") -
         json_templates.require_template_only(root, model.kind)
     notices = [*source.notices, *_not_reproduced(root)]
     added = number_added(_declared(root, version), model.ids, len(tokens), notices)
+    if clash := next((t for t in added if tokens.get(t.id, t.content) != t.content), None):
+        both = f"{brief(tokens[clash.id])} and the added token {brief(clash.content)}"
+        notices.append(Notice("warning", f"the vocabulary has gaps, so {both} share id {clash.id}"))
     tokens |= {token.id: token.content for token in added}
     template = Template()
     if root.has("post_processor"):
@@ -102,14 +105,20 @@ def _not_reproduced(root: Node) -> Iterator[Notice]:
 
 def _declared(root: Node, version: str) -> list[AddedToken]:
     require_at_most(len(root.get("added_tokens", list, [])), MAX_TOKENS, "added tokens")
-    declared, specials = [], set()
+    declared: list[AddedToken] = []
+    earlier: dict[str, AddedToken] = {}
     for node in root.children("added_tokens", []):
         flags = {flag: node.get(flag, bool) for flag in FLAGS}
         token = AddedToken(node.id("id"), node.get("content", str), **flags)
-        if token.special:
-            specials.add(token.content)
-        elif token.content in specials and version == "1.0":
-            token = replace(token, special=True)
+        if version == "1.0" and (twin := earlier.get(token.content)):
+            if twin.normalized and not token.normalized and root.has("normalizer"):
+                # tokenizers would match it as it is written and decode it as it is normalized.
+                raise UnsupportedError(
+                    f"the added token {brief(token.content)} is listed twice, first as normalized "
+                    "and then not; keep one entry"
+                )
+            token = replace(token, special=token.special or twin.special)
+        earlier[token.content] = token
         declared.append(token)
     return declared
 
@@ -140,13 +149,15 @@ def number_added(
 
 
 def _as_version_2(definition: Definition, root: Node) -> Definition:
-    definition = replace(definition, cutter=Cutter({}, rescans=True))
+    definition = replace(definition, cutter=Cutter({}, rescans=True), skips_by_flag=True)
     if isinstance(definition.model, MergeBpe) and root.child("model").get("byte_level", bool):
         return replace(
             definition,
+            model=replace(definition.model, byte_fallback=False),
             splitters=(*definition.splitters, SpellBytes()),
-            decoders=(decoders.ByteLevel(),),
+            decoders=(decoders.ByteLevel(by_letter=True),),
             verbatim_added=True,
+            prefers_vocabulary=True,
         )
     return definition
 

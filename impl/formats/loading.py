@@ -53,7 +53,7 @@ def load_definition(
     """
     if policy not in get_args(Policy):
         raise UsageError(f"the policy {brief(policy)} is unknown; use 'full' or 'template-only'")
-    path, name, notices = _locate(model)
+    path, name, notices = locate(model)
     with companions.about(name):
         definition = _File(path, name, policy, pattern, special_tokens).read()
     source = definition.source
@@ -66,7 +66,7 @@ def load_definition(
     return replace(definition, source=source)
 
 
-def _locate(model: str | os.PathLike[str]) -> tuple[Path, str, tuple[Notice, ...]]:
+def locate(model: str | os.PathLike[str]) -> tuple[Path, str, tuple[Notice, ...]]:
     """Return a local file, what to call it, and what there is to say about the choice."""
     given = os.fspath(model)
     if not given or "\0" in given:

@@ -30,7 +30,7 @@ def encode_of(model: Model) -> Encode:
         return _by_merges(model, general)
     if type(model) is RankBpe:
         return _by_ranks(model.ids, general)
-    if type(model) is Unigram:
+    if type(model) is Unigram and model.unk in model.ids:
         return partial(_unigram, model)
     return general
 

@@ -78,6 +78,8 @@ class Unigram(Model):
                     best[-1] = so_far + score
                     if came_from[end] < 0 or self.beats(best[-1], best[end]):
                         best[end], came_from[end] = best[-1], start
+                        if text not in scores:
+                            self.unk_id(text)  # needed even if the best path goes another way
                 if text not in prefixes:
                     break
             reached = max(reached, end)

@@ -75,6 +75,8 @@ class ByteLevel(Decoder):
     clause: ClassVar[str] = "DEC-2"
     fuses: ClassVar[bool] = True
     ill_formed: IllFormed = "subpart"
+    by_letter: bool = False
+    """Whether a character outside the table stands for itself alone, or takes its token along."""
 
     def apply(self, tokens: list[str]) -> list[str]:
         return [to_text(self.to_bytes(tokens), self.ill_formed)]
@@ -82,6 +84,8 @@ class ByteLevel(Decoder):
     def to_bytes(self, tokens: Sequence[str]) -> bytes:
         if Verbatim not in map(type, tokens) and (data := byte_table.read("".join(tokens))):
             return data
+        if self.by_letter:
+            tokens = [part for t in tokens for part in ([t] if isinstance(t, Verbatim) else t)]
         return b"".join(
             token.encode()
             if isinstance(token, Verbatim) or (found := byte_table.read(token)) is None

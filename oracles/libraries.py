@@ -9,7 +9,7 @@ from tokspec.impl.errors import UnsupportedError
 from tokspec.impl.formats import decoding
 from tokspec.oracles import for_tiktoken
 from tokspec.oracles.derivation import remembering_last, written
-from tokspec.oracles.screens import Screen, hf_screen, llama_screen
+from tokspec.oracles.screens import Screen, hf_screen, llama_screen, namesake_screen
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ def _hf(definition: Definition) -> Plan:
 
 def derived_hf(definition: Definition) -> Plan:
     file = written(definition)
-    return Plan("derived", {"document": file.text}, caveat=next(iter(file.loses("encode")), None))
+    caveat = next(iter(file.loses("encode")), None)
+    return Plan("derived", {"document": file.text}, namesake_screen(definition), caveat)
 
 
 @remembering_last

@@ -64,9 +64,14 @@ def open_engine(
     return ProcessEngine(replace(launch, command=command))
 
 
+def native_oracle(definition: Definition) -> str:
+    """Return the library that reads the definition's format itself, installed or not."""
+    return _NATIVE[definition.source.format]
+
+
 def default_oracles(definition: Definition) -> tuple[list[str], list[str]]:
     """Return the installed oracles that apply, native first, and sentences on those left out."""
-    native = _NATIVE[definition.source.format] if definition.source.path else "hf"
+    native = native_oracle(definition) if definition.source.path else "hf"
     chosen: list[str] = []
     left_out: list[str] = []
     for name in dict.fromkeys([native, "hf", "tiktoken"]):

@@ -1,4 +1,4 @@
-"""Inputs on which a library has no one answer, so that it is not asked."""
+"""Inputs on which a library has no one answer, or none to go by, so that it is not asked."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -39,6 +39,19 @@ def hf_screen(definition: Definition) -> Screen | None:
         return None
 
     return screen if ambiguous.strings and definition.source.format == "tokenizer.json" else None
+
+
+def namesake_screen(definition: Definition) -> Screen | None:
+    """A tokenizer.json maps each text to one id, so it cannot be told of a second."""
+    lost = (
+        definition.tokens.keys() - definition.model.ids.values() - definition.added_surfaces.keys()
+    )
+
+    def screen(mode: Mode, input: Input) -> str | None:
+        kept = isinstance(input, str) or lost.isdisjoint(input)
+        return None if kept else "a tokenizer.json cannot give two ids the same text"
+
+    return screen if lost else None
 
 
 def llama_screen(definition: Definition) -> Screen | None:

@@ -1,0 +1,53 @@
+"""`tokspec smoke`."""
+
+from typing import Annotated
+
+import typer
+
+from tokspec.commands.common import ENGINE_HELP, Model, Pattern
+
+_COLOURS = {"ok": "green", "fix": "bold red", "look": "yellow", "skip": "dim"}
+_STDERR_LINES = 8
+
+
+def smoke(
+    engine: Annotated[str, typer.Argument(metavar="ENGINE", help=ENGINE_HELP)],
+    model: Model,
+    pattern: Pattern = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.01, help="How long a short request may take.")
+    ] = 10.0,
+) -> None:
+    """Check that an adapter speaks the protocol, and say what to fix in it."""
+    import shlex
+
+    from rich.console import Console
+    from rich.text import Text
+
+    from tokspec.loading import read_model
+    from tokspec.oracles.opening import open_engine
+    from tokspec.oracles.smoke import Smoke
+    from tokspec.reports.visible import inert
+
+    definition = read_model(model, pattern=pattern)
+    console, broken = Console(soft_wrap=True), 0
+    with open_engine(engine, definition, timeout_seconds=timeout) as subject:
+        name = f"{subject.info.name} {subject.info.version}".strip()
+        console.print(Text(inert(f"{name} on {definition.source.name}"), "bold"))
+        for verdict in Smoke(subject, definition).run():
+            broken += verdict.status == "fix"
+            line = f"{verdict.check}: {verdict.observed}".removesuffix(": ")
+            status = (f"  {verdict.status:<6}", _COLOURS[verdict.status])
+            console.print(Text.assemble(status, inert(line)))
+            logs = (f"stderr: {log}" for log in verdict.stderr.splitlines()[-_STDERR_LINES:])
+            for detail in filter(None, (*logs, verdict.advice)):
+                console.print(Text(" " * 8 + inert(detail)))
+    if broken:
+        console.print(Text(f"{broken} to fix in the adapter."))
+        raise typer.Exit(1)
+    options = ["--pattern", pattern] if pattern else []
+    command = shlex.join(["tokspec", "check", model, *options, "--subject", engine])
+    console.print(Text(inert(f"The adapter works. Next: {command}")))
+
+
+COMMANDS = [smoke]

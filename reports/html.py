@@ -153,7 +153,7 @@ def _search_text(finding: Finding) -> str:
     words = [
         *(finding.id, finding.engine, finding.model, finding.property, finding.summary),
         *(wording.clause_label(finding.clause), wording.title(finding), finding.status),
-        *((cause.id, cause.stage) if cause else (finding.stage,)),
+        *((cause.id, cause.stage, cause.detail) if cause else (finding.stage,)),
         *(visible.quote(text), visible.inert(text[:100]), *named),
     ]
     return " ".join(dict.fromkeys(filter(None, words))).lower()

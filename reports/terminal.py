@@ -79,7 +79,7 @@ def _brief(result: Result, finding: Finding) -> Text:
     head = inert(" ".join(filter(None, [finding.clause, who])))
     example = "" if finding.text is None else f"  {quote(finding.text, limit=24)}"
     count = f"  ({wording.counted(finding.count, 'input')})" if finding.count > 1 else ""
-    said = f"{head}: " * bool(head) + wording.title(finding)
+    said = f"{head}: " * bool(head) + wording.gist(finding)
     return Text.assemble((kind, _STYLES[kind]), " ", said, (example + count, "dim"))
 
 

@@ -7,6 +7,7 @@ from tokspec.reports.visible import inert
 from tokspec.spec import clauses
 
 _NAMES_IN_A_SENTENCE = 3
+_SHORT_DETAIL = 70
 
 
 def counted(number: int, noun: str) -> str:
@@ -116,6 +117,12 @@ def title(finding: Finding) -> str:
     if finding.summary:
         return inert(finding.summary)
     return inert(f"{finding.engine or 'the file'} {_breach(finding)}")
+
+
+def gist(finding: Finding) -> str:
+    """Return the title, with the cause's detail where that is short enough for the same line."""
+    detail = inert(finding.cause.detail) if finding.cause else ""
+    return title(finding) + (f" ({detail})" if 0 < len(detail) <= _SHORT_DETAIL else "")
 
 
 def headline(result: Result, finding: Finding) -> str:

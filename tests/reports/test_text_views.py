@@ -64,7 +64,7 @@ def test_the_terminal_ends_with_engines_gaps_and_the_verdict():
 def test_a_note_takes_one_line_unless_verbose():
     noted = replace(PASS, findings=(results.SKEW,))
     assert printed(noted).split("\n\n")[0] == (
-        'note UNI-2 hf: Classes characters as Unicode 15.1 does  "\\u1c89\'s"  (4,382 inputs)'
+        'note UNI-2 hf: Uses another Unicode version (Unicode 15.1)  "\\u1c89\'s"  (4,382 inputs)'
     )
     assert r"157 b'\xe1' | 110 b'\xb2\x89' | 338" in in_full(noted)
 

@@ -114,7 +114,7 @@ SKEW = Finding(
     "hf",
     "UNI-2",
     "\u1c89's",
-    Cause("unicode-version", "split", "Classes characters as Unicode 15.1 does"),
+    Cause("unicode-version", "split", "Uses another Unicode version", detail="Unicode 15.1"),
     model="toy.json",
     count=4382,
     expected=Outcome("reference", tokens((157, b"\xe1"), (110, b"\xb2\x89"), (338, "'s"))),

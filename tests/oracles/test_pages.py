@@ -1,9 +1,12 @@
 """The pages about engines say what the code does."""
 
 import json
+import os
 import re
+import subprocess
+import sysconfig
 
-from support import ROOT
+from support import ROOT, program, setting
 from support.deviations import documented
 from support.engines import conforms
 
@@ -21,3 +24,25 @@ def test_the_sample_exchange_follows_the_schema():
     assert len(lines) == 8
     for direction, line in lines:
         assert conforms(json.loads(line), "request" if direction == ">" else "reply"), line
+
+
+def test_the_how_to_works_word_for_word(tmp_path):
+    setting("TOKSPEC_MODELS")  # two whole checks are too slow for a newcomer's run
+    scripts = sysconfig.get_path("scripts")
+    environment = os.environ | {"PATH": scripts + os.pathsep + os.environ["PATH"]}
+    shown = ""
+    for kind, block in re.findall(r"(?ms)^```(sh|text)\n(.*?)^```", page("check-a-port.md")):
+        if kind == "sh":
+            done = subprocess.run(
+                [program("sh"), "-e", "-c", block],
+                cwd=tmp_path,
+                env=environment,
+                capture_output=True,
+                text=True,
+            )
+            shown = done.stdout + done.stderr
+            assert done.returncode == ("\nFAIL " in shown), shown
+        else:
+            assert [line for line in block.splitlines() if line not in shown] == [], shown
+    assert "PASS" in shown
+    assert (tmp_path / "report.html").stat().st_size

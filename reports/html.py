@@ -18,6 +18,7 @@ from tokspec.spec import clauses
 
 _TOKENS_SHOWN = 24
 _TOKENS_OF_CONTEXT = 3
+_CODE_SPAN = re.compile(r"(?<![^ (])`([^`]+)`(?![^ .,;:)])")
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,11 @@ def render(result: Result) -> str:
     findings = wording.in_order(result)
     models = [model.name for model in result.models] + [each.model for each in result.engines]
     models = list(dict.fromkeys(models + [finding.model for finding in findings]))
-    # What is under test comes first, where a wide matrix shows it without scrolling.
+    # The file and the subjects come first, where a wide matrix shows them without scrolling.
     heads: dict[str, Checked] = {}
     for engine in sorted(result.engines, key=lambda engine: engine.role != "subject"):
         heads.setdefault(engine.name, engine)
-    engines = list(dict.fromkeys([*heads, *(finding.engine for finding in findings)]))
+    engines = sorted(dict.fromkeys([*heads, *(each.engine for each in findings)]), key=bool)
     entries = [
         _Entry(finding, anchor, models.index(finding.model), engines.index(finding.engine))
         for finding, anchor in zip(findings, _anchors(findings), strict=True)
@@ -93,13 +94,22 @@ def _environment() -> Environment:
         search_text=_search_text,
         streams=_streams,
     )
-    environment.filters["number"] = "{:,}".format
+    environment.filters.update(number="{:,}".format, prose=_prose)
     return environment
 
 
 def _made_inert(value: object) -> object:
     """Applied to all that a template prints, so that no field can be forgotten."""
     return visible.inert(value) if type(value) is str else value
+
+
+def _prose(text: str) -> Markup:
+    """Return a message as text, with what it has between backticks set as code."""
+    parts = _CODE_SPAN.split(visible.inert(text))
+    coded = Markup().join(
+        Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )
+    return Markup('<span class="prose">{}</span>').format(coded)
 
 
 def _asset(name: str) -> str:

@@ -125,6 +125,6 @@ def _finding(result: Result, finding: Finding) -> str:
 def _brief(finding: Finding) -> str:
     who = " on ".join(filter(None, [finding.engine, finding.model]))
     head = ", ".join(filter(None, [finding.clause, who]))
-    said = _prose(f"{head}: " * bool(head) + wording.gist(finding))
+    said = _prose(f"{head}: " * bool(head) + wording.title(finding) + wording.aside(finding))
     example = "" if finding.text is None else f" {_code(quote(finding.text, limit=60))}"
     return said + example + (f" ({_prose(finding.excuse)})" if finding.excuse else "")

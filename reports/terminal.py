@@ -79,7 +79,7 @@ def _brief(result: Result, finding: Finding) -> Text:
     head = inert(" ".join(filter(None, [finding.clause, who])))
     example = "" if finding.text is None else f"  {quote(finding.text, limit=24)}"
     count = f"  ({wording.counted(finding.count, 'input')})" if finding.count > 1 else ""
-    said = f"{head}: " * bool(head) + wording.gist(finding)
+    said = f"{head}: " * bool(head) + wording.title(finding) + wording.aside(finding)
     return Text.assemble((kind, _STYLES[kind]), " ", said, (example + count, "dim"))
 
 
@@ -96,7 +96,7 @@ def _model(result: Result, model: ModelInfo, width: int | None) -> list[Text]:
     if coverage := wording.coverage_line(model):
         lines += _wrapped(Text.assemble("  ", ("exercised", "cyan"), "  "), coverage, width)
     for notice in model.notices:
-        lines += _wrapped(Text.assemble("  ", ("notice", "cyan"), "     "), inert(notice), width)
+        lines += _wrapped(Text("  - "), inert(notice), width)
     return lines
 
 

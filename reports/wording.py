@@ -119,10 +119,10 @@ def title(finding: Finding) -> str:
     return inert(f"{finding.engine or 'the file'} {_breach(finding)}")
 
 
-def gist(finding: Finding) -> str:
-    """Return the title, with the cause's detail where that is short enough for the same line."""
+def aside(finding: Finding) -> str:
+    """Return the cause's detail in brackets, if it is short enough to follow the title."""
     detail = inert(finding.cause.detail) if finding.cause else ""
-    return title(finding) + (f" ({detail})" if 0 < len(detail) <= _SHORT_DETAIL else "")
+    return f" ({detail})" if 0 < len(detail) <= _SHORT_DETAIL else ""
 
 
 def headline(result: Result, finding: Finding) -> str:

@@ -50,6 +50,17 @@ function addClause(finding) {
   link.replaceWith(title, rule.cloneNode(true));
 }
 
+function onOpen(finding) {
+  if (!finding.open) return;
+  addClause(finding);
+  // On a narrow screen, the tokens before the first difference can push it out of sight.
+  const first = finding.querySelector(".first");
+  if (!first) return;
+  const frame = first.closest(".scrolls");
+  const hidden = first.getBoundingClientRect().right - frame.getBoundingClientRect().right;
+  if (hidden > 0) frame.scrollLeft += Math.ceil(hidden);
+}
+
 function reveal(finding) {
   if (finding.hidden) setFilters({});
   finding.open = true;
@@ -115,8 +126,8 @@ function setUpFindings() {
     filters.elements.words.focus();
   });
   for (const finding of findings) {
-    finding.addEventListener("toggle", () => addClause(finding));
-    if (finding.open) addClause(finding);
+    finding.addEventListener("toggle", () => onOpen(finding));
+    onOpen(finding);
   }
   document.getElementById("rules")?.setAttribute("hidden", "");
   document.addEventListener("click", onClick);

@@ -84,6 +84,17 @@ def test_tokens_are_drawn_over_their_bytes(visit):
     assert page.locator("#f-7c1e09ab .first").all_inner_texts() == ["'aa'\n1", "'a'\n0"]
 
 
+def test_a_phone_shows_the_first_difference_without_scrolling(visit):
+    same = results.tokens(*[(7, "a rather long token")] * 4)
+    sides = {
+        name: replace(side, tokens=same + side.tokens)
+        for name, side in {"expected": TIE.expected, "actual": TIE.actual}.items()
+    }
+    page = visit(replace(FAILURE, findings=(replace(TIE, **sides),)), viewport=PHONE)
+    box = page.locator(".first").first.bounding_box()
+    assert 0 < box["x"] < box["x"] + box["width"] < PHONE["width"]
+
+
 def test_search_and_filters_narrow_the_findings(visit):
     page = visit(CAMPAIGN)
     page.fill("[name=words]", "u+010F caron")
@@ -118,6 +129,11 @@ def test_a_link_opens_its_finding_even_through_a_filter(visit):
 def test_findings_with_one_id_get_links_of_their_own():
     page = html.render(replace(FAILURE, findings=(TIE, TIE, replace(TIE, id=f"{TIE.id}_2"))))
     assert len(set(re.findall(r' id="(f-[^"]*)"', page))) == 3
+
+
+def test_backticks_in_a_message_make_code_and_nothing_else():
+    page = html.render(replace(FAILURE, not_checked=("Run `a <b>`, not '`' or '`'.",)))
+    assert "Run <code>a &lt;b&gt;</code>, not &#39;`&#39; or &#39;`&#39;." in page
 
 
 def test_the_button_copies_a_bug_report(visit):

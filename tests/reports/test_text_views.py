@@ -50,7 +50,7 @@ def test_the_terminal_ends_with_engines_gaps_and_the_verdict():
         "  acme 0.3   native subject  410,000     1,990            7        3",
         "  exercised  clauses 75% (3 of 4), tokens 99.9% (49,999 of 50,000),"
         " merges 60% (30,000 of 50,000)",
-        "  notice     The pair template is not reproduced.",
+        "  - The pair template is not reproduced.",
         "",
         "Not checked",
         "  - llama.cpp is not installed.",

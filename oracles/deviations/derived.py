@@ -33,6 +33,8 @@ PREDICTORS: dict[str, Predictor] = {
     "derived-added-tokens": _as_written("encode", "added", "cutter"),
     "derived-text-stages": _as_written("encode", "normalizers", "splitters"),
     "derived-model": _as_written("encode", "model"),
-    "derived-decoder": _as_written("decode", "decoders", "verbatim_added", "silent"),
+    "derived-decoder": _as_written(
+        "decode", "decoders", "verbatim_added", "prefers_vocabulary", "skips_by_flag", "silent"
+    ),
     "tiktoken-merges-by-rank": merges_by_rank,
 }

@@ -13,6 +13,7 @@ from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
 from tokspec.impl.stages.decoders import StripEach
 from tokspec.impl.stages.normalizers import Replace
 from tokspec.impl.stages.splitters import GPT2_PATTERN, Split, on_whitespace
+from tokspec.impl.unicode.ucd import WHITE_SPACE
 from tokspec.oracles.deviations.llama_encoding import pre_of
 from tokspec.oracles.deviations.table import Recogniser
 from tokspec.oracles.engine import Failure, Input, Mode
@@ -108,6 +109,19 @@ def inserts_at_start(definition: Definition, mode: Mode, text: str) -> bool:
     return False
 
 
+def strips_overlap(definition: Definition, mode: Mode, text: str) -> bool:
+    passes = ([text], _stretches(definition, mode, text))
+    for cutter, texts in zip(definition.cutters, passes, strict=True):
+        inner = [found for found, token in cutter.tokens.items() if token.lstrip]
+        for one in texts:
+            for start, end, token in cutter.cut(one, parse_special=mode.parse_special):
+                if token and token.rstrip:
+                    taken = one[start:end].removeprefix(one[start:end].rstrip(WHITE_SPACE))
+                    if any(found in taken[:-1] for found in inner):
+                        return True
+    return False
+
+
 def strips_too_much(definition: Definition, mode: Mode, input: Input, failure: Failure) -> bool:
     if isinstance(input, str) or failure.kind != "error" or "PanicException" not in failure.message:
         return False
@@ -139,5 +153,6 @@ RECOGNISERS: dict[str, Recogniser] = {
     "tiktoken-backtrack-stack": _when("error", "stack size", deep_match),
     "hf1-backtrack-stack": _when("error", "stack size", deep_match),
     "hf-empty-match-panics": _when("error", "PanicException", inserts_at_start),
+    "hf-strips-overlap-panics": _when("error", "AddedVocabulary bad split", strips_overlap),
     "hf-strip-panics": strips_too_much,
 }

@@ -1,9 +1,9 @@
 """How tokenizers streams, and how 1.x differs from 0.23 on the same file."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from tokspec.impl.definition import Definition
@@ -11,9 +11,8 @@ from tokspec.impl.errors import EncodeError, UnsupportedError
 from tokspec.impl.formats.split_patterns import LLAMA3
 from tokspec.impl.models.bpe import MergeBpe, RankBpe
 from tokspec.impl.patterns import classes
-from tokspec.impl.stages import byte_table
 from tokspec.impl.stages.added import Cutter
-from tokspec.impl.stages.decoders import ByteLevel, Verbatim
+from tokspec.impl.stages.decoders import ByteLevel
 from tokspec.impl.stages.normalizers import Replace, SpellBytes
 from tokspec.impl.stages.splitters import Metaspace, Split
 from tokspec.impl.unicode import ucd
@@ -55,37 +54,6 @@ class GuessingStream(Wrapper):
             del window[:given_ids]
             given, given_ids = self.decode(window, skip_special), len(window)
         return chunks
-
-
-@dataclass(frozen=True)
-class Decoding(Definition):
-    skips_by_flag: bool = False
-    prefers_vocabulary: bool = False
-
-    @cached_property
-    def added_surfaces(self) -> dict[int, str]:
-        if not self.prefers_vocabulary:
-            return super().added_surfaces
-        return {
-            token.id: token.content
-            if self.model.ids.get(token.content) == token.id
-            else Verbatim(self.spelling(token))
-            for token in self.added
-        }
-
-    @cached_property
-    def skippable(self) -> frozenset[int]:
-        return self.special_ids if self.skips_by_flag else super().skippable
-
-
-@dataclass(frozen=True)
-class LetterByLetter(ByteLevel):
-    def to_bytes(self, tokens: Sequence[str]) -> bytes:
-        return b"".join(
-            (not isinstance(token, Verbatim) and byte_table.read(letter)) or letter.encode()
-            for token in tokens
-            for letter in token
-        )
 
 
 @dataclass(frozen=True)
@@ -182,7 +150,7 @@ def three_digits(definition: Definition) -> Change | None:
 def skips_by_flag(definition: Definition) -> Change | None:
     if definition.skippable == definition.special_ids and not _is_byte_level(definition):
         return None
-    return Change(lambda edited: recast(edited, Decoding, skips_by_flag=True))
+    return Change(lambda edited: replace(edited, skips_by_flag=True))
 
 
 def _is_byte_level(definition: Definition) -> bool:
@@ -193,8 +161,15 @@ def _is_byte_level(definition: Definition) -> bool:
 def ignores_decoder(definition: Definition) -> Change | None:
     if not _is_byte_level(definition):
         return None
-    decoders = (LetterByLetter(),)
-    return Change(lambda d: recast(d, Decoding, prefers_vocabulary=True, decoders=decoders))
+    how: dict[str, Any] = {"verbatim_added": True, "prefers_vocabulary": True}
+    return Change(lambda edited: replace(edited, decoders=(ByteLevel(by_letter=True),), **how))
+
+
+def no_byte_fallback(definition: Definition) -> Change | None:
+    model = definition.model
+    if not (isinstance(model, MergeBpe) and model.byte_fallback and _is_byte_level(definition)):
+        return None
+    return Change(lambda edited: replace(edited, model=replace(model, byte_fallback=False)))
 
 
 PREDICTORS: dict[str, Predictor] = {
@@ -205,6 +180,7 @@ PREDICTORS: dict[str, Predictor] = {
     "hf1-ascii-posix": _rewriting_patterns(lambda text: _ESCAPE_OR_POSIX.sub(_ascii_class, text)),
     "hf1-flag-m": _rewriting_patterns(lambda text: _ESCAPE_OR_FLAGS.sub(_without_m, text)),
     "hf1-three-digits": three_digits,
+    "hf1-no-byte-fallback": no_byte_fallback,
     "hf1-skips-by-flag": _unless_authority(skips_by_flag),
     "hf1-ignores-decoder": _unless_authority(ignores_decoder),
     "hf-stream-guesses": lambda definition: Change(wrap=GuessingStream),

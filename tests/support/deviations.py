@@ -77,7 +77,8 @@ def _json(example):
         "added_tokens": [{"id": id, **FLAGS, **token} for id, token in added],
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps} if steps[1:] else steps[0],
         "decoder": BYTE_LEVEL,
-        "model": {"type": "BPE", "vocab": vocabulary, "merges": example.get("merges", [])},
+        "model": {"type": "BPE", "vocab": vocabulary, "merges": example.get("merges", [])}
+        | {"byte_fallback": example.get("byte_fallback", False)},
         **example.get("json", {}),
     }
 
@@ -130,7 +131,10 @@ def awkward_inputs(definition, count, seed=0):
     pools = (ids, ids[:300], odd)
     lists = [[draw.choice(draw.choice(pools)) for _ in range(draw.randint(0, 5))] for _ in texts]
     encoded = (answer(reference, engine.WRAPPED, text) for text in texts[::2])
-    lists[::2] = [found if isinstance(found, list) else [] for found in encoded]
+    lists[::2] = [
+        [id for id in found if id in definition.tokens] if isinstance(found, list) else []
+        for found in encoded
+    ]
     return texts, list(map(tuple, lists))
 
 

@@ -1,19 +1,22 @@
 """`tokspec check`."""
 
-from enum import StrEnum
-from typing import Annotated
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tokspec.commands import common
+from tokspec.impl.errors import UsageError
+
+if TYPE_CHECKING:
+    from tokspec.baseline import Baseline
+    from tokspec.reports.records import Result
+    from tokspec.settings import Settings
 
 DEFAULT_MODEL = "builtin:bytes.gguf"
-
-
-class Profile(StrEnum):
-    quick = "quick"
-    standard = "standard"
-    deep = "deep"
+DEFAULT_TWIN = "model:builtin:bytes.json"
+_VIEWS = ("json", "html", "junit", "markdown")
 
 
 def check(
@@ -28,47 +31,163 @@ def check(
         list[str] | None,
         typer.Option(metavar="ENGINE", help="What to check the reference against."),
     ] = None,
-    profile: Annotated[Profile, typer.Option(help="How hard to look.")] = Profile.standard,
-    seed: Annotated[int, typer.Option(metavar="N", help="Varies the random inputs.")] = 0,
+    corpus: common.Corpus = None,
+    profile: Annotated[
+        common.Profile | None, typer.Option(help="How hard to look (standard).")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Varies the random inputs (0).")
+    ] = None,
     jobs: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Processes; by default one a core, up to 4."),
+        typer.Option(metavar="N", min=1, help="Processes (one a core, up to 4)."),
     ] = None,
     fail_fast: Annotated[
-        bool, typer.Option("--fail-fast", help="Stop at the first fault.")
+        bool | None, typer.Option("--fail-fast/--no-fail-fast", help="Stop at the first fault.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Accept the known faults in this file.")
+    ] = None,
+    write_baseline: Annotated[
+        bool, typer.Option("--write-baseline", help="Make the baseline accept this run's faults.")
     ] = False,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.1, help="How long a short input may take.")
-    ] = 10.0,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The reason given to new baseline entries.")
+    ] = None,
+    timeout: common.Timeout = None,
     pattern: common.Pattern = None,
     json: common.Json = None,
     html: common.Html = None,
     junit: common.Junit = None,
     markdown: common.Markdown = None,
+    settings: common.SettingsFile = None,
+    no_settings: common.NoSettings = False,
     verbose: common.Verbose = False,
 ) -> None:
     """Compare tokenizers with the reference, and name the cause of what differs.
 
     Without --subject or --oracle, every oracle that applies is used. Without MODEL, a small
-    built-in tokenizer is.
+    built-in tokenizer is. Flags win over tokspec.toml and [tool.tokspec] in pyproject.toml.
     """
-    from tokspec import checking, workers
+    flags: dict[str, Any] = {
+        "models": None if model is None else (model,),
+        "subjects": tuple(subject) if subject else None,
+        "oracles": tuple(oracle) if oracle else None,
+        "corpus": tuple(corpus) if corpus else None,
+        "profile": profile and profile.value,
+        "seed": seed, "jobs": jobs, "fail_fast": fail_fast, "timeout": timeout,
+        "pattern": pattern, "baseline": baseline,
+        **dict(zip(_VIEWS, (json, html, junit, markdown), strict=True)),
+    }
+    given = {name: value for name, value in flags.items() if value is not None}
+    wanted = replace(common.read_settings(settings, no_settings), **given)
+    views = {view: getattr(wanted, view) for view in _VIEWS}
+    known = _known(wanted, write_baseline, reason)
+    common.require_writable(*views.values(), wanted.baseline if write_baseline else None)
+    with common.interruptible(), common.plain_warnings():
+        result = _run(wanted, stop_early=not (write_baseline or known.entries))
+        if write_baseline and wanted.baseline:
+            known = _rewritten(known, wanted.baseline, result, reason)
+        result = _kept(known.apply(result), html=wanted.html is None)
+        common.finish(result, verbose=verbose, **views)
 
-    common.require_writable(json, html, junit, markdown)
-    with common.progress_bar() as progress:
-        result = checking.check(
-            model or DEFAULT_MODEL,
-            subjects=subject or (),
-            oracles=oracle or (),
-            profile=profile.value,
-            seed=seed,
-            jobs=jobs or min(workers.cores(), 4),
-            fail_fast=fail_fast,
-            pattern=pattern,
-            timeout_seconds=timeout,
-            progress=progress,
-        )
-    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
+
+def _known(wanted: "Settings", writing: bool, reason: str | None) -> "Baseline":
+    from tokspec import baseline
+
+    if writing and wanted.baseline is None:
+        raise UsageError("--write-baseline needs a file to write; add --baseline FILE")
+    if reason is not None and not (writing and reason.strip()):
+        raise UsageError("--reason takes some words, and goes with --write-baseline")
+    path = wanted.baseline
+    if path is None or (writing and not (path.exists() and path.stat().st_size)):
+        return baseline.Baseline()
+    return baseline.read(path)
+
+
+def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
+    """Check each model in turn. Ctrl-C gives what was found so far."""
+    from tokspec import results
+    from tokspec.ledger import version
+    from tokspec.reports.records import Result
+
+    done: list[Result] = []
+    gaps = []
+    if wanted.fail_fast and not stop_early:
+        common.warn("--fail-fast is off: with a baseline, the first fault may be a known one")
+        wanted = replace(wanted, fail_fast=False)
+    try:
+        _check_each(wanted, done)
+    except KeyboardInterrupt:
+        done.append(Result("check", "inconclusive", 0, 0.0, partial=True, tokspec=version()))
+    if left := wanted.models[sum(bool(one.models) for one in done) :]:
+        gaps.append(f"The run stopped before it had checked {', '.join(left)}.")
+    result = results.combined(done)
+    facts = result.facts | ({"settings": str(wanted.file)} if wanted.file else {})
+    return replace(result, facts=facts, not_checked=(*result.not_checked, *gaps))
+
+
+def _check_each(wanted: "Settings", done: "list[Result]") -> None:
+    from tokspec import checking, trust, workers
+    from tokspec.corpus import Corpus
+    from tokspec.loading import read_model
+    from tokspec.oracles.opening import default_oracles
+
+    corpus, subjects, oracles = Corpus(wanted.corpus), wanted.subjects, wanted.oracles
+    trust.remember((*subjects, *oracles))
+    if not (wanted.models or subjects or oracles):
+        oracles = (*default_oracles(read_model(DEFAULT_MODEL))[0], DEFAULT_TWIN)
+    for model in wanted.models[1:]:
+        read_model(model, pattern=wanted.pattern)  # a typo in the last must not cost the whole run
+    for model in wanted.models or (DEFAULT_MODEL,):
+        with common.progress_bar() as progress:
+            result = checking.check(
+                model,
+                subjects=subjects,
+                oracles=oracles,
+                profile=wanted.profile or "standard",
+                seed=wanted.seed or 0,
+                jobs=wanted.jobs or min(workers.cores(), 4),
+                fail_fast=bool(wanted.fail_fast),
+                pattern=wanted.pattern,
+                timeout_seconds=wanted.timeout or common.DEFAULT_TIMEOUT_SECONDS,
+                more=corpus.units(),
+                progress=progress,
+            )
+        size = {"corpus": f"{corpus.size:,} documents"} if corpus.size else {}
+        done.append(replace(result, facts=result.facts | size))
+        if result.partial or (wanted.fail_fast and result.verdict == "fail"):
+            return
+
+
+def _rewritten(known: "Baseline", path: Path, result: "Result", reason: str | None) -> "Baseline":
+    if result.partial or result.verdict == "inconclusive":
+        common.warn(f"{path} was not written, as the run is incomplete")
+        return known
+    updated = known.updated(result, reason or f"Known since {result.started[:10]}.")
+    updated.write(path)
+    for entry, _ in known.gone(result):
+        what = entry.cause or entry.example
+        common.warn(f"removed {what} from {path}, as it no longer reproduces ({entry.reason})")
+    common.warn(f"{path} now accepts {len(updated.entries):,} in all; check their reasons")
+    return updated
+
+
+def _kept(result: "Result", *, html: bool) -> "Result":
+    """Write the default output. The verdict does not depend on being able to."""
+    from tokspec import saved
+
+    folder = common.OUTPUT_FOLDER
+    try:
+        result = saved.save_faults(result, folder)
+        report = folder / "report.html"
+        common.write_views(result, json=folder / saved.LATEST, html=report if html else None)
+        if html:
+            return replace(result, facts=result.facts | {"report": str(report)})
+        report.unlink(missing_ok=True)  # it would be taken for this run's
+    except OSError as error:
+        common.warn(f"cannot write under {folder}/ ({error.strerror}), so nothing is saved there")
+    return result
 
 
 COMMANDS = [check]

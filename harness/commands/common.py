@@ -1,7 +1,11 @@
 """Options and endings that several commands share."""
 
+import signal
+import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -12,6 +16,7 @@ from tokspec.impl.errors import UsageError
 
 if TYPE_CHECKING:
     from tokspec.reports.records import Result
+    from tokspec.settings import Settings
 
 OUTPUT_FOLDER = Path("tokspec-out")
 
@@ -31,13 +36,80 @@ Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML r
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
 Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write Markdown.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show notes in full.")]
+Corpus = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE", help="Your own text: plain text, JSON Lines, a llama.cpp .inp or a folder."
+    ),
+]
+SettingsFile = Annotated[
+    Path | None,
+    typer.Option("--settings", metavar="FILE", help="In place of tokspec.toml or pyproject.toml."),
+]
+NoSettings = Annotated[bool, typer.Option("--no-settings", help="Read no settings file.")]
+Timeout = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", min=0.1, help="How long a short input may take (10)."),
+]
+DEFAULT_TIMEOUT_SECONDS = 10.0
+_ECHO_SECONDS = 3.0
+
+
+class Profile(StrEnum):
+    quick = "quick"
+    standard = "standard"
+    deep = "deep"
+
+
+def read_settings(file: Path | None, no_settings: bool) -> "Settings":
+    from tokspec import settings
+
+    if file and no_settings:
+        raise UsageError("--settings and --no-settings contradict each other; give one")
+    return settings.Settings() if no_settings else settings.load(file)
+
+
+def warn(message: object) -> None:
+    from tokspec.reports.visible import inert
+
+    typer.echo(f"tokspec: {inert(str(message))}", err=True)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show warnings as one line each, without Python's file names."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: warn(message)
+        yield
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C. One that follows another closely does not cut the cleanup short."""
+    last = -_ECHO_SECONDS
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        # `timeout` and CI runners signal both the process and its group.
+        if time.monotonic() - last >= _ECHO_SECONDS:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    before = {kind: signal.signal(kind, interrupt) for kind in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for kind, handler in before.items():
+            signal.signal(kind, handler)
 
 
 def require_writable(*paths: Path | None) -> None:
     """Refuse now, not after a long run, an output file that cannot be written."""
     for path in filter(None, paths):
-        existed = path.exists()
         try:
+            existed = path.exists()
+            if path.is_fifo():
+                continue  # its reader would take our closing it for the end
             path.parent.mkdir(parents=True, exist_ok=True)
             path.open("ab").close()
         except OSError as error:
@@ -65,10 +137,13 @@ def finish(result: "Result", *, verbose: bool = False, **paths: Path | None) -> 
 
     from tokspec.reports import terminal
 
-    write_views(result, **paths)
-    terminal.show(result, Console(), verbose=verbose)
-    for path in filter(None, paths.values()):
-        typer.echo(f"wrote {path}", err=True)
+    try:
+        write_views(result, **paths)
+    finally:  # a full disk must not lose the verdict
+        terminal.show(result, Console(), verbose=verbose)
+    if Console(stderr=True).is_terminal:
+        for path in filter(None, paths.values()):
+            typer.echo(f"wrote {path}", err=True)
     raise typer.Exit(result.exit_status)
 
 
@@ -85,7 +160,7 @@ def progress_bar() -> Iterator[Callable[[str, float, float], None]]:
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False),
     )
-    quiet = not console.is_terminal
+    quiet = not console.file.isatty()  # FORCE_COLOR in a CI log asks for colour, not for a bar
     with progress.Progress(*columns, console=console, transient=True, disable=quiet) as bar:
         task = bar.add_task("starting", total=None)
         yield lambda label, done, total: bar.update(

@@ -1,0 +1,135 @@
+"""`tokspec replay`."""
+
+import sys
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tokspec.commands import common
+from tokspec.impl.errors import UsageError
+
+if TYPE_CHECKING:
+    from tokspec.reports.records import Result
+
+
+def replay(
+    finding: Annotated[
+        str,
+        typer.Argument(
+            metavar="FINDING", help="A saved finding, a result file, or an id in the latest result."
+        ),
+    ],
+    subject: Annotated[
+        str | None, typer.Option(metavar="ENGINE", help="Ask this engine, not the recorded one.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", metavar="MODEL", help="Load this model, not the recorded one."),
+    ] = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run the recorded command, though you never have.")
+    ] = False,
+    timeout: common.Timeout = None,
+    json: common.Json = None,
+    html: common.Html = None,
+    junit: common.Junit = None,
+    markdown: common.Markdown = None,
+) -> None:
+    """Ask a finding's question again. Exit 1 if it still fails, and 0 if it is fixed."""
+    from tokspec import results, saved
+
+    common.require_writable(json, html, junit, markdown)
+    recorded = saved.find(finding, common.OUTPUT_FOLDER)
+    for one in recorded:
+        _require_replayable(one, subject, model)
+    if subject is None:
+        for spec in dict.fromkeys(engine.spec for one in recorded for engine in one.engines):
+            _announce(spec, trust)
+    seconds = timeout or common.DEFAULT_TIMEOUT_SECONDS
+    with common.interruptible():
+        result = results.combined([_replayed(one, subject, model, seconds) for one in recorded])
+    views = {"json": json, "html": html, "junit": junit, "markdown": markdown}
+    common.finish(result, verbose=False, **views)
+
+
+def _require_replayable(recorded: "Result", subject: str | None, model: str | None) -> None:
+    (finding,) = recorded.findings
+    if recorded.command in ("diff", "lint"):
+        raise UsageError(f"{finding.id} is about files; run `tokspec {recorded.command}` again")
+    if not model and not any(one.argument for one in recorded.models):
+        raise UsageError(f"{finding.id} does not say where its model is; add --model MODEL")
+    if finding.engine and not subject and not any(one.spec for one in recorded.engines):
+        raise UsageError(f"{finding.id} does not say how to start its engine; add --subject ENGINE")
+
+
+def _announce(spec: str, trusting: bool) -> None:
+    """Show the recorded ENGINE, and stop at a program that the user has not chosen to run."""
+    from tokspec import settings, trust
+    from tokspec.reports.visible import inert
+
+    if not trusting and not trust.is_trusted(spec):
+        own = settings.load()
+        if spec not in (*own.subjects, *own.oracles, *own.fuzz.subjects, *own.fuzz.oracles):
+            warning = f"this finding would run a command that you have not run before: {spec}"
+            if not sys.stdin.isatty():
+                raise UsageError(f"{warning}; add --trust to run it, or name your own --subject")
+            if not typer.confirm(f"tokspec: {inert(warning)}\nRun it?", err=True):
+                raise UsageError("nothing was run; --subject names an engine of your own")
+    common.warn(f"running {spec}")
+
+
+def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: float) -> "Result":
+    from time import monotonic
+
+    from tokspec import replaying
+    from tokspec.jobs import start_engine
+    from tokspec.ledger import describe_model, verdict, version
+    from tokspec.loading import read_model
+    from tokspec.properties.traits import Traits
+    from tokspec.reports.records import Checked, ModelInfo, Result
+
+    began, (finding,) = monotonic(), recorded.findings
+    was = recorded.models[0] if recorded.models else ModelInfo("")
+    argument, pattern = model or was.argument, was.load_options.get("pattern")
+    definition = read_model(argument, pattern=pattern)
+    info = describe_model(definition, argument, pattern)
+    if was.sha256 and was.sha256 != info.sha256:
+        hashes = f"sha256 {info.sha256[:8]}, not {was.sha256[:8]}"
+        common.warn(f"{argument} is not the file that {finding.id} was found on ({hashes})")
+    finding = replace(finding, model=info.name)
+    seat = Checked(info.name, finding.engine, spec or "")
+    with ExitStack() as stack:
+        engine = None
+        if finding.engine:
+            seat = seat if spec else replace(recorded.engines[0], model=info.name)
+            engine = stack.enter_context(closing(start_engine(seat.spec, definition, seconds)))
+            finding = replace(finding, engine=engine.info.name)
+        now = replaying.replay(Traits(definition), engine, finding, seat.role)
+    seats = []
+    if engine:
+        fixed, failing = now.status == "fixed", now.status == "still failing"
+        seat = Checked(info.name, now.engine, seat.spec, engine.info.version, seat.role)
+        seats = [replace(seat, reads=engine.info.reads, agreed=int(fixed), diverged=int(failing))]
+    sentences = {
+        "fixed": f"{now.id} is fixed. {now.summary}",
+        "still failing": f"{now.id} still {'fails' if now.severity == 'fault' else 'shows'}.",
+    }
+    unknown = f"Cannot tell whether {now.id} is fixed. {now.summary}"
+    findings = (now,) if now.status else ()
+    return Result(
+        "replay",
+        verdict(findings, complete=bool(findings)),
+        cases=1,
+        seconds=round(monotonic() - began, 1),
+        findings=findings,
+        summary=sentences.get(now.status or "", unknown),
+        models=(info,),
+        engines=tuple(seats),
+        not_checked=() if findings else (unknown,),
+        tokspec=version(),
+    )
+
+
+COMMANDS = [replay]

@@ -1,0 +1,63 @@
+"""Saved findings. Each is a result file with one finding, so `report` reads it too."""
+
+import os
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from tokspec import results
+from tokspec.impl.errors import LoadError, UsageError, brief
+from tokspec.impl.formats.decoding import to_text
+from tokspec.reports import storage
+from tokspec.reports.records import Finding, Result
+
+FINDINGS = "findings"
+LATEST = "result.json"
+_ID = re.compile("[0-9a-f]{4,64}")
+
+
+def save_faults(result: Result, folder: Path) -> Result:
+    """Write each fault under `folder/findings`, and return the result with `replay` set."""
+
+    def saved(finding: Finding) -> Finding:
+        if finding.call is None or not results.faults([finding]):
+            return finding
+        path = folder / FINDINGS / f"{finding.id}.json"
+        finding = replace(finding, replay=shlex.join(["tokspec", "replay", path.as_posix()]))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(storage.to_json(results.about(result, finding)), encoding="utf-8")
+        return finding
+
+    return replace(result, findings=tuple(map(saved, result.findings)))
+
+
+def _read(path: Path) -> Result:
+    try:
+        return storage.from_json(to_text(path.read_bytes()))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (LoadError, storage.ResultError) as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def find(argument: str, folder: Path) -> list[Result]:
+    """Return, each as a result of its own, a file's faults or the finding that an id starts."""
+    if os.path.exists(argument) or not _ID.fullmatch(argument):
+        result = _read(Path(argument))
+        wanted = result.findings if len(result.findings) == 1 else results.faults(result.findings)
+        if not wanted:
+            raise UsageError(f"{argument} holds no fault to replay")
+        return [results.about(result, finding) for finding in wanted]
+    found: dict[str, Result] = {}
+    for path in (folder / LATEST, *sorted((folder / FINDINGS).glob(f"{argument}*.json"))):
+        if path.exists():
+            result = _read(path)
+            for finding in result.findings:
+                if finding.id.startswith(argument):
+                    found.setdefault(finding.id, results.about(result, finding))
+    if len(found) > 1:
+        raise UsageError(f"{brief(argument)} could be {' or '.join(found)}; give more of the id")
+    if not found:
+        raise UsageError(f"there is no finding {argument} under {folder}/; name its file")
+    return list(found.values())

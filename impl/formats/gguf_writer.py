@@ -42,7 +42,10 @@ def tokenizer_values(definition: Definition, existing: Keys | None = None) -> di
         fields["merges"] = _merges(definition)
     elif kind != "bert":
         scores = _scores(definition)
-        fields["scores"] = [scores.get(definition.tokens.get(id, ""), 0.0) for id in range(size)]
+        fields["scores"] = [
+            scores.get(definition.tokens[id], 0.0) if id in definition.tokens else _NEVER
+            for id in range(size)
+        ]
     tidies = any(isinstance(step, JoinWords) and step.cleanup for step in definition.decoders)
     fields |= {"clean_spaces": tidies, **_special_ids(definition, kind)}
     if definition.source.chat_template:

@@ -1,0 +1,129 @@
+"""The commands that work on tokenizer files: diff, lint, convert and repair."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tokspec.commands import common
+from tokspec.commands.common import MODEL_HELP, Html, Json, Junit, Markdown, Model, Pattern, Verbose
+
+if TYPE_CHECKING:
+    from tokspec.impl.definition import Definition
+
+Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+
+
+def _load(model: str, pattern: str | None) -> "Definition":
+    """Load a model, with `pattern` if it is a rank file that needs one."""
+    from tokspec.impl.errors import UsageError
+    from tokspec.loading import read_model
+
+    try:
+        return read_model(model)
+    except UsageError:
+        if pattern is None:
+            raise
+        return read_model(model, pattern=pattern)
+
+
+def diff(
+    a: Annotated[str, typer.Argument(metavar="A", help=MODEL_HELP)],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same, in any format.")],
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Count a limit of the format as a fault.")
+    ] = False,
+    corpus: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Say how many of these documents change."),
+    ] = None,
+    pattern: Pattern = None,
+    json: Json = None,
+    html: Html = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    verbose: Verbose = False,
+) -> None:
+    """Prove two tokenizers equivalent, or show a text on which they differ."""
+    from tokspec.corpus import documents
+    from tokspec.diffing import comparison
+
+    common.require_writable(json, html, junit, markdown)
+    texts = documents(corpus) if corpus else None
+    with common.progress_bar() as progress:
+        one, other = _load(a, pattern), _load(b, pattern)
+        result = comparison.diff(one, other, strict=strict, documents=texts, progress=progress)
+    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
+
+
+def lint(
+    model: Model,
+    pattern: Pattern = None,
+    json: Json = None,
+    html: Html = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    verbose: Verbose = False,
+) -> None:
+    """Find what is wrong with a tokenizer, without a source to compare it with."""
+    from tokspec.linting import linter
+
+    common.require_writable(json, html, junit, markdown)
+    result = linter.lint(model, pattern=pattern)
+    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
+
+
+def convert(
+    source: Annotated[str, typer.Argument(metavar="SRC", help=MODEL_HELP)],
+    destination: Annotated[
+        Path, typer.Argument(metavar="DST", help="A file ending in .json, .gguf or .tiktoken.")
+    ],
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="FORMAT", help="json, gguf or tiktoken, whatever DST ends in."),
+    ] = None,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="Write it even if some input then differs.")
+    ] = False,
+    force: Force = False,
+    pattern: Pattern = None,
+    json: Json = None,
+    verbose: Verbose = False,
+) -> None:
+    """Write a tokenizer in another format, and refuse if that loses anything."""
+    from tokspec.converting import conversion
+
+    common.require_writable(json)
+    with common.progress_bar() as progress:
+        loaded = _load(source, pattern)
+        result = conversion.convert(
+            loaded, destination, to=to, accept_loss=accept_loss, force=force, progress=progress
+        )
+    common.finish(result, verbose=verbose, json=json)
+
+
+def repair(
+    gguf: Annotated[
+        Path, typer.Argument(metavar="GGUF", help="The file to copy. It is only read.")
+    ],
+    source: Annotated[
+        str, typer.Option("--from", metavar="SRC", help="The tokenizer it was converted from.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The copy.")],
+    force: Force = False,
+    pattern: Pattern = None,
+    json: Json = None,
+    verbose: Verbose = False,
+) -> None:
+    """Copy a GGUF with its tokenizer put right. Tensors and other metadata are unchanged."""
+    from tokspec.converting import repairing
+
+    common.require_writable(json)
+    with common.progress_bar() as progress:
+        result = repairing.repair(
+            gguf, _load(source, pattern), output, force=force, progress=progress
+        )
+    common.finish(result, verbose=verbose, json=json)
+
+
+COMMANDS = [diff, lint, convert, repair]

@@ -1,0 +1,1 @@
+"""Write a tokenizer in another format, or into an existing GGUF."""

@@ -1,0 +1,117 @@
+"""`tokspec convert`: write a tokenizer in another format, once `diff` has passed the output."""
+
+import json
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from tokspec.converting import outputs
+from tokspec.diffing import ideal
+from tokspec.diffing.comparison import Model, definition_of, judge, renamed
+from tokspec.diffing.hunting import Progress, no_progress
+from tokspec.impl.definition import Definition
+from tokspec.impl.errors import UnsupportedError, UsageError, brief
+from tokspec.impl.formats import gguf_writer, json_writer, rank_file
+from tokspec.impl.formats.gguf_container import pack_file
+from tokspec.impl.formats.loading import load_definition
+from tokspec.oracles import for_tiktoken
+from tokspec.reports.records import Result
+
+FORMATS = ("json", "gguf", "tiktoken")
+
+
+def convert(
+    source: Model,
+    destination: str | os.PathLike[str],
+    *,
+    to: str | None = None,
+    accept_loss: bool = False,
+    force: bool = False,
+    native: bool = True,
+    progress: Progress = no_progress,
+) -> Result:
+    """Write `source` as a tokenizer.json, a vocabulary-only GGUF or a rank file.
+
+    `to` is one of `FORMATS`, by default the destination's extension. If an input is found on which
+    the output differs, nothing is written and the result fails, unless `accept_loss` is on.
+    """
+    started, output = time.time(), Path(destination)
+    format = to or output.suffix.removeprefix(".").lower()
+    if format not in FORMATS:
+        what = f"the format {brief(to)} is unknown" if to else f"{output.name} names no format"
+        raise UsageError(f"{what}; end the name in, or give --to, one of {', '.join(FORMATS)}")
+    definition = definition_of(source)
+    outputs.require_free(output, definition.source.path, force=force)
+    progress("converting", 0, 1)
+    data = _render(definition, format)
+    with tempfile.TemporaryDirectory() as folder:
+        (trial := Path(folder, f"trial.{format}")).write_bytes(data)
+        written, remarks = _read_back(trial, definition)
+        name = output.name + " (new)" * (output.name == definition.source.name)
+        result = judge(
+            definition, renamed(written, name), strict=True, native=native, progress=progress
+        )
+    result = _concluded(result, output, accept_loss=accept_loss)
+    if result.verdict == "pass":
+        with outputs.writing(output) as file:
+            file.write(data)
+    if definition.source.chat_template and format != "gguf":
+        remarks.append("The chat template is not copied: this format has no place for it.")
+    models = (result.models[0], replace(result.models[1], argument=str(output)))
+    remarks += result.not_checked
+    return replace(result, models=models, not_checked=tuple(remarks), seconds=time.time() - started)
+
+
+def _render(definition: Definition, format: str) -> bytes:
+    if format == "json":
+        return json.dumps(
+            json_writer.to_document(definition), ensure_ascii=False, indent=2
+        ).encode()
+    if format == "tiktoken":
+        return rank_file.to_text(definition).encode()
+    if keys := ideal.keys_of(definition):
+        return pack_file({k: v for k, v in keys.values.items() if not k.startswith("split.")})
+    return gguf_writer.to_bytes(definition)
+
+
+def _read_back(path: Path, definition: Definition) -> tuple[Definition, list[str]]:
+    try:
+        return load_definition(path), []
+    except UsageError:  # a rank file that is not a published one
+        try:
+            pattern = for_tiktoken.pattern_of(replace(definition, normalizers=()))
+        except UnsupportedError as reason:
+            raise UnsupportedError(
+                f"a rank file cannot stand for {definition.source.name}, because of tiktoken: "
+                f"{reason}; write a tokenizer.json or a GGUF"
+            ) from None
+        remark = (
+            f"A rank file does not hold its split pattern. It was checked with this one: {pattern}"
+        )
+        return load_definition(path, pattern=pattern), [remark]
+
+
+def _concluded(result: Result, output: Path, *, accept_loss: bool) -> Result:
+    findings = [
+        replace(one, summary="", cause=one.cause and replace(one.cause, fix=""))
+        for one in result.findings
+    ]
+    losses = [one.cause.title for one in findings if one.severity == "fault" and one.cause]
+    named = "; ".join(title[0].lower() + title[1:] for title in dict.fromkeys(losses))
+    summary = f"Wrote {output} and compared it with its source: {result.comparison}."
+    if losses and accept_loss:
+        summary = f"Wrote {output}, with these losses: {named}."
+        findings = [
+            replace(one, severity="note", excuse=one.excuse or "the loss was accepted")
+            for one in findings
+        ]
+    elif losses:
+        summary = (
+            f"Wrote nothing, as the conversion is lossy: {named}. --accept-loss writes it anyway."
+        )
+    verdict = "pass" if accept_loss else result.verdict
+    return replace(
+        result, command="convert", verdict=verdict, findings=tuple(findings), summary=summary
+    )

@@ -1,0 +1,1 @@
+"""Compare two tokenizers by their definitions, and prove each difference with an input."""

@@ -1,0 +1,235 @@
+"""`tokspec diff`: the verdict on two tokenizers."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from tokspec.diffing import describing, ideal, recording
+from tokspec.diffing.canonical import Canonical
+from tokspec.diffing.causes import KINDS
+from tokspec.diffing.describing import Values
+from tokspec.diffing.differences import Item, compare
+from tokspec.diffing.hunting import Hunt, Progress, Search, Witness, no_progress
+from tokspec.diffing.natives import Native, alike
+from tokspec.impl.definition import Definition
+from tokspec.impl.errors import UsageError
+from tokspec.loading import read_model
+from tokspec.oracles.engine import ENCODE, Failure
+from tokspec.properties import outcomes
+from tokspec.reports.records import Cause, Finding, Result
+
+Model = str | os.PathLike[str] | Definition
+
+
+def diff(
+    a: Model,
+    b: Model,
+    *,
+    strict: bool = False,
+    documents: Iterable[str] | None = None,
+    native: bool = True,
+    progress: Progress = no_progress,
+) -> Result:
+    """Compare two tokenizers of any formats. `comparison` in the result is the verdict.
+
+    The one whose format the other is converted from counts as right; of the same format, `a`.
+    With `strict`, a limit of the format is a fault too. `documents` are counted for how many
+    change. With `native`, each witness is run on the libraries that read the two files.
+    """
+    started = time.time()
+    source, target = ideal.source_first(*_named_apart(definition_of(a), definition_of(b)))
+    result = judge(
+        source, target, strict=strict, native=native, progress=progress, documents=documents
+    )
+    return replace(result, seconds=time.time() - started)
+
+
+def definition_of(model: Model) -> Definition:
+    return model if isinstance(model, Definition) else read_model(os.fspath(model))
+
+
+def _named_apart(one: Definition, other: Definition) -> tuple[Definition, Definition]:
+    if one.source.name != other.source.name:
+        return one, other
+    names = [str(Path(*(d.source.path or Path()).parts[-2:])) for d in (one, other)]
+    if names[0] == names[1]:
+        names = [f"{one.source.name} (A)", f"{one.source.name} (B)"]
+    return renamed(one, names[0]), renamed(other, names[1])
+
+
+def renamed(definition: Definition, name: str) -> Definition:
+    return replace(definition, source=replace(definition.source, name=name))
+
+
+def judge(
+    source: Definition,
+    target: Definition,
+    *,
+    strict: bool = False,
+    native: bool = True,
+    progress: Progress = no_progress,
+    documents: Iterable[str] | None = None,
+) -> Result:
+    """`diff`, for a caller who knows which is the source."""
+    started = time.time()
+    progress("comparing definitions", 0, 1)
+    right, wrong = Canonical(source), Canonical(target)
+    differences = compare(right, wrong)
+    keys = ideal.keys_of(target) if differences else None
+    best, wanted = ideal.best_conversion(source, target, keys) if differences else (source, {})
+    with (
+        closing(Native(source, wanted=native)) as one,
+        closing(Native(target, wanted=native)) as other,
+    ):
+        best_form = right if best is source else Canonical(best, relatives=(right, wrong))
+        search = Search(right, best_form, wrong, differences, (one, other), progress)
+        facts = {} if documents is None else _corpus_facts(search, documents)
+        hunts = search.run()
+    reporter = _Reporter(search, wanted, keys.values if keys else {}, strict)
+    findings = [reporter.finding(hunt) for hunt in _worth_reporting(hunts, search)]
+    verdict: Literal["identical", "no difference found", "different"] = "different"
+    if not any(hunt.witness for hunt in hunts):
+        verdict = "no difference found" if differences else "identical"
+    return replace(
+        recording.conclude("diff", findings, len(search.cases), started),
+        models=(recording.model_info(source), recording.model_info(target)),
+        engines=(*one.checked(), *other.checked()),
+        not_checked=(*one.not_checked(), *other.not_checked(), *_caveats(source, target)),
+        facts=facts,
+        comparison=verdict,
+    )
+
+
+def _worth_reporting(hunts: list[Hunt], search: Search) -> list[Hunt]:
+    """Return the hunts with a witness, and one for each difference in form that has none."""
+    shown = [hunt for hunt in hunts if hunt.witness]
+    causes = {hunt.cause for hunt in shown}
+    silent = {h.cause: h for h in hunts if h.cause in search.differences and h.cause not in causes}
+    return shown + list(silent.values())
+
+
+def _caveats(source: Definition, target: Definition) -> list[str]:
+    found = []
+    if "GGUF" in (source.source.format, target.source.format):
+        found.append(
+            "A GGUF is taken to mean the tokenizer that it describes; `tokspec check` shows where "
+            "llama.cpp only approximates that."
+        )
+    roles = [definition.source.roles for definition in (source, target)]
+    for role in sorted(roles[0].keys() & roles[1].keys()):
+        if roles[0][role] != roles[1][role]:
+            found.append(
+                f"The {role} token is id {roles[0][role]} in {source.source.name} and id "
+                f"{roles[1][role]} in {target.source.name}. Which token has a role is not compared."
+            )
+    return found
+
+
+def _corpus_facts(search: Search, documents: Iterable[str]) -> dict[str, str]:
+    count = changed = 0
+    totals = [0, 0]
+    for count, text in enumerate(documents, 1):
+        answers = [side.answer(ENCODE, text) for side in (search.source, search.target)]
+        for side, ids in enumerate(answers):
+            totals[side] += 0 if isinstance(ids, Failure) else len(ids)
+        search.cases.add(hash(text))
+        if not alike(*answers):
+            changed += 1
+            search.offer(text)
+        search.progress(f"{count:,} documents", 0, 1)
+    if not count:
+        raise UsageError("the corpus holds no documents; give a file with some text in it")
+    growth = (totals[1] - totals[0]) / max(totals[0], 1)
+    return {
+        "documents changed": f"{changed:,} of {count:,} ({changed / count:.2%})",
+        "tokens": f"{totals[0]:,} in {search.source.name} to {totals[1]:,} in "
+        f"{search.target.name} ({growth:+.2%})",
+    }
+
+
+@dataclass
+class _Reporter:
+    search: Search
+    wanted: Values
+    held: Values
+    strict: bool
+
+    def finding(self, hunt: Hunt) -> Finding:
+        source, target, witness = self.search.source, self.search.target, hunt.witness
+        kind = KINDS[hunt.cause]
+        if hunt.cause == "split" and self.held and "pre" not in target.definition.source.details:
+            kind = KINDS["pre-missing"] if hunt.fixable and target.traits.byte_level else kind
+        excuse, detail, fix = self._excuse(hunt), "", ""
+        if item := (witness and witness.item) or next(iter(hunt.items), None):
+            detail = self._detail(hunt, item)
+            if hunt.fixable and witness and not self._unstated(hunt):
+                fix = describing.fix(hunt.cause, item, target, self.wanted, self.held)
+        counts = witness and not witness.refuted and (self.strict or not excuse)
+        finding = Finding(
+            recording.finding_id(kind.id, hunt.fixable, source.name, target.name),
+            "fault" if counts else "note",
+            "equivalence",
+            "",
+            kind.clause,
+            None,
+            Cause(kind.id, kind.stage, kind.title + " (in form only)" * (not witness), fix, detail),
+            model=target.name,
+            stage=kind.stage,
+            excuse="" if counts else excuse,
+            summary=f"A fault because the comparison is strict: {excuse}."
+            if counts and excuse
+            else "",
+        )
+        return self._with_witness(finding, witness) if witness else finding
+
+    def _detail(self, hunt: Hunt, item: Item) -> str:
+        """Describe the entry as the source has it, if the source has such an entry."""
+        source, target, count = self.search.source, self.search.target, len(hunt.items)
+        own = self.search.differences.get(hunt.cause, [])
+        if same := next((one for one in own if one.key == item.key or not hunt.witness), None):
+            return describing.detail(hunt.cause, same, count, source, target, source.name)
+        return describing.detail(hunt.cause, item, count, hunt.base, target, "a right conversion")
+
+    def _unstated(self, hunt: Hunt) -> str:
+        source, target = self.search.source.definition, self.search.target.definition
+        return ideal.unstated(hunt.cause, hunt.items, source, target)
+
+    def _excuse(self, hunt: Hunt) -> str:
+        if not hunt.witness:
+            return "no input was found on which it matters"
+        if hunt.witness.refuted:
+            return "the libraries that read the two files agree on this input, unlike the reference"
+        limit = (
+            f"a limit of the format: a {self.search.target.format} cannot say what the source does"
+        )
+        stated = KINDS[hunt.cause].excuse or self._unstated(hunt)
+        return stated or ("" if hunt.fixable else limit)
+
+    def _with_witness(self, finding: Finding, witness: Witness) -> Finding:
+        search, mode, input = self.search, witness.mode, witness.input
+        sides, shown = (search.source, search.target), []
+        for at, (side, native) in enumerate(zip(sides, search.natives, strict=True)):
+            ours, theirs = witness.answers[at], witness.native[at]
+            who = native.who if theirs is not None and alike(theirs, ours) else side.name
+            shown.append(outcomes.outcome(side.traits, who, mode, ours, witness.answers[1 - at]))
+        doubts = [
+            f"{native.who} gives {theirs!r:.200}, which `tokspec check` can explain."
+            for native, ours, theirs in zip(
+                search.natives, witness.answers, witness.native, strict=True
+            )
+            if theirs is not None and not alike(theirs, ours)
+        ]
+        text = input if isinstance(input, str) else witness.answers[0]
+        return replace(
+            finding,
+            text=text if isinstance(text, str) else str(witness.answers[1]),
+            call=outcomes.to_call(mode, input),
+            expected=shown[0],
+            actual=shown[1],
+            summary=" ".join(filter(None, [finding.summary, *doubts])),
+            trace=outcomes.trace(search.target.definition, mode, input[: outcomes.LONGEST_TRACED]),
+        )

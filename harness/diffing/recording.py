@@ -1,0 +1,25 @@
+"""The parts of a result that `diff` and `lint` fill in alike."""
+
+import hashlib
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from tokspec.impl.definition import Definition
+from tokspec.ledger import describe_model, verdict, version
+from tokspec.reports.records import Finding, ModelInfo, Result
+
+
+def model_info(definition: Definition) -> ModelInfo:
+    return describe_model(definition, str(definition.source.path or ""))
+
+
+def finding_id(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
+
+
+def conclude(command: str, findings: list[Finding], cases: int, started: float) -> Result:
+    """Return a result with its verdict and its times. `started` is a `time.time()`."""
+    result = Result(command, verdict(findings, complete=True), cases, time.time() - started)
+    when = datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds")
+    return replace(result, findings=tuple(findings), started=when, tokspec=version())

@@ -1,0 +1,1 @@
+"""Find what is wrong with a tokenizer when there is no source to compare it with."""

@@ -1,0 +1,86 @@
+"""One entry is corrupted. Comparing the definitions has to find it without the sweeps' help."""
+
+import os
+from random import Random
+
+import pytest
+
+from support import checks, corruption, real
+from tokspec.diffing import hunting
+from tokspec.diffing.comparison import diff
+from tokspec.impl.formats.gguf_container import read_metadata
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import Failure, answer
+from tokspec.properties.outcomes import from_call
+
+ROUNDS = int(os.environ.get("TOKSPEC_CORRUPTIONS", "4"))
+
+
+@pytest.fixture(autouse=True)
+def no_sweeps(monkeypatch):
+    monkeypatch.setattr(hunting, "swept", lambda traits: ())
+
+
+def assert_witnesses_are_true(result, *definitions):
+    witnessed = [finding for finding in result.findings if finding.call]
+    assert bool(witnessed) == (result.comparison == "different")
+    for finding in witnessed:
+        one, other = (answer(Tokenizer(d), *from_call(finding.call)) for d in definitions)
+        assert one != other
+        assert not (isinstance(one, Failure) and isinstance(other, Failure))
+
+
+@checks("PROP-4")
+@pytest.mark.parametrize("change", corruption.CORRUPTIONS)
+@pytest.mark.parametrize("kind", corruption.KINDS)
+def test_a_change_of_behaviour_gets_a_true_witness(tmp_path, kind, change):
+    for seed in range(ROUNDS):
+        random = Random(f"{kind} {change} {seed}")
+        fields = corruption.generated(kind, random)
+        right = corruption.read(tmp_path / "right.gguf", fields)
+        wrong = corruption.read(
+            tmp_path / "wrong.gguf", corruption.corrupted(fields, change, random)
+        )
+        result = diff(right, wrong, native=False)
+        assert_witnesses_are_true(result, right, wrong)
+        if corruption.behaviour(right) != corruption.behaviour(wrong):
+            assert (result.comparison, result.verdict) == ("different", "fail"), seed
+        if right == wrong:
+            assert result.comparison == "identical"
+
+
+@checks("PROP-4")
+@pytest.mark.parametrize("change", corruption.CORRUPTIONS)
+@pytest.mark.parametrize("kind", ["gpt2", "lookup", "bert"])
+def test_it_is_a_fault_against_a_source_of_another_format_too(tmp_path, kind, change):
+    for seed in range(ROUNDS // 2):
+        random = Random(f"{kind} {change} {seed} json")
+        fields = corruption.generated(kind, random)
+        sound = corruption.read(tmp_path / "sound.gguf", fields)
+        source = corruption.as_json(tmp_path / "tokenizer.json", sound)
+        assert diff(source, sound, native=False).comparison == "identical"
+        wrong = corruption.read(
+            tmp_path / "wrong.gguf", corruption.corrupted(fields, change, random)
+        )
+        result = diff(wrong, source, native=False)
+        assert_witnesses_are_true(result, source, wrong)
+        if corruption.behaviour(source) != corruption.behaviour(wrong):
+            assert (result.comparison, result.verdict) == ("different", "fail"), seed
+
+
+@checks("PROP-4")
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [("gpt2", change) for change in ("id", "merge", "order", "type")] + [("llama2", "score")],
+)
+def test_one_wrong_entry_of_a_real_file_is_found(tmp_path, name, change):
+    values = read_metadata(real(f"{name}/vocab.gguf")).values
+    fields = {key: value.data for key, value in values.items() if key.startswith("tokenizer.")}
+    fields = {key.removeprefix("tokenizer.ggml."): data for key, data in fields.items()}
+    right = corruption.read(tmp_path / "right.gguf", fields)
+    for seed in range(max(ROUNDS // 4, 1)):
+        changed = corruption.corrupted(fields, change, Random(seed), range(300, 30_000))
+        wrong = corruption.read(tmp_path / "wrong.gguf", changed)
+        result = diff(right, wrong, native=False)
+        assert_witnesses_are_true(result, right, wrong)
+        assert result.verdict == ("pass" if changed == fields else "fail"), seed

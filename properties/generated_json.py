@@ -94,7 +94,8 @@ class _Drawing:
 
     def any_of(self, plain: str, *makers: Callable[[], Json]) -> Json:
         """Return one of the components without options that `plain` names, or a made one."""
-        chosen = self.s.rng.choice([*plain.split(), *makers])
+        options: list[str | Callable[[], Json]] = [*plain.split(), *makers]
+        chosen = self.s.rng.choice(options)
         return component(chosen) if isinstance(chosen, str) else chosen()
 
     def normalizer(self) -> Json:
@@ -128,6 +129,8 @@ class _Drawing:
         behavior = s.one(*get_args(Behavior))
 
         def split() -> Json:
+            if self.is_new and s.one_in(4):
+                return component("Split", pattern=self.pattern())
             return component("Split", pattern=self.pattern(), behavior=behavior, invert=s.one_in(3))
 
         return self.any_of(

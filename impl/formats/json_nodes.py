@@ -13,7 +13,7 @@ MAX_ID = 2**32 - 1
 
 _T = TypeVar("_T")
 _Choice = TypeVar("_Choice", bound=str)
-_REQUIRED: Any = object()
+REQUIRED: Any = object()
 _KINDS = {bool: "true or false", str: "a string", list: "a list", dict: "an object"}
 
 
@@ -50,18 +50,18 @@ class Node:
             raise LoadError(f"{self.place(key)} is missing; it must be {expected}")
         raise LoadError(f"{self.place(key)} must be {expected}, not {shown(self.fields[key])}")
 
-    def get(self, key: str, kind: type[_T], default: _T = _REQUIRED) -> _T:
+    def get(self, key: str, kind: type[_T], default: _T = REQUIRED) -> _T:
         value = self.fields.get(key)
-        if value is None and default is not _REQUIRED:
+        if value is None and default is not REQUIRED:
             return default
         return value if isinstance(value, kind) else self.wrong(key, _KINDS[kind])
 
     def optional(self, key: str, kind: type[_T]) -> _T | None:
         return self.get(key, kind) if self.has(key) else None
 
-    def count(self, key: str, default: int = _REQUIRED) -> int:
+    def count(self, key: str, default: int = REQUIRED) -> int:
         value = self.fields.get(key)
-        if value is None and default is not _REQUIRED:
+        if value is None and default is not REQUIRED:
             return default
         if type(value) is not int or not 0 <= value < 2**64:
             self.wrong(key, "a whole number, 0 or more")
@@ -80,9 +80,9 @@ class Node:
             self.wrong(key, "one character")
         return value
 
-    def choice(self, key: str, among: Collection[_Choice], default: _Choice = _REQUIRED) -> _Choice:
+    def choice(self, key: str, among: Collection[_Choice], default: _Choice = REQUIRED) -> _Choice:
         value = self.fields.get(key)
-        if value is None and default is not _REQUIRED:
+        if value is None and default is not REQUIRED:
             return default
         if not isinstance(value, str) or value not in among:
             self.wrong(key, "one of " + ", ".join(among))
@@ -91,7 +91,7 @@ class Node:
     def child(self, key: str) -> Node:
         return Node(self.get(key, dict), self.place(key), self.depth + 1)
 
-    def children(self, key: str, default: list[Any] = _REQUIRED) -> Iterator[Node]:
+    def children(self, key: str, default: list[Any] = REQUIRED) -> Iterator[Node]:
         for index, value in enumerate(self.get(key, list, default)):
             yield Node(value, f"{self.place(key)}[{index}]", self.depth + 1)
 

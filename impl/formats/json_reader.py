@@ -70,6 +70,7 @@ def read(document: dict[str, Any], source: Source, *, policy: Policy = "full") -
     )
     if version == "2.0":
         definition = _as_version_2(definition, root)
+    require_spellings(definition)
     return with_roles(definition, _roles(root, definition))
 
 
@@ -146,6 +147,17 @@ def number_added(
         reason = "tokenizers numbers added tokens in list order, from the vocabulary's size"
         notices.append(Notice("warning", f"the added token {moved[0]}{others}: {reason}"))
     return tuple(added[id] for id in sorted(added))
+
+
+@implements("LOAD-2")
+def require_spellings(definition: Definition) -> None:
+    for token in definition.added:
+        if token.normalized and not definition.spelling(token):
+            # tokenizers then finds it between any two bytes, and panics inside a character.
+            raise UnsupportedError(
+                f"the normalizer deletes all of the added token {brief(token.content)}; set its "
+                "`normalized` to false"
+            )
 
 
 def _as_version_2(definition: Definition, root: Node) -> Definition:

@@ -3,10 +3,10 @@
 import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 from tokspec.impl.errors import LoadError
-from tokspec.impl.formats.json_nodes import Node
+from tokspec.impl.formats.json_nodes import REQUIRED, Node
 from tokspec.impl.patterns.classes import Dialect
 from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.stages import decoders, normalizers, splitters
@@ -47,10 +47,14 @@ class StageReader:
     def pins(self) -> ucd.Pins:
         return ucd.TOKENIZERS_0 if self.version == "1.0" else ucd.TOKENIZERS_1
 
+    def since_2(self, default: Any) -> Any:
+        """Return the default of a field that 1.0 requires and 2.0 may leave out."""
+        return REQUIRED if self.version == "1.0" else default
+
     def normalizer(self, node: Node) -> Iterator[Rewrite]:
         match kind := node.kind(_UNTYPED_NORMALIZERS):
             case "Sequence":
-                for child in node.children("normalizers"):
+                for child in node.children("normalizers", self.since_2([])):
                     yield from self.normalizer(child)
             case "BertNormalizer" | "Bert":
                 lowercase = node.get("lowercase", bool)
@@ -100,11 +104,12 @@ class StageReader:
     def pre_tokenizer(self, node: Node) -> Iterator[Step]:
         match kind := node.kind({}):
             case "Sequence":
-                for child in node.children("pretokenizers"):
+                for child in node.children("pretokenizers", self.since_2([])):
                     yield from self.pre_tokenizer(child)
             case "Split":
-                behavior = node.choice("behavior", _BEHAVIORS)
-                yield Split(self.pattern(node), behavior, node.get("invert", bool))
+                behavior = node.choice("behavior", _BEHAVIORS, self.since_2("Isolated"))
+                invert = node.get("invert", bool, self.since_2(False))
+                yield Split(self.pattern(node), behavior, invert)
             case "ByteLevel" if self.version == "1.0":
                 yield from _byte_level(node)
             case "Metaspace" if self.version == "1.0":
@@ -125,7 +130,7 @@ class StageReader:
                 pins = self.pins if behavior in ("Isolated", "Removed") else ucd.TOKENIZERS_0
                 yield splitters.on_punctuation(behavior, pins)
             case "Digits":
-                individual = node.get("individual_digits", bool)
+                individual = node.get("individual_digits", bool, self.since_2(False))
                 yield splitters.on_digits(individual=individual, pins=self.pins)
             case "CharDelimiterSplit":
                 yield Split(Pattern.of_text(node.character("delimiter")), "Removed")
@@ -140,7 +145,7 @@ class StageReader:
     def decoder(self, node: Node) -> Iterator[decoders.Decoder]:
         match kind := node.kind(_UNTYPED_DECODERS):
             case "Sequence":
-                for child in node.children("decoders"):
+                for child in node.children("decoders", self.since_2([])):
                     yield from self.decoder(child)
             case "ByteLevel":
                 yield decoders.ByteLevel()

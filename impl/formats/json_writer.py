@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice, product
 from typing import Any
 
 from tokspec.impl import reference
@@ -15,8 +17,10 @@ from tokspec.impl.formats.json_stage_writer import Json, Loss, cannot_say, compo
 from tokspec.impl.models.bpe import MergeBpe, Pair, RankBpe, ScoreBpe
 from tokspec.impl.models.unigram import UNK_PENALTY, Unigram
 from tokspec.impl.models.words import WordLevel, WordPiece
+from tokspec.impl.stages import byte_table
 from tokspec.impl.stages.added import AddedToken
-from tokspec.impl.stages.decoders import Verbatim, byte_of
+from tokspec.impl.stages.decoders import ByteLevel, byte_of
+from tokspec.impl.stages.steps import Piece
 
 __all__ = ["Loss", "to_document", "write"]
 
@@ -39,6 +43,7 @@ def write(definition: Definition) -> tuple[dict[str, Any], list[Loss]]:
     splitters = list(stages.write_splitters(definition.splitters, losses))
     # A byte token that a GGUF merely spells out is marked as added for decoding alone.
     added = [t for t in definition.added if t.matched or byte_of(t.content) is None]
+    ids = _vocabulary(definition, added)
     document = {
         "version": "1.0",
         "truncation": None,
@@ -51,9 +56,9 @@ def write(definition: Definition) -> tuple[dict[str, Any], list[Loss]]:
         "pre_tokenizer": stages.sequence("pretokenizers", splitters),
         "post_processor": _post_processor(definition),
         "decoder": stages.write_decoder(definition.decoders, losses),
-        "model": _model(definition, _vocabulary(definition, added), losses),
+        "model": _model(definition, ids, losses),
     }
-    return document, list(dict.fromkeys([*losses, *_token_losses(definition, added)]))
+    return document, list(dict.fromkeys([*losses, *_token_losses(definition, added, ids)]))
 
 
 def _vocabulary(definition: Definition, added: list[AddedToken]) -> dict[str, int]:
@@ -64,11 +69,16 @@ def _vocabulary(definition: Definition, added: list[AddedToken]) -> dict[str, in
         raise cannot_say(f"two ids for {brief(clash.content)}, {ids[clash.content]} and {clash.id}")
     size = max(ids.values(), default=-1) + 1 if isinstance(definition.model, Unigram) else len(ids)
     if [token.id for token in outside] != list(range(size, size + len(outside))):
+        taken = set(ids.values())
+        if shared := next((token for token in outside if token.id in taken), None):
+            raise cannot_say(f"that {brief(shared.content)} shares its id with another token")
         ids |= {token.content: token.id for token in outside}
     return dict(sorted(ids.items(), key=lambda entry: entry[1]))
 
 
-def _token_losses(definition: Definition, added: list[AddedToken]) -> Iterator[Loss]:
+def _token_losses(
+    definition: Definition, added: list[AddedToken], ids: dict[str, int]
+) -> Iterator[Loss]:
     if unmatched := [token.content for token in added if not token.matched]:
         yield Loss("encode", f"tokens such as {brief(unmatched[0])} are cut out of the raw text")
     if definition.cutter.rescans and any(t.single_word or t.rstrip for t in added):
@@ -78,12 +88,42 @@ def _token_losses(definition: Definition, added: list[AddedToken]) -> Iterator[L
     if definition.silent:
         example = definition.tokens[min(definition.silent)]
         yield Loss("decode", f"unused tokens such as {brief(example)} decode as their names")
-    for text in definition.added_surfaces.values():
-        if isinstance(text, Verbatim):
-            kept, read = (reference.decode_tokens(definition, [one]) for one in (text, str(text)))
-            if kept != read:
-                yield Loss("decode", f"the added token {brief(str(text))} decodes as {brief(read)}")
-                return
+    yield from islice(_decoded_otherwise(definition), 1)
+    yield from islice(_reachable(definition, added, ids), 1)
+
+
+def _decoded_otherwise(definition: Definition) -> Iterator[Loss]:
+    """Find tokens that decode by a rule which tokenizer.json 1.0 does not have."""
+    suspects = [token.id for token in definition.added]
+    steps = definition.decoders
+    if steps == (ByteLevel(by_letter=True),):
+        steps = (ByteLevel(),)
+        suspects += [id for id, text in definition.tokens.items() if not byte_table.read(text)]
+    written = replace(
+        definition,
+        decoders=steps,
+        verbatim_added=False,
+        skips_by_flag=False,
+        prefers_vocabulary=False,
+    )
+    for id, skip in product(suspects, (False, True)):
+        before, after = (
+            reference.decode(d, [id], skip_special=skip) for d in (definition, written)
+        )
+        if before != after:
+            yield Loss("decode", f"id {id} decodes as {brief(after)}, not as {brief(before)}")
+
+
+def _reachable(
+    definition: Definition, added: list[AddedToken], ids: dict[str, int]
+) -> Iterator[Loss]:
+    """Find special tokens that were put in the vocabulary, and that can be a piece of their own."""
+    for token in added:
+        if token.content in ids and token.content not in definition.model.ids:
+            for text in (f"{side}{token.content}{side}" for side in ("", "a", " ")):
+                pieces = reference.fragments(definition, text, parse_special=False)
+                if Piece(token.content) in pieces:
+                    yield Loss("encode", f"plain text can produce {brief(token.content)}")
 
 
 def _post_processor(definition: Definition) -> Json | None:

@@ -28,6 +28,8 @@ from tokspec.impl.formats.json_templates import Policy
 from tokspec.spec import implements
 
 _FILE_SUFFIXES = (".json", ".gguf", ".model", ".txt", ".tiktoken", ".bin")
+_COMMON_STEMS = ("tokenizer", "vocab", "tekken", "spiece", "sentencepiece")
+"""Files that so many models have that only the folder tells them apart."""
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive; unpack it, and name the tokenizer inside",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
@@ -62,6 +64,8 @@ def load_definition(
             f"{name} is a {source.format} file, which has its own pattern and special tokens; "
             "give those only with a rank file"
         )
+    if name == path.name and name.partition(".")[0] in _COMMON_STEMS:
+        name = f"{path.parent.name}/{name}"
     source = replace(source, name=name, notices=(*notices, *source.notices))
     return replace(definition, source=source)
 
@@ -76,7 +80,7 @@ def locate(model: str | os.PathLike[str]) -> tuple[Path, str, tuple[Notice, ...]
     if os.path.isdir(path):
         with companions.about(given):
             chosen, notices = choosing.choose(_in_folder(path), given)
-        return path / chosen, f"{path.name}/{chosen}", notices
+        return locate(path / chosen)[0], f"{path.name}/{chosen}", notices
     if os.path.isfile(path):
         return path, path.name, ()
     if os.path.lexists(path):

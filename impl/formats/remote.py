@@ -56,6 +56,8 @@ def from_hub(address: HubAddress) -> tuple[Path, tuple[Notice, ...]]:
             chosen, notices = inside, tuple[Notice, ...]()
         else:
             within = [name for name in names if name.startswith(f"{inside}/".lstrip("/"))]
+            if inside and not within:
+                raise LoadError(f"{repository} has no file or folder {inside}; check its name")
             found = [name for name in choosing.candidates(within) if tag.lower() in name.lower()]
             place = f"{repository}/{inside}".rstrip("/") + (f":{tag}" if tag else "")
             chosen, notices = choosing.choose(found, place)

@@ -125,6 +125,11 @@ def _config(folder: Path) -> Node:
 @implements("LOAD-2")
 def _family(config: Node, folder: Path, file: str) -> _Family:
     known = {name: family for name, family in _FAMILIES.items() if family.file == file}
+    if config.has("auto_map"):
+        raise UnsupportedError(
+            f"{config.place('auto_map')} names code of the model's own, which tokspec never runs; "
+            "give the model's tokenizer.json"
+        )
     stated = config.optional("tokenizer_class", str)
     if not stated:
         model = Node(companions.read_object(folder / "config.json"), "config.json")
@@ -158,7 +163,7 @@ def _define(
     definition = json_reader.read(document, source)
     ids, named = definition.model.ids, _named(config, family)
     notices = list(source.notices)
-    declared = _added(config, named, folder)
+    declared = _added(config, family, folder)
     added = json_reader.number_added(declared, ids, len(ids), notices)
     definition = replace(
         definition,
@@ -166,6 +171,7 @@ def _define(
         added=added,
         tokens={**definition.tokens, **{token.id: token.content for token in added}},
     )
+    json_reader.require_spellings(definition)
     definition = json_reader.with_roles(definition, named)
     roles = definition.source.roles
     if family in (_BERT, _ROBERTA):
@@ -180,8 +186,9 @@ def _define(
 
 
 @implements("JSON-2")
-def _added(config: Node, named: dict[str, str], folder: Path) -> list[AddedToken]:
+def _added(config: Node, family: _Family, folder: Path) -> list[AddedToken]:
     """Return the listed tokens by id, then those that only a role or a list of specials names."""
+    named = _named(config, family)
     extra = config.fields.get("extra_special_tokens") or []
     others = list(extra.values()) if isinstance(extra, dict) else extra
     if not others or isinstance(extra, dict):
@@ -199,6 +206,8 @@ def _added(config: Node, named: dict[str, str], folder: Path) -> list[AddedToken
         if text not in added:
             fields = specials[text] if isinstance(specials[text], dict) else {"content": text}
             added[text] = _token(json_reader.UNDECLARED, Node(fields | {"special": True}, CONFIG))
+    if family is _QWEN2:  # its class registers them once more, without their flags
+        added |= {text: AddedToken(added[text].id, text, special=True) for text in specials}
     return list(added.values())
 
 

@@ -69,6 +69,7 @@ class _Parser:
         self.oniguruma = dialect == "oniguruma"
         self.at = 0
         self.has_named_group = False
+        self.closed_groups = 0
         self.folded_run = ""
 
     def refuse(self, what: str) -> NoReturn:
@@ -235,6 +236,7 @@ class _Parser:
         body = self.alternatives(flags, depth + 1)
         if not self.take(")"):
             self.refuse("an unclosed group")
+        self.closed_groups += not opening
         looks_around = opening[-1:] in ("=", "!")
         return Fragment(("(" + opening, *body.parts, ")"), body.nullable or looks_around, body.size)
 
@@ -258,6 +260,7 @@ class _Parser:
             if (
                 flags.ignore_case
                 or self.has_named_group
+                or int(letter) > self.closed_groups
                 or self.source[self.at + 1 :][:1].isdigit()
             ):
                 self.refuse("this kind of back-reference")

@@ -18,17 +18,22 @@ def to_oniguruma(pattern: Pattern) -> str:
     """Keep the author's spelling where it parses to the same; else write every class out."""
     if pattern.dialect == "oniguruma":
         return pattern.source
-    mended = _ATOM_AND_POSSESSIVE_COUNT.sub(_mend, pattern.source)
+    mended = _with_flag_groups(_ATOM_AND_POSSESSIVE_COUNT.sub(_mend, pattern.source))
     with suppress(UnsupportedError):
         if Pattern(mended).parsed == pattern.parsed and "(?P<" not in mended:
             return mended
-    spelled = "".join(map(_spell, pattern.parsed.parts))
+    spelled = _with_flag_groups("".join(map(_spell, pattern.parsed.parts)))
     try:
         return Pattern(spelled).source
     except UnsupportedError:
         raise UnsupportedError(
             f"the pattern {brief(pattern.source)} cannot be written in Oniguruma's syntax"
         ) from None
+
+
+def _with_flag_groups(source: str) -> str:
+    """Oniguruma refuses `(?:^|a)?`, but not if the group sets a flag, even to what it was."""
+    return source.replace("(?:", "(?-x:") if ")?" in source else source
 
 
 def _mend(found: re.Match[str]) -> str:

@@ -111,7 +111,8 @@ def _precompiled(step: Precompiled) -> Change:
 
     def apply(text: str) -> str:
         found = _clusters().finditer(text) if "\r" in text or not text.isascii() else ()
-        out, start, end = [], 0, 0
+        out: list[str] = []
+        start = end = 0
         for at in map(re.Match.start, found):  # each takes in the characters on either side
             if at > end:
                 out += stretches[text[start:end]], text[end : at - 1].translate(alone)

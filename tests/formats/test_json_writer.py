@@ -1,0 +1,110 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from support import checks, real
+from support.documents import assert_agrees, define, odd_texts, theirs
+from tokspec import corpora
+from tokspec.impl.errors import UnsupportedError
+from tokspec.impl.formats import split_patterns
+from tokspec.impl.formats.gguf_container import pack_file
+from tokspec.impl.formats.gguf_keys import TokenType, to_values
+from tokspec.impl.formats.json_writer import to_document, write
+from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.patterns.pattern import Pattern
+from tokspec.impl.patterns.translation import to_oniguruma
+from tokspec.impl.stages.byte_table import ALPHABET
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, PLAIN, WRAPPED, Failure, answer
+from tokspec.properties import generated
+
+
+@checks("ADD-2", "GGUF-2")
+def test_user_defined_tokens_stay_atomic_and_are_not_special(tmp_path):
+    ordinary = [*ALPHABET, "th", *(f"t{n}" for n in range(248_068 - 257))]
+    keys = {
+        "general.architecture": "llama",
+        "model": "gpt2",
+        "pre": "qwen2",
+        "tokens": [*ordinary, "<think>", "</think>"],
+        "token_type": [int(TokenType.NORMAL)] * len(ordinary) + [int(TokenType.USER_DEFINED)] * 2,
+        "merges": ["t h"],
+    }
+    (path := tmp_path / "think.gguf").write_bytes(pack_file(to_values(keys)))
+    tokenizer = Tokenizer(load_definition(path))
+    document = to_document(tokenizer.definition)
+    converted, text, ids = theirs(document), "<think></think>", [248_068, 248_069]
+    assert tokenizer.encode(text) == tokenizer.encode(text, parse_special=False) == ids
+    assert converted.encode(text).ids == ids
+    assert tokenizer.decode(ids, skip_special=True) == converted.decode(ids, True) == text
+    assert converted.get_vocab_size() == tokenizer.vocab_size == 248_070
+    assert {(t["normalized"], t["special"]) for t in document["added_tokens"]} == {(False, False)}
+    assert theirs(document | {"added_tokens": []}).encode(text).ids != ids
+
+
+@pytest.mark.parametrize("name", [name for name in corpora.BUILTINS if ".model" not in name])
+def test_tokenizers_runs_what_is_written_as_the_reference_runs_the_original(name):
+    definition = load_definition(corpora.builtin(name))
+    converted = theirs(to_document(definition))
+    assert converted.get_vocab_size() == definition.vocabulary_size
+    texts = [
+        text for text in odd_texts(definition, 150) if name != "unigram.gguf" or "<" not in text
+    ]
+    assert_agrees(Tokenizer(definition), converted, texts)
+
+
+@pytest.mark.parametrize(
+    "name", ["openai/cl100k_base.tiktoken", "llama2/vocab.gguf", "falcon/vocab.gguf"]
+)
+def test_real_files_convert_without_loss_of_ids(name):
+    definition = load_definition(real(name))
+    document, losses = write(definition)
+    assert not [loss for loss in losses if loss.affects == "encode"]
+    assert_agrees(Tokenizer(definition), theirs(document), odd_texts(definition, 300))
+
+
+@checks("PROP-4")
+@pytest.mark.parametrize("format", generated.FORMATS)
+def test_a_written_file_differs_only_where_a_loss_says_so(tmp_path, format):
+    exact = 0
+    for seed in range(80):
+        made = generated.generate(seed, [format])
+        try:
+            original = Tokenizer(made.load(tmp_path))
+            document, losses = write(original.definition)
+        except UnsupportedError:
+            continue
+        theirs(document)
+        written, affected = Tokenizer(define(document)), {loss.affects for loss in losses}
+        exact += len(affected) < 2
+        for text in made.texts:
+            ids = answer(original, WRAPPED, text)
+            if "encode" not in affected:
+                for mode in (WRAPPED, PLAIN):
+                    assert answer(written, mode, text) == answer(original, mode, text), seed
+            if "decode" not in affected and not isinstance(ids, Failure):
+                for mode in (DECODE, DECODE_SKIPPING):
+                    assert answer(written, mode, ids) == answer(original, mode, ids), seed
+    assert exact or format == "SentencePiece"
+
+
+def test_a_tokenizer_json_is_written_back_as_the_same_definition():
+    for name in (name for name in corpora.BUILTINS if name.endswith(".json")):
+        definition = load_definition(corpora.builtin(name))
+        document, losses = write(definition)
+        assert (define(json.loads(json.dumps(document))), losses) == (definition, [])
+
+
+def test_what_the_format_cannot_express_is_refused_by_name():
+    definition = load_definition(corpora.builtin("spm.model"))
+    suffixed = replace(definition.normalizers[0], whitespace_as_suffix=True)
+    with pytest.raises(UnsupportedError, match="cannot express treat_whitespace_as_suffix"):
+        to_document(replace(definition, normalizers=(suffixed,)))
+
+
+@checks("PAT-4")
+def test_a_possessive_count_and_the_end_anchor_are_respelled_for_oniguruma():
+    respelled = to_oniguruma(Pattern(split_patterns.CL100K, "fancy_regex"))
+    expected = split_patterns.CL100K.replace(r"\p{N}{1,3}+", r"(?>\p{N}{1,3})").replace("$", r"\z")
+    assert respelled == expected

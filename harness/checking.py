@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 
@@ -82,7 +82,7 @@ def run(
     # A user's own text is what they care about most, so it follows the first few sweeps.
     works = chain(units[:3], more, units[3:])
     crew = Crew(ledger.job, ledger.bench, jobs, lambda: ledger.limits)
-    partial = False
+    facts = {"profile": profile, "seed": str(seed)}
     try:
         with closing(crew.reports(works)) as reports:  # type: ignore[type-var]
             for done, report in enumerate(reports, 1):
@@ -94,10 +94,9 @@ def run(
                 if fail_fast and ledger.has_fault:
                     ledger.not_checked.append("Whatever came after the first fault (--fail-fast).")
                     break
+        return ledger.result("check", facts)
     except KeyboardInterrupt:
-        partial = True
-    facts = {"profile": profile, "seed": str(seed)}
-    return ledger.result("check", facts, partial=partial)
+        return ledger.result("check", facts, partial=True)
 
 
 def _measure_growth(ledger: Ledger, profile: Profile) -> None:
@@ -163,4 +162,6 @@ def check(
             more=more,
             progress=progress,
         )
-        return _second_opinions(ledger, result) if subjects and not oracles else result
+        with suppress(KeyboardInterrupt):
+            result = _second_opinions(ledger, result) if subjects and not oracles else result
+        return result

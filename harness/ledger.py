@@ -120,9 +120,9 @@ class Ledger:
         info, counts = self.bench.engines[name].info, self.counts[name]
         return Checked(
             *(self.traits.definition.source.name, name, seat.spec, info.version, seat.role),
-            reads=info.reads,
-            can=tuple(one for one in CAPABILITIES if one in info.can),
-            **{key: counts[key] for key in ("agreed", "diverged", "unsupported", "errored")},
+            info.reads,
+            tuple(one for one in CAPABILITIES if one in info.can),
+            *(counts["agreed"], counts["diverged"], counts["unsupported"], counts["errored"]),
         )
 
     def _gaps(self) -> list[str]:

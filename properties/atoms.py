@@ -73,3 +73,12 @@ def near_spellings(content: str) -> list[str]:
         content.replace("<", "&lt;").replace(">", "&gt;"),
     ]
     return [text for text in dict.fromkeys(found) if text and text != content]
+
+
+def single_edits(content: str) -> list[str]:
+    """Return `content` with one character dropped, doubled, changed or added, at each place."""
+    return [
+        content[:at] + new + content[at + 1 :]
+        for at, old in enumerate(content[:40])
+        for new in ("", old * 2, old.swapcase(), "x", "1", *(gap + old for gap in " \n\t_-"))
+    ]

@@ -89,7 +89,7 @@ def _atomicity(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
                 yield case
 
 
-def control_ids(traits: Traits, ids: list[int]) -> set[int]:
+def control_ids(traits: Traits, ids: list[int]) -> frozenset[int]:
     return traits.definition.special_ids.intersection(ids) - {traits.definition.unk_id}
 
 

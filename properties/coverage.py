@@ -52,7 +52,8 @@ def bearing_on(traits: Traits) -> set[str]:
 
 def exercised(traits: Traits, mode: Mode, input: Input) -> set[str]:
     """Return the clauses whose stage had something to do on this input."""
-    found, before = set(), (input,) if isinstance(input, str) else None
+    found: set[str] = set()
+    before: tuple[str, ...] = (input,) if isinstance(input, str) else ()
     steps = trace(traits.definition, mode, input)
     for step in steps:
         found |= {step.clause} if step.parts != before and step.stage != "added" else set()

@@ -37,7 +37,7 @@ _LOOKALIKES = ["abenstqx", "ABENSTQX", "0123789", ".,-(/*=", "éñüжд", "中�
 
 
 @lru_cache(maxsize=4)
-def _general_probes(traits: Traits) -> list[Input]:
+def general_probes(traits: Traits) -> list[Input]:
     names = ("everyday text", "added tokens", "first and last", "mixtures", "class strings")
     batches = (batch for name in names for batch in Unit(name, "quick", seed=-1).batches(traits))
     return [input for batch in batches for input in spread(batch.inputs, 110) if len(input) < 80]
@@ -51,14 +51,16 @@ def _neighbourhood(traits: Traits, input: Input) -> list[Input]:
     if not isinstance(input, str):
         ids = random.choices(traits.all_ids, k=12)
         return [(*input[:at], id, *input[at + 1 :]) for at in range(len(input))[:4] for id in ids]
-    found: list[Input] = [side + input for side in "a1. \n"] + [input + side for side in "a1. \n"]
-    groups = [next((g for g in (*_LOOKALIKES, atoms.WHITESPACE) if c in g), None) for c in input]
-    groups = [
-        g or (_LOOKALIKES[c.isupper()] if c.isascii() and c.isalpha() else c)
-        for g, c in zip(groups, input, strict=True)
-    ]
-    found += ["".join(map(random.choice, groups)) for _ in range(40)]
-    return distinct(found)
+    found = [side + input for side in "a1. \n"] + [input + side for side in "a1. \n"]
+    groups = [_like(character) for character in input]
+    found += ["".join([random.choice(group) for group in groups]) for _ in range(40)]
+    return [*distinct(found)]
+
+
+def _like(character: str) -> Sequence[str]:
+    if character.isascii() and character.isalpha():
+        return _LOOKALIKES[character.isupper()]
+    return next((g for g in (*_LOOKALIKES, atoms.WHITESPACE[:4]) if character in g), character)
 
 
 @dataclass
@@ -115,12 +117,12 @@ class Trial:
         self._surprises += (
             c for c in others if c.symptom == self.case.symptom and len(c.input) < 200
         )
-        self._probe(_general_probes(self.traits))
+        self._probe(general_probes(self.traits))
         candidates = list(self._candidates(refuted, narrow=False))
         best = self._judge(candidates, near)
         if not best or best.explained < _BEYOND_DOUBT or self._misses(best, near):
             best = self._judge(candidates + list(self._candidates(refuted, narrow=True)), near)
-        return best and (best.fault.id, best.params)
+        return (best.fault.id, best.params) if best else None
 
     def _twin(self, fault: Fault, params: Params) -> Tokenizer | None:
         try:
@@ -164,7 +166,8 @@ class Trial:
             *(i for i in spread(inputs, _PROBES_IN_OTHER_MODES) if len(i) < 300),
         ]
         for mode in EVERY_MODE:
-            if mode.op == self.mode.op and mode != self.mode and mode.needs <= self.engine.info.can:
+            akin = mode.op == self.mode.op or (mode.op, self.mode.op) == ("decode", "stream")
+            if akin and mode != self.mode and mode.needs <= self.engine.info.can:
                 self._ask(mode, few)
         return self._ask(self.mode, inputs)
 

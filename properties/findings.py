@@ -88,12 +88,12 @@ def write_up(traits: Traits, engine: str, lead: Lead, excuse: str) -> Finding:
         engine=engine,
         clause=found.clause if found else "PROP-7" if lead.property == "growth" else clause,
         text=text,
-        cause=found and Cause(found.id, found.stage, found.title, found.fix, found.detail),
+        cause=Cause(found.id, found.stage, found.title, found.fix, found.detail) if found else None,
         model=traits.definition.source.name,
         summary=lead.remark
         if lead.property == "growth"
         else f"{engine} {observed}. {lead.remark}".strip(),
-        stage=found and found.stage,
+        stage=found.stage if found else None,
         count=max(lead.count, 1),
         call=to_call(case.mode, case.input),
         earlier_calls=tuple(to_call(*question) for question in earlier),

@@ -48,12 +48,9 @@ def _families(traits: Traits) -> Iterator[tuple[Callable[[int], str], Variation 
     yield lambda length: edges.document(traits, random, 0, length), None
     yield lambda length: edges.long_word(traits, random, length), _ONE_PIECE
     yield lambda length: " " * (length - random.randrange(8)), None
-    for token in traits.typical_added[:1]:
-        unit = token.content + "a"
-        yield (
-            lambda length, unit=unit: unit * (length // len(unit)) + str(random.random()),
-            _MANY_ADDED,
-        )  # type: ignore[misc]
+    if traits.added:
+        unit = traits.typical_added[0].content + "a"
+        yield lambda length: unit * (length // len(unit)) + str(random.random()), _MANY_ADDED
 
 
 def _seconds(engine: Engine, text: str) -> float | None:

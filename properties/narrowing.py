@@ -42,7 +42,7 @@ def narrow(traits: Traits, engine: Engine, case: Case) -> Variation | None:
     added = traits.added_ids - {traits.definition.unk_id}
     if len(case.input) > _LONG_RUN:
         return None
-    if any(id in added for id in expected) and len(case.input) < 8 * 40:
+    if any(id in added for id in expected):
         if [id for id in expected if id in added] != [id for id in actual if id in added]:
             return _in_stage(
                 "added", "ADD-1", "it takes an added token, and that token's id differs"
@@ -62,7 +62,9 @@ def _crosses_a_cut(traits: Traits, text: str, ids: list[int]) -> bool:
         return False
     tokens = [traits.bytes_of_ids([id]) for id in ids]
     cuts, ends = ({*accumulate(map(len, parts))} for parts in (pieces, tokens))
-    return b"".join(pieces) == b"".join(tokens) and not cuts <= ends
+    # Text that was cut in two before any stage ran is split afresh, which also moves the edges.
+    halved = (traits.ids(text[:at]) + traits.ids(text[at:]) for at in range(1, len(text)))
+    return b"".join(pieces) == b"".join(tokens) and not cuts <= ends and ids not in halved
 
 
 def _overflows(engine: Engine, case: Case, failure: Failure) -> bool:

@@ -1,6 +1,6 @@
 """What the named character classes mean in each regex dialect."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from tokspec.impl.unicode import ucd
@@ -129,6 +129,7 @@ def _category_names() -> dict[str, str]:
 
 
 @implements("PAT-3")
+@lru_cache(maxsize=1024)
 def case_closure(characters: CharSet) -> CharSet:
     """Add every character that has the same simple case folding as a member."""
     groups = [group for group in _fold_groups() if any(c in characters for c in group)]

@@ -67,7 +67,11 @@ class Pattern:
 
 def partition(sets: Iterable[CharSet]) -> list[CharSet]:
     """Divide all code points into the fewest kinds that no member of `sets` cuts through."""
-    distinct = list(dict.fromkeys(sets))
+    return list(_partition(frozenset(sets)))
+
+
+@lru_cache(maxsize=64)
+def _partition(distinct: frozenset[CharSet]) -> tuple[CharSet, ...]:
     edges = sorted({0, CODE_SPACE}.union(*(one.edges for one in distinct)))
     memberships = [0] * len(edges)
     for bit, one in enumerate(distinct):
@@ -77,7 +81,7 @@ def partition(sets: Iterable[CharSet]) -> list[CharSet]:
     kinds: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for membership, (start, end) in zip(memberships, pairwise(edges), strict=False):
         kinds[membership].append((start, end - 1))
-    return [CharSet.from_ranges(ranges) for ranges in kinds.values()]
+    return tuple(CharSet.from_ranges(ranges) for ranges in kinds.values())
 
 
 class Matcher:
@@ -88,7 +92,7 @@ class Matcher:
         self.kinds = partition(part for part in fragment.parts if isinstance(part, CharSet))
         # A back-reference compares actual characters, so it needs the text as it is.
         exact = any(isinstance(part, str) and part.startswith("\\g") for part in fragment.parts)
-        self.letters = None if exact else _letters(self.kinds)
+        self.letters = None if exact else _letters(tuple(self.kinds))
         try:
             self.compiled = regex.compile("".join(map(self.spell, fragment.parts)))
         except (regex.error, OverflowError) as error:
@@ -121,6 +125,7 @@ class Matcher:
                 at = last_end = end
 
 
+@lru_cache(maxsize=64)
 def _letters(kinds: Sequence[CharSet]) -> str:
     """Return a table for `str.translate` that gives each code point the number of its kind."""
     runs = sorted((*span, n) for n, kind in enumerate(kinds) for span in kind.ranges())
@@ -128,4 +133,4 @@ def _letters(kinds: Sequence[CharSet]) -> str:
 
 
 _parse = lru_cache(maxsize=256)(parse)
-_matcher = lru_cache(maxsize=64)(Matcher)
+_matcher = lru_cache(maxsize=160)(Matcher)

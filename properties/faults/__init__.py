@@ -1,34 +1,15 @@
 """The catalogue of faults. Each is a small variation of one stage of the reference."""
 
-from tokspec.properties.faults import (
-    added,
-    boundary,
-    decoding,
-    loading,
-    lookups,
-    merging,
-    normalizing,
-    prefixing,
-    skew,
-    splitting,
-    streaming,
-    templating,
-)
+from importlib import import_module
+
 from tokspec.properties.faults.base import CATALOGUE, Fault
 
-__all__ = [
-    "CATALOGUE",
-    "Fault",
-    "added",
-    "boundary",
-    "decoding",
-    "loading",
-    "lookups",
-    "merging",
-    "normalizing",
-    "prefixing",
-    "skew",
-    "splitting",
-    "streaming",
-    "templating",
-]
+__all__ = ["CATALOGUE", "Fault"]
+
+# Importing a module adds its faults. Of two that explain as much, the earlier one is named.
+for _module in (
+    *("templating", "boundary", "added", "matching", "normalizing", "prefixing", "splitting"),
+    *("merging", "loading", "lookups", "cutting", "rewriting", "skew"),
+    *("decoding", "decoding_bytes", "streaming"),
+):
+    import_module(f"{__name__}.{_module}")

@@ -113,7 +113,9 @@ class Shelf:
     ) -> Callable[[_Function], _Function]:
         def add(function: _Function) -> _Function:
             assert id not in CATALOGUE, f"{id} is catalogued twice"
-            CATALOGUE[id] = Fault(id, self.stage, *about, **fields, **{slot: adapt(function)})
+            clause, title, fix = about
+            fields[slot] = adapt(function)
+            CATALOGUE[id] = Fault(id, self.stage, clause, title, fix, **fields)
             return function
 
         return add

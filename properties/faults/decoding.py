@@ -1,4 +1,4 @@
-"""Faults in decoding, whole or streamed."""
+"""Faults in decoding."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,9 +7,8 @@ from functools import partial
 from itertools import groupby
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages import decoders
-from tokspec.impl.stages.decoders import ByteFallback, ByteLevel, Decoder, IllFormed, StripEach
+from tokspec.impl.stages.decoders import Decoder, StripEach
 from tokspec.impl.stages.normalizers import NormalForm
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Input
@@ -36,12 +35,12 @@ _TIDIED = [
 _AT_ENDS = fixed(*boundary.AT_ENDS)
 
 
-def _odd_ids(traits: Traits, *_: object) -> list[Input]:
+def odd_ids(traits: Traits, *_: object) -> list[Input]:
     batches = Unit("odd id sequences", "quick").batches(traits)
     return [ids for batch in batches for ids in spread(batch.inputs, 600)]
 
 
-def _swapped(definition: Definition, change: Callable[[Decoder], Decoder | None]) -> Definition:
+def swapped(definition: Definition, change: Callable[[Decoder], Decoder | None]) -> Definition:
     return replace(definition, decoders=tuple(change(s) or s for s in definition.decoders))
 
 
@@ -49,126 +48,13 @@ def _without(definition: Definition, unwanted: Callable[[Decoder], bool]) -> Def
     return replace(definition, decoders=tuple(s for s in definition.decoders if not unwanted(s)))
 
 
-@fault.edit(
-    "replacement-count",
-    "DEC-4",
-    "Ill-formed bytes become another number of U+FFFD",
-    "",
-    variants=each("subpart", "byte", "run"),
-    probes=_odd_ids,
-    detail="by the rule `{0}`",
-    allowed=True,
-)
-def replacement_count(definition: Definition, rule: IllFormed) -> Definition:
-    def change(step: Decoder) -> Decoder | None:
-        # A whole text is one run to a byte-level decoder, and no decoder gives that up.
-        if isinstance(step, ByteLevel) and rule == "run":
-            return None
-        counting = isinstance(step, ByteLevel | ByteFallback | decoders.SentencePieceDecoder)
-        return replace(step, ill_formed=rule) if counting else None  # type: ignore[type-var]
-
-    return _swapped(definition, change)
-
-
-@fault.edit(
-    "added-decoded-as-text",
-    "DEC-3",
-    "Added tokens decode as their own text",
-    "",
-    probes=lambda traits: [(id,) for id in spread(sorted(traits.added_ids), 200)],
-    allowed=True,
-)
-def added_decoded_as_text(definition: Definition) -> Definition:
-    return replace(definition, verbatim_added=True) if definition.byte_level else definition
-
-
-@fault.edit(
-    "added-through-byte-table",
-    "DEC-3",
-    "Added tokens are put through the inverse byte table",
-    "An added token is stored as plain text; write it out as it is.",
-    probes=lambda traits: [(id,) for id in spread(sorted(traits.added_ids), 200)],
-)
-def added_through_byte_table(definition: Definition) -> Definition:
-    return replace(definition, verbatim_added=False)
-
-
-_HANDLERS: dict[str, Callable[[bytes], str]] = {
-    "are dropped": lambda data: data.decode(errors="ignore"),
-    "raise an error": bytes.decode,
-    "become question marks": lambda data: re.sub(
-        "[\udc80-\udcff]", "?", data.decode(errors="surrogateescape")
-    ),
-    "are written as escapes": lambda data: data.decode(errors="backslashreplace"),
-    "make the text empty": lambda data: (
-        data.decode() if data == data.decode(errors="replace").encode() else ""
-    ),
-}
-
-
-@dataclass(frozen=True)
-class _Handled(Decoder):
-    """A byte-level or byte-fallback step with its own way from bytes to text."""
-
-    clause = "DEC-4"
-    step: Decoder
-    to_text: Callable[[bytes], str]
-
-    def apply(self, tokens: list[str]) -> list[str]:
-        try:
-            if isinstance(self.step, ByteLevel):
-                return [self.to_text(self.step.to_bytes(tokens))]
-            out: list[str] = []
-            for ordinary, run in groupby(tokens, key=lambda t: decoders.byte_of(t) is None):
-                out += (
-                    run
-                    if ordinary
-                    else [self.to_text(bytes(decoders.byte_of(t) or 0 for t in run))]
-                )
-        except UnicodeDecodeError as error:
-            raise EncodeError(str(error)) from None
-        return out
-
-    def waits(self, tokens: list[str]) -> bool:  # type: ignore[override]
-        return True
-
-
-def _handled(definition: Definition, to_text: Callable[[bytes], str]) -> Definition:
-    return _swapped(
-        definition,
-        lambda s: _Handled(s, to_text) if isinstance(s, ByteLevel | ByteFallback) else None,
-    )
-
-
-@fault.edit(
-    "ill-formed-not-replaced",
-    "DEC-4",
-    "Ill-formed bytes do not become U+FFFD",
-    "A model can emit part of a character; decode with replacement and carry on.",
-    variants=each(*_HANDLERS),
-    plant=lambda traits: each(*list(_HANDLERS)[:2]),
-    probes=_odd_ids,
-    detail="they {0}",
-)
-def ill_formed_not_replaced(definition: Definition, way: str) -> Definition:
-    return _handled(definition, _HANDLERS[way])
-
-
-@fault.edit(
-    "wrong-output-encoding",
-    "DEC-2",
-    "Bytes are not decoded as UTF-8",
-    "Join the bytes of all tokens and decode them as UTF-8.",
-    variants=each("latin-1", "cp1252", "ascii"),
-    plant=lambda traits: each("latin-1"),
-    detail="but as {0}",
-)
-def wrong_output_encoding(definition: Definition, encoding: str) -> Definition:
-    return _handled(definition, lambda data: data.decode(encoding, "replace"))
-
-
 def _steps(traits: Traits) -> list[Params]:
-    return each(*{type(step).__name__: step for step in traits.definition.decoders})
+    steps = (
+        step
+        for step in traits.definition.decoders
+        if not isinstance(step, StripEach | decoders.Fuse | decoders.JoinWords)
+    )
+    return each(*dict.fromkeys(type(step).__name__ for step in steps))
 
 
 @fault.edit(
@@ -189,7 +75,7 @@ def decoder_step_skipped(definition: Definition, name: str) -> Definition:
     "DEC-2",
     "Each token is decoded on its own",
     "Join the tokens first: a character can span several, and only the first loses its prefix.",
-    probes=_odd_ids,
+    probes=odd_ids,
 )
 def tokens_decoded_alone(inner: Tokenizer, ids: list[int], skip: bool) -> str:
     return "".join(inner.decode([id], skip) for id in ids)
@@ -218,7 +104,7 @@ def spaces_tidied(inner: Tokenizer, ids: list[int], skip: bool, spared: str) -> 
     probes=fixed(*_TIDIED),
 )
 def wordpiece_cleanup_skipped(definition: Definition) -> Definition:
-    return _swapped(
+    return swapped(
         definition,
         lambda s: replace(s, cleanup=False) if isinstance(s, decoders.JoinWords) else None,
     )
@@ -256,7 +142,7 @@ def prefix_space_kept(definition: Definition) -> Definition:
             return replace(step, start=0)
         return replace(step, prefixed=False) if isinstance(step, decoders.Unmark) else None
 
-    return _swapped(definition, change)
+    return swapped(definition, change)
 
 
 _AFTERTHOUGHTS: dict[str, Callable[[str], str]] = {
@@ -290,7 +176,7 @@ def decoded_text_altered(inner: Tokenizer, ids: list[int], skip: bool, what: str
     "skip_special makes no difference",
     "Drop control tokens when skip_special is on, and only then.",
     variants=each(False, True),
-    probes=_odd_ids,
+    probes=odd_ids,
     detail=lambda skipped: "control tokens are " + ("always" if skipped else "never") + " dropped",
 )
 def skip_special_ignored(inner: Tokenizer, ids: list[int], skip: bool, skipped: bool) -> str:
@@ -303,7 +189,7 @@ def skip_special_ignored(inner: Tokenizer, ids: list[int], skip: bool, skipped: 
     "User-defined tokens are dropped from the decoded text",
     "skip_special drops control tokens only; <think> and <tool_call> must survive it.",
     variants=each(False, True),
-    probes=_odd_ids,
+    probes=odd_ids,
     detail=lambda always: "always" if always else "when skip_special is on",
 )
 def user_defined_skipped(inner: Tokenizer, ids: list[int], skip: bool, always: bool) -> str:
@@ -317,7 +203,7 @@ def user_defined_skipped(inner: Tokenizer, ids: list[int], skip: bool, always: b
     "DEC-1",
     "Spaces are put between added tokens and the text",
     "Join decoded stretches with nothing between them (spaces_between_special_tokens=False).",
-    probes=_odd_ids,
+    probes=odd_ids,
 )
 def spaces_around_added(inner: Tokenizer, ids: list[int], skip: bool) -> str:
     stretches: list[list[int]] = []
@@ -372,6 +258,18 @@ def _rewrites(evidence: Evidence) -> Iterator[Params]:
         yield from ((old, new) for old, new in found if 0 < len(old) < 20)
 
 
+def _spelling_out(traits: Traits, old: str, *_: object) -> list[Input]:
+    texts = [a + old + b for a in ("", "a", " ", ".") for b in ("", *"b .", old)]
+    # The same text from other tokens tells this fault from one in a single token.
+    singles = {
+        traits.bytes_of(token): traits.definition.model.ids.get(token)
+        for token in traits.tokens
+        if len(token) == 1
+    }
+    parts = [bytes([b]) for b in old.encode()] if traits.byte_level else [c.encode() for c in old]
+    return [*texts, tuple(id for part in parts if (id := singles.get(part)) is not None)]
+
+
 @fault.decode(
     "decoded-text-replaced",
     "DEC-1",
@@ -379,9 +277,7 @@ def _rewrites(evidence: Evidence) -> Iterator[Params]:
     "Undo the vocabulary's notation once, and only that of this kind of tokenizer.",
     variants=[("\xad", ""), ("Ġ", " ")],
     guess=_rewrites,
-    probes=lambda traits, old, _: [
-        a + old + b for a in ("", "a", " ", ".") for b in ("", *"b .", old)
-    ],
+    probes=_spelling_out,
     detail="{0!r} becomes {1!r}",
     narrow=True,
 )

@@ -51,3 +51,4 @@ def probes(traits: Traits, length: int, *_: object) -> Iterator[str]:
             yield edges.long_word(traits, random, size)
             yield "So, " + edges.long_word(traits, random, size) + " it is"
         yield "".join(random.choices("абвгдеонт", k=length + 9))
+        yield ",".join(random.choices(traits.words, k=length))[: length * 3 + 20]

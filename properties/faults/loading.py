@@ -10,7 +10,7 @@ from tokspec.impl.models.merging import Merge
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.variation import Wrapper
 from tokspec.properties.faults.base import Evidence, Params, Shelf, core, each, id_list, with_model
-from tokspec.properties.faults.merging import merge_probes, merges_in, without
+from tokspec.properties.faults.merging import merge_probes, merges_in, spelled, without
 from tokspec.properties.outcomes import first_difference
 from tokspec.properties.sweeps.base import spread
 from tokspec.properties.sweeps.vocabulary import texts_for
@@ -62,15 +62,13 @@ def merges_cut_at_whitespace(model: Model, piece: str, merge: Merge) -> list[int
 def _first_lost_rank(evidence: Evidence) -> Iterator[Params]:
     """Bisect for the rank from which the engine applies no merge."""
     name, traits = "merges-truncated", evidence.traits
-    ranks = (rank for _, _, rank in merges_in(evidence))
-    known = next((rank for rank in ranks if evidence.fits(name, rank)), None)
-    if known is None:
+    if not any(evidence.fits(name, rank) for _, _, rank in merges_in(evidence)):
         return
-    ranked = sorted((rank, "".join(pair)) for pair, rank in traits.merges.items() if rank <= known)
+    ranked = sorted((rank, "".join(pair)) for pair, rank in traits.merges.items())
     kept, lost = -1, len(ranked) - 1
     while kept + 1 < lost:
         middle = (kept + lost) // 2
-        texts = [t for _, one in ranked[middle : middle + 8] for t in texts_for(traits, one)]
+        texts = spelled(traits, [one for _, one in ranked[middle : middle + 30]])
         verdicts = evidence.test(name, (ranked[middle][0],), texts)
         kept, lost = (middle, lost) if False in verdicts else (kept, middle)
     # One lost merge at the very end says nothing of where the list was cut.
@@ -239,7 +237,7 @@ def token_missing(definition: Definition, id: int) -> Definition:
     table = "scores" if hasattr(model, "scores") else "ids"
     kept = dict(getattr(model, table))
     kept.pop(token, None)
-    changed = with_model(definition, **{table: kept})
+    changed = with_model(definition, None, **{table: kept})
     if hasattr(model, "prefixes"):
         vars(core(changed.model))["prefixes"] = model.prefixes
     return changed

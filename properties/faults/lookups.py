@@ -147,13 +147,12 @@ def notation_read_as_token(definition: Definition) -> Definition:
     probes=fixed("<0x0A>", "a<0x41>b", "<0xC3><0xA9>", " <0x00> "),
 )
 def byte_token_read_from_text(model: Model, piece: str, merge: Merge) -> list[int]:
-    ids = []
+    ids: list[int] = []
     for at, part in enumerate(re.split("(<0x[0-9A-F]{2}>)", piece)):
-        ids += (
-            [model.ids[part]]
-            if at % 2 and part in model.ids
-            else part and model.encode(part, merge)
-        )
+        if at % 2 and part in model.ids:
+            ids.append(model.ids[part])
+        elif part:
+            ids += model.encode(part, merge)
     return ids
 
 

@@ -22,6 +22,7 @@ fault = Shelf("model")
 
 Rerank = Callable[[str, str, float], float | None]
 Chosen = Callable[[str, str, float], bool]
+_LAST = 1e9
 _RUNS = [opening + unit * n for unit in "a.0 -=l" for n in range(3, 12) for opening in ("", "x")]
 
 
@@ -322,6 +323,7 @@ def _misorders(evidence: Evidence) -> Iterator[Params]:
             if other > rank and (a == right or b == left):
                 yield from (((left, right, other + 0.5),), ((a, b, rank - 0.5),))
                 yield ((left, right, other), (a, b, rank))
+                yield from (((left, right, _LAST),), ((a, b, -_LAST),))
 
 
 def _close_rivals(traits: Traits) -> list[Params]:
@@ -350,7 +352,11 @@ def _close_rivals(traits: Traits) -> list[Params]:
     guess=_misorders,
     plant=_close_rivals,
     probes=lambda traits, *moves: [text for move in moves for text in _around_merge(traits, *move)],
-    detail=lambda *moves: "; ".join(f"{a!r} + {b!r} is ranked near {r:.0f}" for a, b, r in moves),
+    detail=lambda *moves: "; ".join(
+        f"{left!r} + {right!r} comes "
+        + {_LAST: "last", -_LAST: "first"}.get(r, f"near rank {r:.0f}")
+        for left, right, r in moves
+    ),
     narrow=True,
 )
 def merge_out_of_order(

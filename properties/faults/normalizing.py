@@ -1,30 +1,25 @@
 """Faults in normalization: steps left out, steps added, and steps done nearly right."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages import normalizers
 from tokspec.impl.stages.charsmap import Precompiled, SentencePieceNormalizer
 from tokspec.impl.stages.normalizers import BertCleanup, Lowercase, NormalForm, StripMarks
 from tokspec.impl.stages.steps import Rewrite
-from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode import forms
 from tokspec.properties import atoms
 from tokspec.properties.faults import sets
-from tokspec.properties.faults.base import Custom, Evidence, Params, Shelf, each, fixed, id_list
+from tokspec.properties.faults.base import Custom, Params, Shelf, each, fixed
 from tokspec.properties.faults.boundary import AT_ENDS
-from tokspec.properties.outcomes import first_difference
 from tokspec.properties.sweeps.base import spread
 from tokspec.properties.sweeps.characters import sequences
 from tokspec.properties.traits import Traits
 
 fault = Shelf("normalize")
-
-_LIKELY_REPLACEMENTS = [" ", "\ufffd", "?"]
 
 
 def probes(traits: Traits, *_: object) -> list[str]:
@@ -124,6 +119,35 @@ def wrong_normal_form(definition: Definition, form: forms.Form, version: str) ->
     return appended(definition, _form(form, version), first=True)
 
 
+_LOWERCASINGS: dict[str, Callable[[str], str]] = {
+    "a sigma at the end of a word becomes ς": str.lower,
+    "only ASCII letters are lowercased": lambda text: text.encode().lower().decode(),
+    "case folding is used": str.casefold,
+    "I becomes a dotless ı, as in Turkish": lambda text: Lowercase().apply(text.replace("I", "ı")),
+}
+
+
+@fault.edit(
+    "wrong-lowercasing",
+    "NORM-2",
+    "Lowercasing follows other rules",
+    "Lowercase each character on its own, without regard to locale or context.",
+    variants=each(*_LOWERCASINGS),
+    probes=probes,
+    detail="{0}",
+)
+def wrong_lowercasing(definition: Definition, kind: str) -> Definition:
+    def lowercase(step: Lowercase, text: str) -> str:
+        if "sigma" in kind:  # the interpreter's tables must not decide anything but the sigma
+            lowered = zip(text, text.replace("İ", "I").lower(), strict=True)
+            return step.apply("".join(low if c == "Σ" else c for c, low in lowered))
+        return _LOWERCASINGS[kind](text)
+
+    return swapped(
+        definition, lambda s: Custom(partial(lowercase, s)) if isinstance(s, Lowercase) else None
+    )
+
+
 def _without_marks(form: forms.Form, categories: str, text: str) -> str:
     return StripMarks(categories, "14.0").apply(forms.normalize(form, text, "14.0"))
 
@@ -169,7 +193,7 @@ def extra_normalizer(definition: Definition, kind: str) -> Definition:
     "The whole text is normalized before added tokens are cut out",
     "Cut added tokens out of the raw text, then run only the normalizers that the file declares.",
     variants=each(*_EXTRAS),
-    plant=lambda traits: each("NFKC") if traits.added else [],
+    plant=lambda traits: each("NFKC") if any(t.matched for t in traits.added) else [],
     probes=lambda traits, _: [
         *probes(traits),
         *(token.content + "\u0338" for token in traits.typical_added),
@@ -178,35 +202,6 @@ def extra_normalizer(definition: Definition, kind: str) -> Definition:
 )
 def normalized_before_added(text: str, kind: str) -> str:
     return _EXTRAS[kind](text)
-
-
-_LOWERCASINGS: dict[str, Callable[[str], str]] = {
-    "a sigma at the end of a word becomes ς": str.lower,
-    "only ASCII letters are lowercased": lambda text: text.encode().lower().decode(),
-    "case folding is used": str.casefold,
-    "I becomes a dotless ı, as in Turkish": lambda text: Lowercase().apply(text.replace("I", "ı")),
-}
-
-
-@fault.edit(
-    "wrong-lowercasing",
-    "NORM-2",
-    "Lowercasing follows other rules",
-    "Lowercase each character on its own, without regard to locale or context.",
-    variants=each(*_LOWERCASINGS),
-    probes=probes,
-    detail="{0}",
-)
-def wrong_lowercasing(definition: Definition, kind: str) -> Definition:
-    def lowercase(step: Lowercase, text: str) -> str:
-        if "sigma" in kind:  # the interpreter's tables must not decide anything but the sigma
-            lowered = zip(text, text.replace("İ", "I").lower(), strict=True)
-            return step.apply("".join(low if c == "Σ" else c for c, low in lowered))
-        return _LOWERCASINGS[kind](text)
-
-    return swapped(
-        definition, lambda s: Custom(partial(lowercase, s)) if isinstance(s, Lowercase) else None
-    )
 
 
 @fault.edit(
@@ -321,73 +316,3 @@ def characters_not_normalized(definition: Definition, name: str, kind: str) -> D
     return swapped(
         definition, lambda s: Custom(partial(around, s)) if type(s).__name__ == kind else None
     )
-
-
-def rewrites(evidence: Evidence) -> list[tuple[str, str]]:
-    """Return what became what, as far as decoding both answers tells."""
-    try:
-        decode = Tokenizer(evidence.definition).decode
-        old, new = (decode(id_list(answer)) for answer in (evidence.expected, evidence.actual))
-    except EncodeError:
-        return []
-    start = first_difference(old, new)
-    end = first_difference(old[start:][::-1], new[start:][::-1])
-    found = [(old[start : len(old) - end], new[start : len(new) - end]), (evidence.text, new)]
-    return found if old != new and isinstance(evidence.actual, list) else []
-
-
-def _replacements(evidence: Evidence) -> Iterator[Params]:
-    news = [new for old, new in rewrites(evidence) if len(old) == 1 and new]
-    rests = each(*dict.fromkeys(news + _LIKELY_REPLACEMENTS))
-    return sets.guesses(evidence, "characters-replaced", rests)
-
-
-@fault.edit(
-    "characters-deleted",
-    "IN-2",
-    "Some characters are deleted",
-    "Leave these characters in the text; the model's normalizer does not remove them.",
-    variants=each("200B-200D", "category Co", "7F"),
-    guess=lambda found: sets.guesses(found, "characters-deleted", [()]),
-    probes=sets.probes,
-    detail=sets.describe,
-    narrow=True,
-)
-def characters_deleted(definition: Definition, name: str) -> Definition:
-    return characters_replaced(definition, name, "")
-
-
-@fault.edit(
-    "characters-replaced",
-    "IN-2",
-    "Some characters are replaced",
-    "Leave these characters as they are; the model's normalizer does not change them.",
-    variants=[("00A0", " "), ("2018-2019", "'"), ("noncharacters", "\ufffd")],
-    guess=_replacements,
-    probes=sets.probes,
-    detail=lambda name, new: f"{sets.describe(name)} becomes {new!r}",
-    narrow=True,
-)
-def characters_replaced(definition: Definition, name: str, new: str) -> Definition:
-    return appended(definition, partial(sets.finder(name).sub, lambda _: new), first=True)
-
-
-def _spelled(text: str) -> Iterator[str]:
-    yield from (
-        side + text + other for side in ("", "a", " ", ".", "1") for other in ("", *"b .\n")
-    )
-
-
-@fault.edit(
-    "text-replaced",
-    "IN-2",
-    "A string is replaced",
-    "Leave this text as it is; the model's normalizer does not change it.",
-    variants=[("``", '"'), ("<br>", "\n")],
-    guess=lambda found: [(old, new) for old, new in rewrites(found) if 1 < len(old) < 20],
-    probes=lambda traits, old, new: _spelled(old),
-    detail="{0!r} becomes {1!r}",
-    narrow=True,
-)
-def text_replaced(definition: Definition, old: str, new: str) -> Definition:
-    return appended(definition, lambda text: text.replace(old, new), first=True)

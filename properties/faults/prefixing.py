@@ -1,13 +1,12 @@
 """Faults in the space that some models put in front of the text."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.stages.charsmap import SentencePieceNormalizer
 from tokspec.impl.stages.normalizers import Prepend
 from tokspec.impl.stages.splitters import Metaspace, PrefixSpace, Scheme
-from tokspec.impl.stages.steps import Step
-from tokspec.impl.tokenizer import Tokenizer
+from tokspec.impl.stages.steps import Piece, Step
 from tokspec.properties.faults import added
 from tokspec.properties.faults.base import Custom, Shelf, each
 from tokspec.properties.faults.boundary import AT_ENDS
@@ -72,8 +71,9 @@ def prefix_space_missing(definition: Definition) -> Definition:
     detail="after each added token too; {0}",
 )
 def prefix_space_added(definition: Definition, when: str) -> Definition:
-    step = Prepend(" ") if when == "always" else PrefixSpace()
-    return replace(definition, normalizers=(step, *definition.normalizers))
+    space = definition.normalize("a b")[-2:-1]
+    step = Custom(lambda text: text if when != "always" and text[0] == space else space + text)
+    return replace(definition, normalizers=(*definition.normalizers, step))
 
 
 @fault.text(
@@ -132,22 +132,21 @@ def prefix_space_doubled(definition: Definition) -> Definition:
     return prefix_space_added(_without_prefix(definition), "always")
 
 
-@fault.wrap(
+@dataclass(frozen=True)
+class _AtStart(Metaspace):
+    def pieces(self, piece: Piece) -> list[Piece]:
+        return [Piece(self.marker * (piece.lead > 0) + piece.text)]
+
+
+@fault.edit(
     "prefix-space-only-at-start",
     "NORM-5",
     "Text after an added token gets no prefix space",
     "This model normalizes each stretch between added tokens, so each gets the prefix.",
     probes=probes,
 )
-def prefix_space_only_at_start(inner: Tokenizer) -> Tokenizer:
-    definition = inner.definition
-    if not any(isinstance(step, Prepend) for step in definition.normalizers):
-        return inner
-    return _FirstOnly(_without_prefix(definition))
-
-
-class _FirstOnly(Tokenizer):
-    def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
-        cuts = self.definition.cutters[0].cut(text, parse_special=parse_special)
-        opening = " " if cuts and cuts[0].token is None else ""
-        return super().encode(opening + text, parse_special, add_special)
+def prefix_space_only_at_start(definition: Definition) -> Definition:
+    if not _has_prefix(definition) or any(isinstance(s, Metaspace) for s in definition.splitters):
+        return definition
+    bare, space = _without_prefix(definition), definition.normalize("a b")[-2:-1]
+    return replace(bare, splitters=(_AtStart(space, "opening"), *bare.splitters))

@@ -7,7 +7,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.unicode import ucd
 from tokspec.impl.unicode.charset import CharSet
 from tokspec.oracles import skew
-from tokspec.properties.faults import sets, splitting
+from tokspec.properties.faults import cutting, sets
 from tokspec.properties.faults.base import Evidence, Params, Shelf
 from tokspec.properties.sweeps import characters
 from tokspec.properties.traits import STAND_INS, Traits
@@ -84,7 +84,7 @@ def _some_classes(evidence: Evidence) -> Iterator[Params]:
         return (ever & _unsettled()) - settled
 
     if any(character in _unsettled() for character in evidence.text) and evidence.traits.kinds:
-        rests = splitting.stand_ins(evidence.traits)
+        rests = cutting.stand_ins(evidence.traits)
         yield from sets.guesses(evidence, "unicode-version-of-some-classes", rests, once_like)
 
 
@@ -99,4 +99,4 @@ Shelf("split").edit(
     detail=lambda name, like: f"{sets.describe(name)}: cut like {STAND_INS[like]}",
     narrow=True,
     allowed=True,
-)(splitting.characters_in_wrong_class)
+)(cutting.characters_in_wrong_class)

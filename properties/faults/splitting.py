@@ -1,24 +1,23 @@
 """Faults in the split stage."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import get_args
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError
-from tokspec.impl.patterns.pattern import Pattern, Span
+from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.stages.normalizers import SpellBytes
-from tokspec.impl.stages.splitters import GPT2_PATTERN, Behavior, Cutting, FixedLength, Split
+from tokspec.impl.stages.splitters import GPT2_PATTERN, Behavior, Cutting, Split
 from tokspec.impl.stages.steps import Step
-from tokspec.impl.unicode.charset import CharSet
 from tokspec.properties import atoms
-from tokspec.properties.faults import lengths, mutants, sets
+from tokspec.properties.faults import mutants, sets
 from tokspec.properties.faults.base import Evidence, Params, Shelf, each
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import spread
-from tokspec.properties.traits import STAND_INS, Disguised, Traits, disguise
+from tokspec.properties.traits import Disguised, Traits
 
 fault = Shelf("split")
 
@@ -258,43 +257,6 @@ def wrong_regex_class(definition: Definition, name: str) -> Definition:
     return respelled(definition, lambda source: found.sub(lambda old: table[old[0]], source))
 
 
-class _Table(Mapping[int, str]):
-    """A table for `str.translate` that maps a whole set, however large, to one character."""
-
-    def __init__(self, characters: CharSet, to: str) -> None:
-        self.characters, self.to = characters, to
-
-    def __getitem__(self, point: int) -> str:
-        return self.to if chr(point) in self.characters else chr(point)
-
-    def __iter__(self) -> Iterator[int]:
-        return map(ord, self.characters)
-
-    def __len__(self) -> int:
-        return len(self.characters)
-
-
-def stand_ins(traits: Traits) -> list[Params]:
-    """Return one character of each class that this model's patterns tell apart."""
-    kinds = {tuple(c in kind for kind in traits.kinds): c for c in reversed(STAND_INS)}
-    return each(*(c for c in STAND_INS if c in kinds.values()))
-
-
-@fault.edit(
-    "characters-in-wrong-class",
-    "PAT-2",
-    "Some characters are in the wrong class when the text is split",
-    "Classify by code point, from Unicode's tables; check ranges, and characters above U+FFFF.",
-    variants=[("characters above U+FFFF", "§"), ("005F", "ж"), ("A4D0-A4F7", "§"), ("2019", "'")],
-    guess=lambda found: sets.guesses(found, "characters-in-wrong-class", stand_ins(found.traits)),
-    probes=sets.probes,
-    detail=lambda name, like: f"{sets.describe(name)}: cut like {STAND_INS[like]}",
-    narrow=True,
-)
-def characters_in_wrong_class(definition: Definition, name: str, like: str) -> Definition:
-    return disguise(definition, _Table(sets.members(name), like))
-
-
 def _mutants(evidence: Evidence) -> Iterator[Params]:
     for split in evidence.traits.splits:
         yield from ((split.pattern.source, *one) for one in mutants.of(split.pattern.source))
@@ -317,55 +279,3 @@ def _mutants(evidence: Evidence) -> Iterator[Params]:
 )
 def split_pattern_miscopied(definition: Definition, old: str, new: str, what: str) -> Definition:
     return respelled(definition, lambda source: new if source == old else source)
-
-
-@dataclass(frozen=True)
-class _Limited(Cutting):
-    """Cuts again those pieces of `step` that end in a character of `last` and are too long."""
-
-    clause = "SPLIT-1"
-    step: Cutting
-    length: int
-    last: str
-
-    def spans(self, text: str) -> list[Span]:
-        found = []
-        for start, end in self.step.spans(text):
-            limited = text[end - 1 : end] and text[end - 1] in sets.members(self.last)
-            step = self.length if limited else max(end - start, 1)
-            found += [(at, min(at + step, end)) for at in range(start, end, step)]
-        return found
-
-
-def _piece_limits(evidence: Evidence) -> Iterator[Params]:
-    for unit in ("characters", "bytes"):
-        limits = lengths.below(lengths.measure(evidence.text, unit))
-        yield from ((limit, unit, "") for limit in limits)
-    for name in ("whitespace", "category L", "category N"):
-        if evidence.text[-1:] and evidence.text[-1] in sets.members(name):
-            yield from ((n, "characters", name) for n in lengths.below(len(evidence.text)))
-
-
-@fault.edit(
-    "long-pieces-cut",
-    "SPLIT-1",
-    "Long pieces are cut at a fixed length",
-    "Hand the model each piece whole, however long; a heap keeps merging near-linear.",
-    variants=[(255, "bytes", ""), (1000, "characters", ""), (20, "characters", "whitespace")],
-    guess=_piece_limits,
-    probes=lambda traits, length, *_: [
-        *lengths.probes(traits, length),
-        *(unit * (length + more) for unit in " \n1a-" for more in (1, 3, 9) if length < 20_000),
-    ],
-    detail=lambda length, unit, of: f"every {length:,} {unit}" + (of and f" of {of}"),
-    long=True,
-)
-def long_pieces_cut(definition: Definition, length: int, unit: str, of: str) -> Definition:
-    steps = list(definition.splitters)
-    cuts = [at for at, step in enumerate(steps) if isinstance(step, Cutting)]
-    if of and cuts and isinstance(last := steps[cuts[-1]], Cutting):
-        steps[cuts[-1]] = _Limited(last, length, of)
-    elif not of:
-        in_characters = definition.byte_level and unit == "characters"
-        steps.insert(len(steps) - in_characters, FixedLength(length))
-    return replace(definition, splitters=tuple(steps))

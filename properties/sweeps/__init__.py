@@ -39,7 +39,7 @@ SWEEPS = {
         Sweep("every id", vocabulary.every_id, (1, 8, 8), tokens_per_part=20_000),
         Sweep("ties", vocabulary.ties, (1, 2, 8)),
         Sweep("notation", hazards.notation),
-        Sweep("rival merges", vocabulary.rival_merges, (1, 16, 64), tokens_per_part=3000),
+        Sweep("rival merges", vocabulary.rival_merges, (1, 24, 64), tokens_per_part=3000),
         Sweep("hypothesis", drawn.hypothesis, (1, 2, 16), seeded=True),
         Sweep("documents", edges.documents, (4, 4, 16), seeded=True),
         Sweep("long pieces", edges.long_pieces, (2, 4, 8), seeded=True),

@@ -74,7 +74,7 @@ def added_tokens(part: Part) -> Iterator[Batch]:
         texts += found if content in typical else found[(number + part.seed) % stride :: stride]
     for content in part.share(typical[: part.pick(4, 16, 16)]):
         texts += [before + content + after for before in _SIDES for after in _SIDES]
-        texts += [content[:at] for at in range(len(content))]
+        texts += [content[:at] for at in range(len(content))] + atoms.single_edits(content)
         texts += [
             (content + gap) * count for gap in ("", "a", "\n") for count in (3, 4, 9, 70, 300)
         ]

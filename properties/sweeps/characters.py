@@ -1,5 +1,6 @@
 """Every code point, where its class or its normal form would show in the ids."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
@@ -29,11 +30,13 @@ def in_contexts(characters: Iterable[str]) -> list[str]:
 
 
 @lru_cache(maxsize=4)
-def templates(traits: Traits) -> list[tuple[CharSet, str]]:
+def _templates_by_start(traits: Traits) -> tuple[list[int], list[str]]:
     """Return, for each class and UTF-8 length, a text in which a wrong class changes the ids."""
     lengths = map(CharSet.parse, ("0-7FF", "800-FFFF", "10000-10FFFF"))
     groups = [kind & length for length in lengths for kind in traits.kinds]
-    return [(group, _template(traits, group)) for group in groups if group.edges]
+    chosen = [(group, _template(traits, group)) for group in groups if group.edges]
+    runs = sorted((low, template) for group, template in chosen for low, _ in group.ranges())
+    return [low for low, _ in runs], [template for _, template in runs]
 
 
 def _template(traits: Traits, group: CharSet) -> str:
@@ -80,12 +83,8 @@ def _sampled(everything: bool) -> tuple[str, str]:
 
 def probes(traits: Traits, characters: Sequence[str]) -> list[str]:
     """Return one revealing text for each character."""
-    wanted = CharSet.of(characters)
-    return [
-        template.replace(SLOT, character)
-        for group, template in templates(traits)
-        for character in group & wanted
-    ]
+    starts, found = _templates_by_start(traits)
+    return [found[bisect_right(starts, ord(c)) - 1].replace(SLOT, c) for c in characters]
 
 
 def code_points(part: Part) -> Iterator[Batch]:

@@ -116,7 +116,7 @@ def _nearest(
 
 def rival_merges(part: Part) -> Iterator[Batch]:
     traits = part.traits
-    spellings = part.share(rivals(traits)[: part.pick(6000, 120_000, None)])
+    spellings = part.share(rivals(traits)[: part.pick(6000, 250_000, None)])
     yield Batch(distinct(text for one in spellings for text in texts_for(traits, one)[:1]))
 
 
@@ -145,8 +145,8 @@ def neighbours(part: Part) -> Iterator[Batch]:
     marks = "' \n\t.1_a"
     texts = [mark + text for text in (*common, *capitals) for mark in marks]
     texts += [text + mark for text in common for mark in ("\n", "\r\n", "/", "1", "'s", "S")]
-    for _ in range(part.pick(1500, 3000, 10_000)):
-        pool = traits.tokens[: random.choice((2000, 20_000, None))] or ["a"]
+    pools = [traits.tokens[:end] or ["a"] for end in (2000, 20_000, None)]
+    for pool in random.choices(pools, k=part.pick(1500, 4000, 10_000)):
         data = b"".join(map(traits.bytes_of, random.choices(pool, k=random.randint(2, 4))))
         texts.append(data.decode(errors="ignore"))
     yield Batch(distinct(texts))

@@ -22,6 +22,7 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_TRAILING_COMMA = re.compile(r",\s*[\]}]")
 _POWERS_OF_TEN = [float(f"1e{power}") for power in range(309)]
 _U64 = 1 << 64
 
@@ -78,7 +79,11 @@ def parse_json(text: str) -> Any:
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
-        if error.pos >= len(text.rstrip()) - 5 or error.msg.startswith("Unterminated"):
+        if _TRAILING_COMMA.match(text, max(text.rfind(",", 0, error.pos + 1), 0)):
+            advice = "remove the comma after the last item"
+        elif text.startswith(("```", "//", "/*"), error.pos):
+            advice = "remove the comment or the Markdown fence"
+        elif error.pos >= len(text.rstrip()) - 5 or error.msg.startswith("Unterminated"):
             advice = "it may have been cut short, so download it again"
         else:
             advice = f"mend the text at {brief(text[error.pos : error.pos + 20])}"

@@ -1,5 +1,6 @@
 """Read the model of a tokenizer.json, and the vocabularies and merges of its older siblings."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import chain, count
 from typing import Any, cast
@@ -111,9 +112,12 @@ def ranked(pairs: Sequence[Pair], ids: Mapping[str, int], prefix: str = "") -> d
             )
         if left not in ids or right not in ids or left + right[skip:] not in ids:
             absent = next(token for token in (left, right, left + right[skip:]) if token not in ids)
+            advice = "take both from the same model"
+            if any(unicodedata.normalize(form, absent) in ids for form in ("NFC", "NFD")):
+                advice = "something has Unicode-normalized the file, so download it again"
             raise LoadError(
                 f"the merge {brief((left, right))} needs the token {brief(absent)}, which is not "
-                "in the vocabulary; take both from the same model"
+                f"in the vocabulary; {advice}"
             )
     return dict(zip(pairs, count()))
 

@@ -30,6 +30,8 @@ from tokspec.spec import implements
 _FILE_SUFFIXES = (".json", ".gguf", ".model", ".txt", ".tiktoken", ".bin")
 _COMMON_STEMS = ("tokenizer", "vocab", "tekken", "spiece", "sentencepiece")
 """Files that so many models have that only the folder tells them apart."""
+# Not every bracket: a vocab.txt begins with [PAD]. What is wrongly put before JSON gets named.
+_JSON = re.compile(r'\s*((```|//|/\*).*\n\s*)?(\{\s*(["}/]|$)|\[\s*([\[{"\]]|$))')
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive; unpack it, and name the tokenizer inside",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
@@ -158,7 +160,7 @@ class _File:
 
     def from_text(self, text: str) -> Definition:
         folder = self.path.parent
-        if re.match(r'\s*(\{\s*("|\}|$)|\[\s*([\[{"\]]|$))', text):
+        if _JSON.match(text):
             return self.from_json(decoding.parse_json(text))
         if rank_file.looks_like(text):
             source = self.source("rank file")
@@ -182,7 +184,7 @@ class _File:
         if isinstance(fields.get("model"), dict) or isinstance(fields.get("added_tokens"), list):
             source = self.source("tokenizer.json")
             definition = json_reader.read(fields, source, policy=self.policy)
-        elif 0.9 * len(fields) < sum(type(id) is int for id in fields.values()):
+        elif _is_vocabulary(fields, self.path.name):
             definition = vocab_files.read_bpe(fields, self.source("vocab.json"), folder)
         elif fields.keys() & {"tokenizer_class", "model_max_length", "model_type", "bos_token"}:
             raise LoadError("it holds a model's settings, not its tokenizer; name its folder")
@@ -200,6 +202,11 @@ class _File:
         notice = Notice("note", "the file is not plain UTF-8, so engines are given a copy that is")
         notices = (*definition.source.notices, notice)
         return replace(definition, source=replace(definition.source, path=path, notices=notices))
+
+
+def _is_vocabulary(fields: dict[str, Any], name: str) -> bool:
+    numbered = sum(type(id) is int for id in fields.values())
+    return numbered > 0.9 * len(fields) or (bool(fields) and name == "vocab.json")
 
 
 def _refuse_binary(data: bytes) -> None:

@@ -4,6 +4,7 @@ These hold no pipeline. It comes from the transformers class that the files besi
 each is rewritten as the tokenizer.json that the class builds.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,12 +42,15 @@ _BERT = _Family(
     "Bert DistilBert Electra MobileBert SqueezeBert ConvBert",
     {role: f"[{role.upper()}]" for role in ROLES[2:]},
 )
-_FAMILIES = {name: f for f in (_GPT2, _QWEN2, _ROBERTA, _BERT) for name in f.classes.split()}
+FAMILIES = {name: f for f in (_GPT2, _QWEN2, _ROBERTA, _BERT) for name in f.classes.split()}
 
 
 def lines_of(text: str) -> list[str]:
-    """Split at line ends only: a token may hold any other character that `splitlines` cuts at."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    """Split at line ends only: a token may hold any other character that `splitlines` cuts at.
+
+    No token of these formats ends in a space or a tab, so those are an editor's.
+    """
+    lines = [line.rstrip(" \t") for line in re.split(r"\r\n?|\n", text)]
     while lines and not lines[-1]:
         lines.pop()
     return lines
@@ -92,9 +96,15 @@ def read_word_piece(text: str, source: Source, folder: Path) -> Definition:
                 f"{config.place(key)} is {brief(config.fields[key])}, which only transformers' "
                 "older Python tokenizer obeys; give a tokenizer.json"
             )
+    lines = lines_of(text)
+    ids = {token: id for id, token in enumerate(lines)}
+    if odd := next((n for n, line in enumerate(lines, 1) if not line or ids[line] != n - 1), 0):
+        what = "repeated further down" if lines[odd - 1] else "blank"
+        notice = Notice("warning", f"line {odd} is {what}, and still takes up an id")
+        source = replace(source, notices=(notice,))
     model = {
         "type": "WordPiece",
-        "vocab": {token: id for id, token in enumerate(lines_of(text))},
+        "vocab": ids,
         "unk_token": _named(config, family).get("unk"),
         "continuing_subword_prefix": "##",
         "max_input_chars_per_word": 100,
@@ -124,7 +134,7 @@ def _config(folder: Path) -> Node:
 
 @implements("LOAD-2")
 def _family(config: Node, folder: Path, file: str) -> _Family:
-    known = {name: family for name, family in _FAMILIES.items() if family.file == file}
+    known = {name: family for name, family in FAMILIES.items() if family.file == file}
     if config.has("auto_map"):
         raise UnsupportedError(
             f"{config.place('auto_map')} names code of the model's own, which tokspec never runs; "
@@ -165,6 +175,10 @@ def _define(
     notices = list(source.notices)
     declared = _added(config, family, folder)
     added = json_reader.number_added(declared, ids, len(ids), notices)
+    undeclared = (token.content for token in declared if token.id == json_reader.UNDECLARED)
+    if new := [brief(text) for text in undeclared if text not in ids]:
+        text = f"no file gives an id to {', '.join(new[:8])}; as in transformers, new ids are used"
+        notices.append(Notice("warning", text))
     definition = replace(
         definition,
         source=replace(source, notices=(*notices, *_not_reproduced(config))),

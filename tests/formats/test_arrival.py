@@ -66,6 +66,8 @@ def test_content_and_not_the_name_picks_the_reader(tmp_path, name, misleading):
         ('{"model": {"vocab": {"é'.encode()[:-1], "cut short"),
         ('{"model": {},\n "a": 1,, "version": "1.0"}', "not valid JSON at line 2, column 9"),
         ('{"a": "é", "b": 1}'.encode("cp1252"), "line 1 is not UTF-8 (byte 0xE9)"),
+        ('{"model": {"a": [1,\n]}}', "remove the comma after the last item"),
+        ('```json\n{"model": {}}\n```', "remove the comment or the Markdown fence"),
         ("[" * 100_000, "nests too deeply"),
         ('{"a": ' + "9" * 5000 + "}", "thousands of digits"),
         ('{"a": 1e999}', "too large for a float"),

@@ -216,6 +216,7 @@ def nested(depth):
         ({"model": bpe(vocab={"a": -1})}, "gives 'a' the id -1"),
         ({"model": bpe(vocab={"a": True})}, "gives 'a' the id true"),
         ({"model": bpe(merges=["b a"])}, "needs the token 'ba'"),
+        ({"model": bpe(vocab={"e\u0301": 0}, merges=["é é"])}, "has Unicode-normalized the file"),
         ({"model": bpe(merges=["a b", "a  b"])}, "merge 2, 'a  b', is not two tokens"),
         ({"model": bpe(merges=["a b", ["a", "b"]])}, "model.merges must be all strings"),
         ({"model": bpe(continuing_subword_prefix="##")}, "does not continue with '##'"),

@@ -86,6 +86,25 @@ def test_a_bom_and_other_line_ends_change_nothing(tmp_path, files, encoding, new
     assert odd == load_definition(folder_of(tmp_path / "plain", files))
 
 
+@pytest.mark.parametrize("files", [BPE_FILES | GPT2, WORDS | BERT], ids=["BPE", "BERT"])
+def test_spaces_at_the_ends_of_lines_change_nothing(tmp_path, files):
+    spaced = {n: t.replace("\n", " \n") + " \n" for n, t in files.items() if n.endswith(".txt")}
+    odd = load_definition(folder_of(tmp_path / "odd", files | spaced))
+    assert odd == load_definition(folder_of(tmp_path / "plain", files))
+
+
+@pytest.mark.parametrize(("line", "what"), [("", "blank"), ("a", "repeated further down")])
+def test_a_line_that_shifts_the_ids_after_it_is_pointed_out(tmp_path, line, what):
+    definition = load_definition(folder_of(tmp_path, {"vocab.txt": f"[UNK]\n{line}\na\n"} | BERT))
+    assert Tokenizer(definition).encode("a") == [2]
+    assert definition.source.notices[0].text == f"line 2 is {what}, and still takes up an id"
+
+
+def test_a_token_that_only_the_class_names_is_pointed_out(tmp_path):
+    (notice,) = load_definition(folder_of(tmp_path, BPE_FILES | GPT2)).source.notices
+    assert notice.text.startswith("no file gives an id to '<|endoftext|>'")
+
+
 @checks("JSON-1")
 def test_only_the_first_line_of_the_merges_can_be_a_header(tmp_path):
     files = {"vocab.json": {"#": 0, "##": 1}, "merges.txt": "#version: 0.2\n# #\n"}

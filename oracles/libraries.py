@@ -9,7 +9,11 @@ from tokspec.impl.errors import UnsupportedError
 from tokspec.impl.formats import decoding
 from tokspec.oracles import for_tiktoken
 from tokspec.oracles.derivation import remembering_last, written
-from tokspec.oracles.screens import Screen, hf_screen, llama_screen, namesake_screen
+from tokspec.oracles.screens import Screen, llama_screen, namesake_screen, old_hf_screen
+
+_VOCABULARY_COMPANIONS = (
+    "merges.txt tokenizer_config.json special_tokens_map.json added_tokens.json config.json"
+).split()
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,8 @@ class Plan:
 
     reads: Literal["native", "derived"] = "native"
     settings: Mapping[str, object] = field(default_factory=dict, repr=False)
-    screen: Screen | None = None
+    screens: Mapping[str, Screen | None] = field(default_factory=dict)
+    """Each is for the versions that begin with its key."""
     caveat: str | None = None
     """A way in which what the library is given only approximates the ids."""
 
@@ -47,25 +52,26 @@ def _is_file(definition: Definition, *formats: str) -> bool:
 
 def _hf(definition: Definition) -> Plan:
     if _is_file(definition, "tokenizer.json", "tokenizer.json 2.0"):
-        return Plan("native", _clean_copy(definition), hf_screen(definition))
+        return Plan("native", _clean_copy(definition), {"0.": old_hf_screen(definition)})
     return derived_hf(definition)
 
 
 def derived_hf(definition: Definition) -> Plan:
     file = written(definition)
     caveat = next(iter(file.loses("encode")), None)
-    return Plan("derived", {"document": file.text}, namesake_screen(definition), caveat)
+    screens = {"": namesake_screen(definition), "0.": old_hf_screen(definition)}
+    return Plan("derived", {"document": file.text}, screens, caveat)
 
 
 @remembering_last
 def _tiktoken(definition: Definition) -> Plan:
     settings = for_tiktoken.settings(definition)
     ranks = for_tiktoken.ranks_of(definition)
-    screen = for_tiktoken.Screen(definition, ranks)
+    screens = {"": for_tiktoken.Screen(definition, ranks)}
     if _is_file(definition, "rank file", "tekken.json"):
-        return Plan("native", settings | _clean_copy(definition), screen)
+        return Plan("native", settings | _clean_copy(definition), screens)
     derived = {"tekken": False, "document": for_tiktoken.rank_file(ranks)}
-    return Plan("derived", settings | derived, screen)
+    return Plan("derived", settings | derived, screens)
 
 
 def _sentencepiece(definition: Definition) -> Plan:
@@ -78,7 +84,7 @@ def _sentencepiece(definition: Definition) -> Plan:
 def _llama(definition: Definition) -> Plan:
     if not _is_file(definition, "GGUF"):
         raise UnsupportedError("it reads only GGUF files; `tokspec convert` writes one")
-    return Plan(screen=llama_screen(definition))
+    return Plan(screens={"": llama_screen(definition)})
 
 
 def _transformers(definition: Definition) -> Plan:
@@ -86,7 +92,13 @@ def _transformers(definition: Definition) -> Plan:
         definition, "tokenizer.json", "vocab.json", "vocab.txt", "SentencePiece", "GGUF"
     ):
         raise UnsupportedError(f"it does not read the format {definition.source.format}")
-    return Plan("native", {"format": definition.source.format})
+    path, format = definition.source.path, definition.source.format
+    if path is None or not format.startswith("vocab."):
+        return Plan("native", {"format": format})
+    # Given the folder itself, it would prefer a tokenizer.json to the file that the user named.
+    beside = (path.parent / name for name in _VOCABULARY_COMPANIONS)
+    files = {one.name: decoding.read_text(one) for one in beside if one.is_file()}
+    return Plan("native", {"format": format, "files": files | {format: decoding.read_text(path)}})
 
 
 LIBRARIES = {

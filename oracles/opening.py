@@ -107,7 +107,7 @@ def _open_library(launch: Launch, definition: Definition) -> ProcessEngine:
             raise EngineError(f"{name} cannot take this tokenizer: {reason}") from None
         start = {**launch.start, "settings": plan.settings}
         ready = replace(launch, command=command, start=start, environment=_ORACLE_ENVIRONMENT)
-        return ProcessEngine(ready, library=name, reads=plan.reads, screen=plan.screen)
+        return ProcessEngine(ready, library=name, reads=plan.reads, screens=plan.screens)
 
     try:
         return started(library.plan)

@@ -1,7 +1,7 @@
 """An engine in a child process, which may do anything without ending the run."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -42,9 +42,9 @@ class ProcessEngine:
         *,
         library: str | None = None,
         reads: Literal["native", "derived"] = "native",
-        screen: Screen | None = None,
+        screens: Mapping[str, Screen | None] | None = None,
     ) -> None:
-        self._launch, self._screen = launch, screen
+        self._launch = launch
         self._slowness = 1.0
         self._round_trip_seconds = _SEARCH_SECONDS
         self.session: Session | None = Session(launch)
@@ -57,6 +57,11 @@ class ProcessEngine:
             reads=reads,
             library=library,
         )
+        self._screens = [
+            screen
+            for versions, screen in (screens or {}).items()
+            if screen and self.info.version.startswith(versions)
+        ]
 
     def __enter__(self) -> Self:
         return self
@@ -67,12 +72,15 @@ class ProcessEngine:
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
         if lacking := mode.needs - self.info.can:
             return [Failure("unsupported", f"it does not offer {min(lacking)}")] * len(inputs)
-        if self._screen is None:
+        if not self._screens:
             return self._settle(_Search(mode), inputs)
-        reasons = [self._screen(mode, input) for input in inputs]
+        reasons = [self._held_back(mode, input) for input in inputs]
         asked = [input for input, reason in zip(inputs, reasons, strict=True) if not reason]
         given = iter(self._settle(_Search(mode), asked))
         return [Failure("unsupported", reason) if reason else next(given) for reason in reasons]
+
+    def _held_back(self, mode: Mode, input: Input) -> str | None:
+        return next(filter(None, (screen(mode, input) for screen in self._screens)), None)
 
     def restart(self) -> None:
         if self.session and self.session.requests:

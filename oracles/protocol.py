@@ -17,6 +17,10 @@ _OPENING = re.compile(rb'\{\s*"(?:ids|texts|chunks|name|version|can|error|unsupp
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class Misshapen(Broken):
+    """A line that is a reply in the wrong shape, unless a right one follows: then it was a log."""
+
+
 def line_of(message: Mapping[str, object]) -> bytes:
     return json.dumps(message).encode("ascii") + b"\n"
 
@@ -51,7 +55,7 @@ def reply_in(line: bytes, op: str) -> dict[str, Any] | None:
         if op == "start" and "name" in found and set(found) <= {"name", "version"}:
             return found
     if whole and op != "start" and _is_misnamed(found):
-        raise Broken("malformed", f'replied {quoted(line)}, which is not {{"{key}": [...]}}')
+        raise Misshapen("malformed", f'replied {quoted(line)}, which is not {{"{key}": [...]}}')
     return None
 
 

@@ -15,6 +15,7 @@ from tokspec.oracles.engine import Answer, EngineError, Failure, Input, Mode
 DEFAULT_TIMEOUT_SECONDS = 10.0
 _START_FACTOR = 6
 _SHORTEST_START_SECONDS = 5.0
+_GRACE_SHARE = 0.03
 _LINE_BYTES = 64 << 20
 _LINE_BYTES_PER_CHARACTER = 200
 
@@ -44,6 +45,7 @@ class Session:
         self.requests = 0
         self.logged = b""
         """The last line of stdout that was not a reply."""
+        self._misshapen: Broken | None = None
         try:
             self.child = Child(launch.command, launch.environment)
         except (OSError, ValueError) as error:
@@ -114,12 +116,25 @@ class Session:
         return Allowance(seconds, self.launch.memory_bytes, line_bytes)
 
     def _await(self, op: str, allowance: Allowance) -> dict[str, Any]:
-        while (reply := self._reply_in(self.child.read_line(allowance), op)) is None:
-            pass
-        return reply
+        self._misshapen = None
+        grace = None
+        while True:
+            try:
+                line = self.child.read_line(grace or allowance)
+            except Broken as broken:
+                raise self._misshapen or broken from None
+            if (reply := self._reply_in(line, op)) is not None:
+                return reply
+            if self._misshapen and not allowance.exceeded(self.child.process.pid):
+                grace = self._allowance(allowance.seconds * _GRACE_SHARE, 0)
+            elif self._misshapen:
+                raise self._misshapen
 
     def _reply_in(self, line: bytes, op: str) -> dict[str, Any] | None:
-        reply = protocol.reply_in(line, op)
+        try:
+            reply = protocol.reply_in(line, op)
+        except protocol.Misshapen as misshapen:
+            reply, self._misshapen = None, misshapen
         if reply is None and line.strip():
             self.logged = line[:400]
         return reply

@@ -1,9 +1,8 @@
-"""A first attempt at byte-level BPE. It gets everyday English right, and has bugs on purpose:
+"""A first attempt at byte-level BPE. It passes on English, and has three bugs on purpose:
 
     tokspec check builtin:bytes.json --subject py:naive_port:Port
 
 - Only added tokens marked `special` are cut out, so `<think>` falls apart.
-- The file's normalizer is never run.
 - `\\s` in the split pattern is ASCII only, as it is in Java's, Go's and C++'s regexes.
 - Each token is decoded by itself, which ruins a character that spans two.
 """

@@ -1,14 +1,21 @@
 """Where the libraries are known to differ from the spec, each as code that predicts the output."""
 
 from tokspec.impl.definition import Definition
-from tokspec.oracles.deviations import derived, failures, hf, llama_decoding, llama_encoding
+from tokspec.oracles.deviations import (
+    classes,
+    derived,
+    failures,
+    hf,
+    llama_decoding,
+    llama_encoding,
+)
 from tokspec.oracles.deviations.table import Change, deviations
 from tokspec.oracles.engine import EngineInfo, Failure, Input, Mode
 from tokspec.oracles.variation import Variation
 
 PREDICTORS = {
     id: predictor
-    for module in (derived, hf, llama_encoding, llama_decoding)
+    for module in (classes, derived, hf, llama_encoding, llama_decoding)
     for id, predictor in module.PREDICTORS.items()
 }
 

@@ -11,12 +11,12 @@ from tokspec.impl.formats.gguf_pre import PRES
 from tokspec.impl.formats.split_patterns import LLAMA3, QWEN2
 from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
 from tokspec.impl.stages.decoders import StripEach
-from tokspec.impl.stages.normalizers import Replace
 from tokspec.impl.stages.splitters import GPT2_PATTERN, Split, on_whitespace
 from tokspec.impl.unicode.ucd import WHITE_SPACE
 from tokspec.oracles.deviations.llama_encoding import pre_of
 from tokspec.oracles.deviations.table import Recogniser
 from tokspec.oracles.engine import Failure, Input, Mode
+from tokspec.oracles.screens import stretches
 
 SHORTEST_FATAL_MATCH = 5_000
 """std::regex recurses once or more per character. With 8 MB of stack, 9,400 have been enough."""
@@ -41,8 +41,7 @@ def _when(kind: str, words: str, test: _TextTest) -> Recogniser:
 
 
 def _stretches(definition: Definition, mode: Mode, text: str) -> Iterator[str]:
-    cuts = definition.cutters[0].cut(text, parse_special=mode.parse_special)
-    return (definition.normalize(text[start:end]) for start, end, token in cuts if not token)
+    return map(definition.normalize, stretches(definition, mode, text))
 
 
 def _library_regex_runs(
@@ -98,17 +97,6 @@ def deep_match(definition: Definition, mode: Mode, text: str) -> bool:
     )
 
 
-def inserts_at_start(definition: Definition, mode: Mode, text: str) -> bool:
-    for start, end, token in definition.cutters[0].cut(text, parse_special=mode.parse_special):
-        stretch = "" if token else text[start:end]
-        for step in definition.normalizers:
-            if stretch and isinstance(step, Replace) and step.content:
-                if step.pattern.spans(stretch)[:1] == [(0, 0)]:
-                    return True
-            stretch = stretch and step.apply(stretch)
-    return False
-
-
 def strips_overlap(definition: Definition, mode: Mode, text: str) -> bool:
     passes = ([text], _stretches(definition, mode, text))
     for cutter, texts in zip(definition.cutters, passes, strict=True):
@@ -152,7 +140,6 @@ RECOGNISERS: dict[str, Recogniser] = {
     "llama-quadratic-added": _when("timeout", "", many_added_tokens),
     "tiktoken-backtrack-stack": _when("error", "stack size", deep_match),
     "hf1-backtrack-stack": _when("error", "stack size", deep_match),
-    "hf-empty-match-panics": _when("error", "PanicException", inserts_at_start),
     "hf-strips-overlap-panics": _when("error", "AddedVocabulary bad split", strips_overlap),
     "hf-strip-panics": strips_too_much,
 }

@@ -10,11 +10,13 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError, UnsupportedError
 from tokspec.impl.formats.split_patterns import LLAMA3
 from tokspec.impl.models.bpe import MergeBpe, RankBpe
+from tokspec.impl.models.words import WordLevel
 from tokspec.impl.patterns import classes
 from tokspec.impl.stages.added import Cutter
 from tokspec.impl.stages.decoders import ByteLevel
 from tokspec.impl.stages.normalizers import Replace, SpellBytes
-from tokspec.impl.stages.splitters import Metaspace, Split
+from tokspec.impl.stages.splitters import MarkWords, Metaspace, Split
+from tokspec.impl.stages.steps import Piece
 from tokspec.impl.unicode import ucd
 from tokspec.impl.unicode.charset import CharSet
 from tokspec.oracles import skew
@@ -29,31 +31,48 @@ _RECENT_ALPHABETIC = "5C8-5C9 10ECB-10ECD 10EF3 10EF5 10EF7-10EF8 10EFA-10EFB 11
 _RECENT_ALPHABETIC += "1E6E3 1E6E6 1E6EE-1E6EF 1E6F5"
 
 
-class GuessingStream(Wrapper):
-    """Decodes a window of ids again at each step, and takes a final U+FFFD for half a character."""
+class HoldingStream(Wrapper):
+    """The library's stream, wherever all that it does is what DEC-11 allows."""
+
+    lawful = True
 
     def stream(self, ids: Iterable[int], skip_special: bool = False) -> list[str]:
+        ids = list(ids)
+        chunks, whole = self._guessed(ids, skip_special), self.decode(ids, skip_special)
+        given = "".join(chunks or ())
+        held = whole.endswith("\ufffd") and whole.startswith(given)
+        if (chunks is not None and (given == whole or held)) != self.lawful:
+            return self.inner.stream(ids, skip_special)
+        if chunks is None:
+            raise EncodeError("the stream cannot take back text that it has given")
+        return chunks
+
+    def _guessed(self, ids: list[int], skip_special: bool) -> list[str] | None:
+        """Decode a window again at each step, taking a final U+FFFD for half a character."""
         chunks: list[str] = []
         window: list[int] = []
         given, given_ids = "", 0
         for id in ids:
-            if (
-                window
-                and not given
-                and not (text := self.decode(window, skip_special)).endswith("\ufffd")
-            ):
-                given, given_ids = text, len(window)
+            if window and not given:
+                if not (text := self.decode(window, skip_special)).endswith("\ufffd"):
+                    given, given_ids = text, len(window)
             window.append(id)
             text = self.decode(window, skip_special)
             if len(text.encode()) <= len(given.encode()) or text.endswith("\ufffd"):
                 chunks.append("")
                 continue
             if not text.startswith(given):
-                raise EncodeError("the stream cannot take back text that it has given")
+                return None
             chunks.append(text[len(given) :])
             del window[:given_ids]
             given, given_ids = self.decode(window, skip_special), len(window)
         return chunks
+
+
+class StrayingStream(HoldingStream):
+    """The library's stream everywhere else."""
+
+    lawful = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +80,12 @@ class MixedWordTables(Cutter):
     def touches_word(self, text: str, start: int, end: int) -> bool:
         neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
         return any(character in _mixed_word() for character in neighbours)
+
+
+@dataclass(frozen=True)
+class KeepsEmptyPiece(MarkWords):
+    def pieces(self, piece: Piece) -> list[Piece]:
+        return super().pieces(piece) or [Piece("")]
 
 
 @cache
@@ -93,6 +118,15 @@ def opening_marker(definition: Definition) -> Change | None:
         return replace(step, scheme="opening") if first else step
 
     return each_step(definition, swap)
+
+
+def empty_piece(definition: Definition) -> Change | None:
+    match definition.model, definition.splitters:
+        case WordLevel(), (MarkWords(),):
+            return each_step(
+                definition, lambda s: recast(s, KeepsEmptyPiece) if type(s) is MarkWords else s
+            )
+    return None
 
 
 def newer_unicode(definition: Definition) -> Change | None:
@@ -158,11 +192,16 @@ def _is_byte_level(definition: Definition) -> bool:
     return spells and isinstance(definition.model, MergeBpe | RankBpe)
 
 
+def verbatim_added(definition: Definition) -> Change | None:
+    if not _is_byte_level(definition) or not definition.added:
+        return None
+    return Change(lambda edited: replace(edited, verbatim_added=True, prefers_vocabulary=True))
+
+
 def ignores_decoder(definition: Definition) -> Change | None:
     if not _is_byte_level(definition):
         return None
-    how: dict[str, Any] = {"verbatim_added": True, "prefers_vocabulary": True}
-    return Change(lambda edited: replace(edited, decoders=(ByteLevel(by_letter=True),), **how))
+    return Change(lambda edited: replace(edited, decoders=(ByteLevel(by_letter=True),)))
 
 
 def no_byte_fallback(definition: Definition) -> Change | None:
@@ -176,12 +215,15 @@ PREDICTORS: dict[str, Predictor] = {
     "hf1-rescans-added": _unless_authority(rescans),
     "hf1-word-tables": word_tables,
     "hf1-opening-marker": _unless_authority(opening_marker),
+    "hf1-empty-piece": empty_piece,
     "hf1-newer-unicode": _unless_authority(newer_unicode),
     "hf1-ascii-posix": _rewriting_patterns(lambda text: _ESCAPE_OR_POSIX.sub(_ascii_class, text)),
     "hf1-flag-m": _rewriting_patterns(lambda text: _ESCAPE_OR_FLAGS.sub(_without_m, text)),
     "hf1-three-digits": three_digits,
     "hf1-no-byte-fallback": no_byte_fallback,
     "hf1-skips-by-flag": _unless_authority(skips_by_flag),
+    "hf1-verbatim-added": _unless_authority(verbatim_added),
     "hf1-ignores-decoder": _unless_authority(ignores_decoder),
-    "hf-stream-guesses": lambda definition: Change(wrap=GuessingStream),
+    "hf-stream-holds": lambda definition: Change(wrap=HoldingStream),
+    "hf-stream-strays": lambda definition: Change(wrap=StrayingStream),
 }

@@ -55,7 +55,7 @@ class Deviation:
             self.stage,
             self.clause,
             self.title,
-            detail=f"A known deviation, from {self.source}",
+            detail=f"Traced to {self.source}.",
             allowed=self.allowed,
             edit=change.edit,
             wrap=change.wrap,

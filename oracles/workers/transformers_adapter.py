@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import transformers
 
-# What a vocabulary means when no configuration beside it names a class.
-CLASSES = {"vocab.json": "GPT2Tokenizer", "vocab.txt": "BertTokenizer"}
 CONFIGURATIONS = ("tokenizer_config.json", "config.json")
 
 
@@ -16,8 +16,15 @@ class Adapter:
     name = "transformers"
     version = transformers.__version__
 
-    def __init__(self, model: str, format: str) -> None:
-        self.inner = opened(Path(model), format)
+    def __init__(self, model: str, format: str, files: dict[str, str] | None = None) -> None:
+        """`files`, by name, are read in place of the model's folder."""
+        if files is None:
+            self.inner = opened(Path(model), format)
+            return
+        with TemporaryDirectory() as folder:
+            for name, text in files.items():
+                Path(folder, name).write_bytes(text.encode())
+            self.inner = opened(Path(folder, format), format)
 
     def encode(self, text: str, parse_special: bool, add_special: bool) -> Any:
         return self.inner.encode(
@@ -40,14 +47,16 @@ def opened(path: Path, format: str) -> Any:
     folder = str(path.parent)
     if format == "GGUF":
         return transformers.AutoTokenizer.from_pretrained(folder, gguf_file=path.name, **options)
-    configured = any((path.parent / name).is_file() for name in CONFIGURATIONS)
-    if format.startswith("tokenizer.json") and not (configured and path.name == "tokenizer.json"):
-        return transformers.PreTrainedTokenizerFast(tokenizer_file=str(path))
-    if configured:
+    settings = (path.parent / name for name in CONFIGURATIONS)
+    keys = {key for one in settings if one.is_file() for key in json.loads(one.read_bytes())}
+    found_by_name = format == "SentencePiece" or path.name == format
+    if keys & {"tokenizer_class", "model_type"} and found_by_name:
         return transformers.AutoTokenizer.from_pretrained(folder, **options)
-    if format not in CLASSES:
-        raise ValueError(f"it needs a tokenizer_config.json beside {path.name}")
-    return getattr(transformers, CLASSES[format]).from_pretrained(folder, **options)
+    if format == "tokenizer.json":
+        return transformers.PreTrainedTokenizerFast(tokenizer_file=str(path))
+    if format == "vocab.txt":
+        return transformers.BertTokenizer.from_pretrained(folder, **options)
+    raise ValueError(f"it needs a tokenizer_config.json that names a class beside {path.name}")
 
 
 load = Adapter

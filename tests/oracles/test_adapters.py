@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support import ROOT, checks, hf1_python, real
-from support.deviations import model_of, spec_of
+from support.deviations import awkward_inputs, model_of, spec_of, unexplained
 from support.engines import ANY_MODEL, command, conforms
 from tokspec import corpora
 from tokspec.impl.formats import rank_file
@@ -173,6 +173,15 @@ def test_an_answer_that_varies_from_load_to_load_is_not_asked_for(tmp_path):
     assert (held_back.kind, asked) == ("unsupported", [97])
 
 
+@pytest.mark.parametrize(("version", "expected"), [("0", "unsupported"), ("1", [120, 97])])
+def test_only_0_23_is_spared_an_insertion_at_the_start(version, expected, tmp_path):
+    normalizer = {"type": "Replace", "pattern": {"Regex": r"\A"}, "content": "x"}
+    definition = model_of({"json": {"normalizer": normalizer}}, tmp_path)
+    with open_engine(spec_of("hf", version), definition) as engine:
+        (given,) = engine.ask(ENCODE, ["a"])
+    assert getattr(given, "kind", given) == expected
+
+
 def test_llama_cpp_is_not_asked_to_break_a_tie_of_its_unstable_sort(tmp_path):
     added = [{"content": content} for content in ("ab", "bc", *(f"x{n}" for n in range(20)))]
     with open_engine(
@@ -265,3 +274,25 @@ def test_a_python_subject_may_raise_exit_or_segfault(subjects):
 def test_a_factory_that_raises_is_reported_with_its_line(subjects):
     with pytest.raises(EngineError, match=r"KeyError: 'vocab' \(.*my_port.py, line 25\)"):
         open_engine("py:my_port:broken", ANY_MODEL)
+
+
+def test_transformers_reads_the_named_vocabulary_and_not_its_neighbours(tmp_path):
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "##b"]
+    (tmp_path / "my-vocab.txt").write_text("\n".join(tokens), encoding="utf-16")
+    (tmp_path / "tokenizer_config.json").write_text('{"do_lower_case": true}')
+    (tmp_path / "tokenizer.json").write_bytes(corpora.builtin("wordpiece.json").read_bytes())
+    with open_engine(spec_of("transformers"), load_definition(tmp_path / "my-vocab.txt")) as engine:
+        assert engine.ask(modes.WRAPPED, ["Ab"]) == [[2, 5, 6, 3]]
+
+
+def test_an_insertion_at_the_start_is_asked_when_nothing_trips_over_it(tmp_path):
+    steps = [
+        {"type": "Replace", "pattern": {"Regex": source}, "content": "_"}
+        for source in (r"(?<!\n)^", " ")
+    ]
+    normalizer = {"type": "Sequence", "normalizers": steps}
+    example = {"json": {"normalizer": normalizer}, "omits": ["pre_tokenizer"]}
+    definition = model_of(example | {"added": [{"content": "<s>"}]}, tmp_path)
+    with open_engine("hf", definition) as engine:
+        assert engine.ask(ENCODE, ["a b<s>c"]) == [[95, 97, 95, 98, 256, 95, 99]]
+        assert unexplained(engine, definition, *awkward_inputs(definition, 300))[1] == []

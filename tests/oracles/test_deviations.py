@@ -22,7 +22,8 @@ ROWS = {row.id: row for row in deviations()}
 def test_every_row_has_code_and_a_clause():
     assert sorted(ROWS) == sorted([*PREDICTORS, *RECOGNISERS])
     assert {row.clause for row in ROWS.values()} <= set(spec.clauses())
-    assert all(row.allowed == (row.clause == "UNI-2") for row in ROWS.values())
+    allowing = {id for id, clause in spec.clauses().items() if "**Also allowed.**" in clause.text}
+    assert {row.clause for row in ROWS.values() if row.allowed} <= allowing
 
 
 @checks("UNI-2")

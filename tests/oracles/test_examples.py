@@ -1,12 +1,13 @@
 """The adapters in examples/ work, and `check` finds what is wrong with the ports behind them."""
 
+import json
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from support import ROOT, library, program, real, setting
+from support import ROOT, library, model_path, program, real, setting
 from support.engines import command
 
 EXAMPLES = ROOT / "examples"
@@ -44,3 +45,31 @@ def test_the_java_adapter_works():
 def test_the_kitoken_adapter_works():
     library("kitoken")
     assert_smoke_passes("py:kitoken_adapter:Adapter", "builtin:bytes.json", EXAMPLES / "python")
+
+
+def faults(engine, model, cwd, folder):
+    """Return the cause and the input of each fault that a quick check finds."""
+    options = ("--profile", "quick", "--jobs", 1, "--json", folder / "result.json")
+    done = tokspec("check", model, "--subject", engine, *options, cwd=cwd)
+    findings = json.loads((folder / "result.json").read_text(encoding="utf-8"))["findings"]
+    found = [finding for finding in findings if finding["severity"] == "fault"]
+    assert done.returncode == bool(found), done.stdout + done.stderr
+    return {(finding["cause"] or {}).get("id"): finding["text"] for finding in found}
+
+
+def test_the_bugs_of_the_naive_port_are_found_and_named(tmp_path):
+    setting("TOKSPEC_MODELS")  # a whole check is too slow for a newcomer's run
+    found = faults("py:naive_port:Port", "builtin:bytes.json", EXAMPLES / "python", tmp_path)
+    assert set(found) == {"user-defined-not-atomic", "wrong-regex-class", "tokens-decoded-alone"}
+    assert found["user-defined-not-atomic"] == "<think>"
+
+
+def test_tokenizers_as_a_command_has_no_fault(tmp_path):
+    engine, model = command(sys.executable, "tokenizers_adapter.py"), real("llama2/tokenizer.json")
+    assert faults(engine, model, EXAMPLES / "python", tmp_path) == {}
+
+
+def test_the_released_node_library_is_caught(node_folder, tmp_path):
+    model = model_path("openai-community/gpt2")
+    (text,) = faults("cmd:node adapter.mjs", model, node_folder, tmp_path).values()
+    assert set(text) & {"\x85", "\ufeff"}

@@ -44,7 +44,10 @@ def spec_of(name, version="0"):
 def model_of(example, folder):
     if "builtin" in example:
         return load_definition(corpora.builtin(example["builtin"]))
-    path = folder / "model"
+    path = folder / ("vocab.gguf" if "gguf" in example else "tokenizer.json")
+    if "class" in example:
+        config = {"tokenizer_class": example["class"]}
+        (folder / "tokenizer_config.json").write_text(json.dumps(config))
     path.write_bytes(_gguf(example) if "gguf" in example else json.dumps(_json(example)).encode())
     return load_definition(path)
 
@@ -80,6 +83,7 @@ def _json(example):
         "model": {"type": "BPE", "vocab": vocabulary, "merges": example.get("merges", [])}
         | {"byte_fallback": example.get("byte_fallback", False)},
         **example.get("json", {}),
+        **dict.fromkeys(example.get("omits", [])),
     }
 
 

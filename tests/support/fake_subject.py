@@ -33,9 +33,7 @@ def write(data):
 def send(reply):
     line = json.dumps(reply, ensure_ascii=HOW == "surrogate").encode()
     if HOW == "logs":
-        write(
-            b'loading\n\n[INFO] {\n{"level": "error", "error": "x", "name": "log"}\n\xff\n50%... '
-        )
+        write(b'\n[[1]]\n[INFO] {\n{"level": "error", "error": "x", "name": "log"}\n\xff\n50%... ')
     if HOW == "floods-stderr":
         sys.stderr.write("noise\n" * 500_000)
     if HOW == "windows":
@@ -76,8 +74,8 @@ UPSETS = {
     "endless-logs": lambda: forever(lambda: write(b"working\n" * 1000)),
     "broken-json": lambda: write(b'{"ids": [[1,]]}\n'),
     "latin-1": lambda: write(b'{"ids": [{"error": "caf\xe9"}]}\n'),
-    "wrong-key": lambda: write(b'{"tokens": [[1]]}\n'),
-    "bare-list": lambda: write(b"[[1]]\n"),
+    "wrong-key": lambda: (write(b'{"tokens": [[1]]}\n'), time.sleep(60)),
+    "bare-list": lambda: (write(b"[[1]]\n"), die(0)),
     "deep-nesting": lambda: write(b'{"ids": ' + b"[" * 100_000 + b"]" * 100_000 + b"}\n"),
 }
 

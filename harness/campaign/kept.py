@@ -1,0 +1,111 @@
+"""The records that a store keeps. Their fields are part of its format."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Literal
+
+from tokspec.reports.records import Call, Cause, Checked, Finding, ModelInfo
+from tokspec.reports.storage import dump
+
+GENERATED = "generated tokenizers"
+"""Stands for all of them wherever a model is named or keyed."""
+
+State = Literal["failing", "fixed", "superseded"]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One invocation of `tokspec fuzz`."""
+
+    id: str
+    started: str
+    seed: int
+    tokspec: str
+    shard: int = 1
+    shards: int = 1
+    seconds: float = 0.0
+    finished: bool = False
+    gaps: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Gaps that rule out a pass."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What one run did on one model. Its coverage is that of all runs up to then."""
+
+    model: ModelInfo
+    engines: tuple[Checked, ...]
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """A generated tokenizer on which something was found."""
+
+    visit: Visit
+    file_name: str
+    base64: str
+
+
+@dataclass(frozen=True)
+class Filed:
+    """A finding, with what it takes to replay it."""
+
+    finding: Finding
+    spec: str = ""
+    specimen: Specimen | None = None
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The outcome of one investigation, which need not be made again while its witness holds."""
+
+    kind: Literal["cause", "dead end", "suspect"]
+    """A suspect is a disagreement whose investigation was cut short."""
+    engine: str
+    versions: str
+    """Of tokspec and of the engine. When either changes, the question is open again."""
+    witness: Call
+    source: str = ""
+    recipe: str = ""
+    """Of a cause: the fault's id and parameters, as a Python literal."""
+    earlier: tuple[Call, ...] | None = None
+    cause: Cause | None = None
+    """Of a dead end: as much as the evidence showed."""
+    clause: str = ""
+
+    @cached_property
+    def key(self) -> str:
+        what = self.recipe or [dump(self.witness), self.source]
+        return sha256(json.dumps([self.kind, self.engine, what]).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A unit of a source, and how many of its inputs are done."""
+
+    unit: int
+    done: int = 0
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far one source of inputs has come on one model."""
+
+    next: int = 0
+    unfinished: tuple[Step, ...] = ()
+    promise: float = 2.0
+    """How much it has found lately."""
+    debt: float = 0.0
+    """The time that it has had beyond its share."""
+    updated: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An input of the corpus, and what it was the first to reach."""
+
+    text: str
+    features: tuple[int, ...]

@@ -1,0 +1,60 @@
+"""Turn a finding into a line of the regression inputs that `tokspec.testing` runs."""
+
+import json
+from pathlib import Path
+
+from tokspec import corpus, results
+from tokspec.impl.errors import UsageError, brief
+from tokspec.impl.formats.decoding import read_text
+from tokspec.impl.formats.whole_files import replacing
+from tokspec.reports import storage, wording
+from tokspec.reports.records import Finding, Result
+
+DEFAULT_FILE = Path("tokspec-regressions.jsonl")
+
+
+def find(result: Result, start: str, place: Path) -> Finding:
+    found = [one for one in result.findings if start and one.id.startswith(start)]
+    if len(found) > 1:
+        ids = " or ".join(one.id for one in found[:4])
+        raise UsageError(f"{brief(start)} could be {ids}; give more of the id")
+    if not found:
+        raise UsageError(f"{place} has no finding {brief(start)}; `tokspec report` lists its ids")
+    return found[0]
+
+
+def faults_of(result: Result, name: str) -> list[Finding]:
+    found = list(result.findings) if len(result.findings) == 1 else results.faults(result.findings)
+    if not found:
+        raise UsageError(f"{name} holds no fault to promote")
+    return found
+
+
+def promote(result: Result, finding: Finding, path: Path) -> bool:
+    """Add the finding to `path`, unless its call is there; say whether it was added."""
+    if finding.call is None or finding.property == "growth":
+        raise UsageError(
+            f"{finding.id} has no one input that shows it; `tokspec check` looks for it every time"
+        )
+    model = next((one for one in result.models if one.name == finding.model), None)
+    calls = {
+        "call": storage.dump(finding.call),
+        "earlier_calls": [storage.dump(call) for call in finding.earlier_calls],
+    }
+    before = read_text(path) if path.exists() and path.stat().st_size else ""
+    for _, record in corpus.records(path) if before.strip() else ():
+        if isinstance(record, dict) and calls.items() <= record.items():
+            return False
+    line = {
+        "text": finding.text or "",
+        "id": finding.id,
+        "clause": finding.clause,
+        "title": wording.title(finding),
+        "origin": " on ".join(filter(None, [finding.engine, finding.model])),
+        "sha256": model.sha256 if model else "",
+    }
+    before += "\n" * (before[-1:] not in ("", "\n"))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path.resolve()) as file:
+        file.write(f"{before}{json.dumps(line | calls)}\n".encode())
+    return True

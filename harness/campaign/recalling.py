@@ -1,0 +1,118 @@
+"""An investigator that starts from what earlier ones, in any process or night, worked out."""
+
+from ast import literal_eval
+from collections.abc import Callable, Iterable, Sequence
+from typing import cast
+
+from tokspec.campaign.kept import Lesson
+from tokspec.campaign.tasks import Witnessed
+from tokspec.impl.errors import LoadError
+from tokspec.ledger import version
+from tokspec.oracles.engine import Engine
+from tokspec.oracles.variation import Stage, Variation, twin
+from tokspec.properties.cases import Case, explains
+from tokspec.properties.comparing import Asked, Limits
+from tokspec.properties.diagnosis import Recipe
+from tokspec.properties.faults import CATALOGUE
+from tokspec.properties.findings import Lead
+from tokspec.properties.investigation import Investigator, Role
+from tokspec.properties.outcomes import from_call, to_call
+from tokspec.properties.traits import Traits
+from tokspec.reports.records import Cause
+
+_VERSION = version()
+_LONGEST_AVOIDED = 300
+_STOPPERS = ("crash", "timeout", "malformed")
+
+
+def strictest(one: Limits, other: Limits) -> Limits:
+    longest = dict(one.longest)
+    for source, length in other.longest.items():
+        longest[source] = min(length, longest.get(source, length))
+    avoid = tuple(dict.fromkeys((*one.avoid, *other.avoid)))
+    return Limits(avoid, longest, one.retired or other.retired)
+
+
+class Recaller(Investigator):
+    def __init__(
+        self,
+        traits: Traits,
+        engine: Engine,
+        name: str,
+        role: Role,
+        announce: Callable[["Recaller", Case], None],
+    ) -> None:
+        """`announce` hears of each disagreement before it is shrunk, which can take long."""
+        super().__init__(traits, engine, name, role)
+        self.versions = f"{_VERSION} {engine.info.version}"
+        self._announce = announce
+
+    def _investigate(self, case: Case, calls: Sequence[Asked]) -> None:
+        self._announce(self, case)
+        super()._investigate(case, calls)
+
+    def suspect(self, case: Case) -> Witnessed:
+        witness = to_call(case.mode, case.input)
+        return Lesson("suspect", self.name, self.versions, witness, case.source), case.actual
+
+    def lessons(self) -> list[Witnessed]:
+        """Return the causes, in the order in which they apply, then the dead ends."""
+        causes = [(repr(recipe), self._leads[cause]) for recipe, cause in self._recipes.items()]
+        return [self._lesson(*pair) for pair in (*causes, *(("", end) for end in self._dead_ends))]
+
+    def _lesson(self, recipe: str, lead: Lead) -> Witnessed:
+        case, found = lead.case, None if recipe else lead.cause
+        lesson = Lesson(
+            "cause" if recipe else "dead end",
+            *(self.name, self.versions, to_call(case.mode, case.input), case.source, recipe),
+            earlier=None if lead.earlier is None else tuple(to_call(*q) for q in lead.earlier),
+            cause=Cause(found.id, found.stage, found.title, found.fix, found.detail)
+            if found
+            else None,
+            clause=found.clause if found else "",
+        )
+        return lesson, case.actual
+
+    def has_refuted(self, lesson: Lesson) -> bool:
+        return lesson.recipe in map(repr, self._refuted)
+
+    def recall(self, lessons: Iterable[Witnessed], refuted: Iterable[Lesson] = ()) -> None:
+        """Take as found, with no experiment, each lesson that accounts for something."""
+        self._refuted.update(literal_eval(lesson.recipe) for lesson in refuted)
+        for lesson, actual in sorted(lessons, key=lambda pair: pair[0].kind != "cause"):
+            case = Case(*from_call(lesson.witness), actual, lesson.source)
+            if explains(self.twin, case):
+                continue
+            if lesson.kind == "cause":
+                self._recall_cause(literal_eval(lesson.recipe), case)
+            elif lesson.kind == "dead end":
+                self._recall_dead_end(lesson, case)
+
+    def _recall_cause(self, recipe: Recipe, case: Case) -> None:
+        try:
+            cause = CATALOGUE[recipe[0]].variation(recipe[1])
+            holds = explains(twin(self.traits.definition, [*self._known, cause]), case)
+        except (LoadError, LookupError, TypeError, ValueError):  # another build's catalogue
+            return
+        if holds and recipe not in self._refuted:
+            self._recipes[recipe], self._leads[cause] = cause, Lead(case, cause)
+            self._rebuild()
+
+    def _recall_dead_end(self, lesson: Lesson, case: Case) -> None:
+        lead = Lead(case)
+        if known := lesson.cause:
+            stage = cast(Stage, known.stage)
+            lead.cause = Variation(
+                known.id, stage, lesson.clause, known.title, known.fix, known.detail
+            )
+        if lesson.earlier is not None:
+            lead.earlier = [from_call(call) for call in lesson.earlier]
+        elif case.failure in _STOPPERS:
+            long = len(case.input) > _LONGEST_AVOIDED
+            limit = (
+                Limits((), {case.source: len(case.input) - 1}) if long else Limits((case.input,))
+            )
+            self.limits = strictest(self.limits, limit)
+        self._dead_ends.append(lead)
+        self._tried[case.source, case.symptom] += 1
+        self._open.setdefault(case.symptom, []).append(case)

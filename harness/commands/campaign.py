@@ -1,0 +1,267 @@
+"""`tokspec fuzz`, `report`, `merge` and `promote`."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tokspec.commands import common
+from tokspec.impl.errors import LoadError, UsageError
+
+if TYPE_CHECKING:
+    from tokspec.campaign.clerk import Pool
+    from tokspec.campaign.driver import Plan
+    from tokspec.reports.records import Result
+
+DEFAULT_STORE = common.OUTPUT_FOLDER / "store"
+
+Store = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help=f"Where the campaign is kept ({DEFAULT_STORE})."),
+]
+Baseline = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Faults that are accepted, and so are notes.")
+]
+
+
+def fuzz(
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MODEL]...", help=common.MODEL_HELP, show_default=False),
+    ] = None,
+    subject: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ENGINE", help=f"What to test: {common.ENGINE_HELP}"),
+    ] = None,
+    oracle: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ENGINE", help="What to check the reference against."),
+    ] = None,
+    duration: Annotated[
+        str | None, typer.Option("--for", metavar="DURATION", help="Such as 90s, 20m or 8h.")
+    ] = None,
+    store: Store = None,
+    corpus: common.Corpus = None,
+    baseline: Baseline = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="By default the store's own, drawn at random.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Workers; by default one a core.")
+    ] = None,
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Do the I-th of N shares of the work, from 1.")
+    ] = "1/1",
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+    ] = None,
+    generated: Annotated[
+        bool | None,
+        typer.Option(
+            "--generated/--no-generated",
+            help="Give generated tokenizers to subjects too, or to nobody; by default, to oracles.",
+            show_default=False,
+        ),
+    ] = None,
+    timeout: common.Timeout = None,
+    pattern: common.Pattern = None,
+    settings: common.SettingsFile = None,
+    no_settings: common.NoSettings = False,
+    json: common.Json = None,
+    html: common.Html = None,
+    junit: common.Junit = None,
+    markdown: common.Markdown = None,
+    verbose: common.Verbose = False,
+) -> None:
+    """Search for faults for a set time, going on from where the last run on this store ended.
+
+    Every engine is run on every MODEL. Without --subject or --oracle, every oracle that applies
+    is used. Stored findings are replayed first, and marked still failing, fixed or back again.
+    """
+    began = monotonic()
+    from tokspec import baseline as baselines
+    from tokspec import trust
+    from tokspec.campaign import matrix
+    from tokspec.campaign.driver import Plan
+    from tokspec.commands.check import DEFAULT_MODEL
+    from tokspec.corpus import Corpus
+
+    file = common.read_settings(settings, no_settings)
+    if not (duration := duration or file.fuzz.duration):
+        raise UsageError("say how long to run, as in --for 20m")
+    if scheduler and jobs:
+        raise UsageError("with --scheduler the cluster sets the number of workers; drop --jobs")
+    seconds, share = matrix.duration(duration), matrix.shard(shard)
+    subjects, oracles = tuple(subject or ()), tuple(oracle or ())
+    if not subjects and not oracles:
+        subjects, oracles = file.fuzz.subjects, file.fuzz.oracles
+    targets, gaps = matrix.targets(
+        *(models or file.fuzz.models or [DEFAULT_MODEL], subjects, oracles),
+        generated=generated,
+        pattern=pattern or file.pattern,
+        timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
+    )
+    common.require_writable(json, html, junit, markdown)
+    baseline = baseline or file.baseline
+    accepted = baselines.read(baseline) if baseline else baselines.Baseline()
+    with common.plain_warnings():
+        texts = corpus or file.fuzz.corpus
+        units = Corpus(texts).units if texts else None
+        seed = file.seed if seed is None else seed
+        plan = Plan(targets, seconds, seed, share, units, gaps=gaps, began=began)
+        folder = store or file.fuzz.store or DEFAULT_STORE
+        trust.remember([*subjects, *oracles])
+        result = accepted.apply(_run(plan, folder, jobs or file.fuzz.jobs, scheduler))
+    result = _kept(result, folder, html=html is None)
+    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
+
+
+def _kept(result: "Result", folder: Path, *, html: bool) -> "Result":
+    """Write beside a store what is drawn from it. The verdict does not depend on being able to."""
+    from tokspec import saved
+
+    page = folder / "report.html"
+    try:
+        result = saved.save_faults(result, folder)
+        if html:
+            common.write_views(result, html=page)
+            return replace(result, facts=result.facts | {"report": str(page)})
+    except OSError as error:
+        common.warn(f"cannot write beside the store in {folder}: {error.strerror}")
+    return result
+
+
+def _pool(jobs: int | None, scheduler: str | None) -> "Pool":
+    from tokspec.campaign.clerk import LocalPool
+    from tokspec.campaign.cluster import DaskPool
+    from tokspec.workers import cores
+
+    return DaskPool(scheduler) if scheduler else LocalPool(jobs or cores())
+
+
+def _run(plan: "Plan", folder: Path, jobs: int | None, scheduler: str | None) -> "Result":
+    from tokspec.campaign import store
+    from tokspec.campaign.driver import Driver, Listener
+    from tokspec.reports import wording
+    from tokspec.reports.records import Finding
+
+    class Log(Listener):
+        def found(self, finding: Finding) -> None:
+            if finding.severity == "fault":
+                who = " on ".join(filter(None, [finding.engine, finding.model]))
+                common.warn(f"stored {finding.id}: {who}: {wording.title(finding)}")
+
+        def progress(self, cases: int, seconds: float) -> None:
+            update(f"{cases:,} inputs", seconds, plan.seconds)
+
+        def trouble(self, sentence: str) -> None:
+            common.warn(sentence)
+
+    with (
+        common.interruptible(),
+        store.writing(folder) as opened,
+        closing(_pool(jobs, scheduler)) as pool,
+        common.progress_bar() as update,
+    ):
+        return Driver(opened, pool, plan, Log()).run()
+
+
+def _read(place: Path) -> "Result":
+    """Return what a result file or a store holds."""
+    from tokspec import saved
+    from tokspec.campaign import reporting, store
+    from tokspec.impl.formats.decoding import to_text
+    from tokspec.reports import storage
+
+    if not place.exists():
+        raise UsageError(f"there is no {place}; name a result file or a store's folder")
+    if place.is_dir() and not store.file_of(place).exists() and (place / saved.LATEST).exists():
+        place = place / saved.LATEST
+    if not place.is_dir() and not store.is_database(place):
+        try:
+            return storage.from_json(to_text(place.read_bytes()))
+        except (LoadError, storage.ResultError) as error:
+            raise UsageError(f"{place}: {error}") from None
+    with store.reading(place) as opened:
+        return reporting.result(opened)
+
+
+def report(
+    place: Annotated[
+        Path, typer.Argument(metavar="RESULT_OR_STORE", help="A --json file, or a --store folder.")
+    ],
+    baseline: Baseline = None,
+    json: common.Json = None,
+    html: common.Html = None,
+    junit: common.Junit = None,
+    markdown: common.Markdown = None,
+    verbose: common.Verbose = False,
+) -> None:
+    """Show a result again, or all that a store holds, in any view. Nothing is run.
+
+    The exit status is that of the result.
+    """
+    from tokspec import baseline as baselines
+
+    common.require_writable(json, html, junit, markdown)
+    result = _read(place)
+    if baseline:
+        result = baselines.read(baseline).apply(result)
+    if result.nights and place.is_dir():
+        result = _kept(result, place, html=False)
+    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
+
+
+def merge(
+    stores: Annotated[list[Path], typer.Argument(metavar="STORE...", help="They are only read.")],
+    store: Annotated[Path, typer.Option(metavar="DIR", help="The store to add them to, or make.")],
+) -> None:
+    """Merge campaign stores, such as those of one night's shards. Merging twice does no harm."""
+    from tokspec.campaign import merging
+    from tokspec.reports.visible import inert
+    from tokspec.reports.wording import counted
+
+    runs = merging.merge(stores, store)
+    typer.echo(f"{inert(str(store))} now holds {counted(runs, 'run')}.")
+
+
+def promote(
+    finding: Annotated[
+        str,
+        typer.Argument(metavar="FINDING", help="An id or its start, or a saved finding."),
+    ],
+    store: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The store, or a result file, that has it.")
+    ] = None,
+    to: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="By default `regressions` in the settings."),
+    ] = None,
+    settings: common.SettingsFile = None,
+    no_settings: common.NoSettings = False,
+) -> None:
+    """Add a finding's input to the regression inputs that your pytest suite runs."""
+    from tokspec.campaign import promoting
+    from tokspec.reports.visible import inert
+
+    file = common.read_settings(settings, no_settings)
+    if Path(finding).is_file():
+        result = _read(Path(finding))
+        chosen = promoting.faults_of(result, finding)
+    else:
+        place = store or file.fuzz.store or DEFAULT_STORE
+        place = common.OUTPUT_FOLDER if place == DEFAULT_STORE and not place.exists() else place
+        result = _read(place)
+        chosen = [promoting.find(result, finding, place)]
+    path = to or file.regressions or promoting.DEFAULT_FILE
+    for one in chosen:
+        verb = "added to" if promoting.promote(result, one, path) else "is already in"
+        typer.echo(inert(f"{one.id} {verb} {path}"))
+    if file.regressions is None or file.regressions.resolve() != path.resolve():
+        typer.echo(inert(f"For pytest to run it, set regressions = '{path}' in tokspec.toml."))
+
+
+COMMANDS = [fuzz, report, merge, promote]

@@ -33,10 +33,7 @@ def diff(
     strict: Annotated[
         bool, typer.Option("--strict", help="Count a limit of the format as a fault.")
     ] = False,
-    corpus: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Say how many of these documents change."),
-    ] = None,
+    corpus: common.Corpus = None,
     pattern: Pattern = None,
     json: Json = None,
     html: Html = None,

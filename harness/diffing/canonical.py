@@ -67,16 +67,26 @@ class Canonical:
         text = self.definition.tokens.get(id)
         return text is None or id in self.definition.silent or is_padding_name(id, text)
 
+    @cached_property
+    def marked(self) -> set[int]:
+        """The ids whose text may not be all that there is to know about them."""
+        definition = self.definition
+        found = {*self.added, *definition.silent, *definition.skippable}
+        if any(isinstance(step, ByteLevel) and step.by_letter for step in definition.decoders):
+            found |= {id for id, text in definition.tokens.items() if byte_table.read(text) is None}
+        return found
+
     def surface(self, id: int) -> object:
         """Return what the decoder makes of a token, so far as the token has a say in it."""
         definition = self.definition
         if id in definition.silent:
             return None
         text = definition.added_surfaces.get(id, definition.tokens[id])
+        skipped = id in definition.skippable
         if definition.decoders[:1] and isinstance(first := definition.decoders[0], ByteLevel):
-            return first.to_bytes([text])
+            return skipped, first.to_bytes([text])
         is_notation = MARKER in text or byte_of(str(text)) is not None
-        return str(text), is_notation and isinstance(text, Verbatim)
+        return skipped, str(text), is_notation and isinstance(text, Verbatim)
 
     @cached_property
     def merges(self) -> dict[Pair, float]:

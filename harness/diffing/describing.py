@@ -42,12 +42,12 @@ def _entry(cause: str, item: Item, right: Canonical, wrong: Canonical) -> tuple[
         return f"The merge of {brief(key[0])} and {brief(key[1])}", one, other
     elif cause in ("token-reach", "whole-piece-lookup"):
         how = "produced by the model" if cause == "token-reach" else "looked up whole"
-        one, other = ("not " * (value is None) + how for value in item[1:])
+        one, other = (f"not {how}" if id is None else f"{how}, as id {id}" for id in item[1:])
         return f"The token {brief(key)}", one, other
     elif cause.startswith("score"):
         subject = f"The score of {brief(key)}" if key else "The sum of scores"
     else:
-        subject = f"The {key}" if cause in ("template", "model-kind") else f"The setting {key}"
+        subject = f"The {key}" if cause in ("template", "model-kind") else f"The setting {key!r}"
     return subject, _shown(item.right), _shown(item.wrong)
 
 

@@ -63,10 +63,10 @@ def _differing(right: Mapping[Any, Any], wrong: Mapping[Any, Any]) -> Iterator[I
 
 def _tokens(right: Canonical, wrong: Canonical) -> Found:
     sides = (right, wrong)
-    texts = {item.key: item for item in _differing(*(side.definition.tokens for side in sides))}
-    marked = {id for side in sides for id in (*side.added, *side.definition.silent)}
-    for id in sorted({*marked, *texts}):  # type: ignore[type-var]
-        assert isinstance(id, int)
+    texts: dict[Any, Item] = {
+        item.key: item for item in _differing(*(side.definition.tokens for side in sides))
+    }
+    for id in sorted({*right.marked, *wrong.marked, *texts}):
         if id in texts and right.is_padding(id) and wrong.is_padding(id):
             if any(id in side.added for side in sides):
                 yield "padding-matches-text", texts[id]
@@ -103,7 +103,11 @@ def _model(right: Canonical, wrong: Canonical, follows: Callable[[str], bool]) -
     for item in _differing(right.options, wrong.options):
         if item.right or item.wrong or item.key == "unk_token":
             yield "model-option", item
-    for item in _differing(right.units, wrong.units):
+    # Where two ids have the same text, the model produces only one of them.
+    ours, theirs = right.model.ids, wrong.model.ids
+    twice = [token for token, id in ours.items() if theirs.get(token, id) != id]
+    reached = [side.units | {t: side.model.ids[t] for t in twice} for side in (right, wrong)]
+    for item in _differing(*reached):
         if not follows(str(item.key)):
             yield "token-reach", item
     if isinstance(right.model, Unigram) and isinstance(wrong.model, Unigram):
@@ -138,7 +142,7 @@ def _scores(right: Canonical, wrong: Canonical, one: Unigram, other: Unigram) ->
         rounded = float32(item.right) == float32(item.wrong)
         yield "score-precision" if rounded else "score-differs", item
     if abs(one.unk_score - other.unk_score) > 1e-4:
-        yield "model-option", Item("the score of unk", one.unk_score, other.unk_score)
+        yield "model-option", Item("unk score", one.unk_score, other.unk_score)
     elif (one.unk_score, one.float_bits) != (other.unk_score, other.float_bits):
         yield "score-precision", Item("", f"{one.float_bits}-bit", f"{other.float_bits}-bit")
 
@@ -175,8 +179,13 @@ def _out_of_order(ours: Mapping[Pair, float], theirs: Mapping[Pair, float]) -> l
             wanted -= 1
         else:
             moved.append(pair)
-    ties = [b[2] for a, b in pairwise(shared) if (a[0] == b[0]) != (a[1] == b[1])]
-    return list(dict.fromkeys([*reversed(moved), *ties]))
+    ties = [
+        one[2] for a, b in pairwise(shared) if (a[0] == b[0]) != (a[1] == b[1]) for one in (b, a)
+    ]
+    found = list(dict.fromkeys([*reversed(moved), *ties]))
+    # Where nearly all ranks are equal, as with one wrong score, the unequal ones are the culprits.
+    unequal = [pair for one, other, pair in shared if one != other]
+    return unequal if len(unequal) < len(found) else found
 
 
 def _stages(right: Canonical, wrong: Canonical) -> Found:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, product
+from random import Random
 
 from tokspec.diffing.canonical import TEXT_BYTES, Canonical
 from tokspec.diffing.differences import Item
@@ -60,7 +61,8 @@ def deep(cause: str, item: Item, sides: Sides) -> Iterator[Probe]:
     if cause == "split":
         return _plain(_across_cuts(sides))
     if cause == "token-flags" or (cause.startswith("token-") and isinstance(item.key, int)):
-        return _beside_other_tokens(item, sides)
+        inside = _overlapping(_spelling(item, sides), sides[0])
+        return chain(_beside_other_tokens(item, sides), _plain(_texts(inside, sides)))
     if cause.startswith(("merge", "score", "whole", "token-reach")):
         token = _spelling(item, sides)
         rivals = _rivals(item.key, sides) if isinstance(item.key, tuple) else ()
@@ -73,6 +75,8 @@ def _plain(texts: Iterable[str]) -> Iterator[Probe]:
 
 
 def _spelling(item: Item, sides: Sides) -> str:
+    if isinstance(id := item.key[0] if isinstance(item.key, tuple) else item.key, int):
+        return sides[0].definition.tokens.get(id) or sides[1].definition.tokens[id]
     if isinstance(item.key, tuple):
         return str(item.key[0] + item.key[1].removeprefix(sides[0].traits.prefix))
     return str(item.key)
@@ -113,9 +117,7 @@ def _token(id: int, sides: Sides) -> Iterator[Probe]:
 
 
 def _beside_other_tokens(item: Item, sides: Sides) -> Iterator[Probe]:
-    id = item.key[0] if isinstance(item.key, tuple) else item.key
-    assert isinstance(id, int)
-    text = sides[0].definition.tokens.get(id, "")
+    text = _spelling(item, sides)
     for other in islice(sides[0].added.values(), 500):
         for left, right in ((text, other.content), (other.content, text)):
             shared = [n for n in range(len(right) + 1) if left.endswith(right[:n])]
@@ -172,9 +174,13 @@ def _overlapping(token: str, side: Canonical) -> Iterator[str]:
     yield from (
         a + token + b for a, b in product(before[:_WIDEST_PRODUCT], after[:_WIDEST_PRODUCT])
     )
-    # A token that never wins where it stands alone may win when another lengthens the text.
-    related = [other for other in tokens if not set(other).isdisjoint(token)][:most]
-    yield from (text for other in related for text in (other + token, token + other))
+    # What competes with the token may itself hinge on tokens further away.
+    letters = set(token).union(*before[:_WIDEST_PRODUCT], *after[:_WIDEST_PRODUCT])
+    near = [one.removeprefix(side.traits.prefix) for one in tokens if not letters.isdisjoint(one)]
+    near, random = near[:_WIDEST_PRODUCT] or [token], Random(0)
+    for _ in range(most):
+        left, right = ("".join(random.choices(near, k=random.randint(0, 3))) for _ in range(2))
+        yield left + token + right
 
 
 def _across_cuts(sides: Sides) -> Iterator[str]:

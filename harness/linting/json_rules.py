@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tokspec.diffing.ideal import config_beside
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, brief
 from tokspec.impl.formats import companions, decoding
-from tokspec.linting.rules import Problem, and_more
+from tokspec.linting.rules import Problem, and_more, folded
 from tokspec.oracles.engine import WRAPPED
 
 Json = dict[str, Any]
@@ -100,23 +101,18 @@ def check(document: Json, definition: Definition) -> Iterator[Problem]:
     elif padding:
         detail = f"tokenizers fills the shorter texts of a batch up with id {padding['pad_id']}."
         yield Problem("padding-on", detail, excuse="a single text is not affected")
-    if definition.source.path:
-        yield from _conflicts(definition, definition.source.path)
+    yield from _conflicts(definition)
 
 
-def _conflicts(definition: Definition, path: Path) -> Iterator[Problem]:
+def _conflicts(definition: Definition) -> Iterator[Problem]:
     try:
-        config = companions.read_object(path.with_name(companions.CONFIG))
+        config = config_beside(definition)
     except LoadError as error:
         yield Problem("config-conflict", f"{error}.")
         return
     listed = config.get("added_tokens_decoder")
-    problems = list(_added_conflicts(definition, listed)) if isinstance(listed, dict) else []
-    for excused in (False, True):
-        if alike := [problem for problem in problems if bool(problem.excuse) == excused]:
-            first = alike[0]
-            detail = first.detail + and_more(len(alike)) + "."
-            yield Problem(first.rule, detail, first.input, first.mode, first.expected, first.excuse)
+    if isinstance(listed, dict):
+        yield from folded(list(_added_conflicts(definition, listed)))
     known = {token.content for token in definition.added} | definition.model.ids.keys()
     for role in companions.ROLES:
         if (text := companions.content_of(config.get(f"{role}_token"))) and text not in known:

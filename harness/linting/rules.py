@@ -1,6 +1,7 @@
 """The rules of `tokspec lint`. The ids are stable; docs/lint-rules.md describes each."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tokspec.oracles.engine import ENCODE, Answer, Input, Mode
@@ -30,6 +31,13 @@ class Problem:
 
 def and_more(count: int) -> str:
     return f" ({count - 1:,} more like it)" if count > 1 else ""
+
+
+def folded(problems: list[Problem]) -> Iterator[Problem]:
+    """Yield the first of the faults and the first of the notes, each counting the rest."""
+    for excused in (False, True):
+        if alike := [problem for problem in problems if bool(problem.excuse) == excused]:
+            yield replace(alike[0], detail=f"{alike[0].detail}{and_more(len(alike))}.")
 
 
 _REPAIR = "Run `tokspec repair GGUF --from SRC -o OUT` with the original tokenizer."

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tokspec.impl.errors import brief
 from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import MARKER
-from tokspec.linting.rules import Problem, and_more
+from tokspec.linting.rules import Problem, folded
 from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, WRAPPED
 from tokspec.properties import chats
 from tokspec.properties.traits import Traits
@@ -22,13 +21,6 @@ def check(traits: Traits) -> Iterator[Problem]:
     yield from _template(traits, prompts)
     for problems in (_markers(traits, prompts), _round_trips(traits), _reachable(traits)):
         yield from folded(list(problems))
-
-
-def folded(problems: list[Problem]) -> Iterator[Problem]:
-    """Yield the first of the faults and the first of the notes, each counting the rest."""
-    for excused in (False, True):
-        if alike := [problem for problem in problems if bool(problem.excuse) == excused]:
-            yield replace(alike[0], detail=f"{alike[0].detail}{and_more(len(alike))}.")
 
 
 def _markers(traits: Traits, prompts: list[str]) -> Iterator[Problem]:

@@ -112,6 +112,11 @@ def define(
         raise LoadError(f"{source.name}: the id {max(tokens):,} is beyond the limit of {MAX_ID:,}")
     # tiktoken drops whatever its pattern does not match.
     split = Split(Pattern(pattern, "fancy_regex"), "Removed", invert=True)
+    if split.pattern.parsed.nullable:
+        raise UnsupportedError(
+            f"{source.name}: the pattern {brief(pattern)} can match nothing, on which tiktoken "
+            "fails; make each alternative take at least one character"
+        )
     return Definition(
         RankBpe(ranks),
         source,

@@ -98,8 +98,9 @@ def test_a_name_is_found_in_tiktokens_cache_and_picks_among_encodings(tmp_path, 
         (TEXT + "eHg= 999999999", {}, LoadError, "beyond the limit"),
         (TEXT, {"special_tokens": {"<a>": 5}}, UsageError, "cannot have the id 5"),
         ("\n", {}, LoadError, "no tokens"),
+        (TEXT, {"pattern": "a*"}, LoadError, "can match nothing"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_refusals_name_their_cause(text, options, error, message):
     with pytest.raises(error, match=message):

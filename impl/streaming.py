@@ -5,6 +5,8 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.stages.decoders import Ctc, Decoder, EndWords, StripEach
 from tokspec.spec import implements
 
+_KEPT = 8
+
 
 @implements("DEC-11")
 class DecodeStream:
@@ -35,6 +37,10 @@ class DecodeStream:
         alone = reference.decode_tokens(self._definition, self._pending)
         stands_alone = alone.strip() and whole.endswith(alone)
         self._context, text = (self._pending, alone) if stands_alone else (window, whole)
+        if not stands_alone and len(window) > 4 * _KEPT:
+            # A run of blanks never stands alone. Only its two ends bear on what follows.
+            self._context = window[:_KEPT] + window[-_KEPT:]
+            text = reference.decode_tokens(self._definition, self._context)
         self._given, self._pending = len(text), []
         return chunk
 

@@ -23,6 +23,18 @@ _HUB_URL = re.compile(
     r"(?:/(?:blob|resolve|raw|tree)/([^/?#]+)(?:/([^?#]*))?|/?)(?:[?#].*)?",
     re.ASCII,
 )
+# The Hub's first models had no owner, and are still known by their short names.
+_OLD_OWNERS = {
+    "gpt2": "openai-community",
+    "bert": "google-bert",
+    "distilbert": "distilbert",
+    "roberta": "FacebookAI",
+    "xlm-roberta": "FacebookAI",
+    "t5": "google-t5",
+}
+_OLD_ID = re.compile(
+    rf"({'|'.join(_OLD_OWNERS)})(?:(?<=gpt2)|-(?:small|base|medium|large|xl)(?:-[a-z]+)*)"
+)
 _COMPANIONS = (CONFIG, "special_tokens_map.json", "chat_template.jinja", "chat_template.json")
 _VOCABULARY_COMPANIONS = ("merges.txt", "added_tokens.json", "config.json")
 
@@ -38,6 +50,8 @@ class HubAddress(NamedTuple):
 
 def hub_address(model: str) -> HubAddress | None:
     """Read `owner/name[@revision][/path or :tag]`, or the address of a page on the Hub."""
+    if old := _OLD_ID.fullmatch(model):
+        return HubAddress(f"{_OLD_OWNERS[old[1]]}/{model}")
     if page := _HUB_URL.fullmatch(model):
         return HubAddress(page[1], page[2] and unquote(page[2]), unquote(page[3] or "").strip("/"))
     if found := _HUB_ID.fullmatch(model):
@@ -106,17 +120,18 @@ def _explained(repository: str) -> Iterator[None]:
         raise
     except Exception as error:
         kind, status = type(error).__name__, _status(error)
-        if kind == "GatedRepoError" or status == 403:
+        if kind == "GatedRepoError":
             message = (
                 f"{repository} is gated on the Hugging Face Hub; accept its terms on its page, "
                 "then run `hf auth login` or set HF_TOKEN"
             )
         elif kind == "RevisionNotFoundError":
             message = f"{repository} has no such revision on the Hugging Face Hub; check its name"
-        elif status in (401, 404) or kind == "HFValidationError":
+        elif status in (401, 403, 404) or kind == "HFValidationError":
             message = (
                 f"{repository} is neither a file or folder here nor a model on the Hugging Face "
-                "Hub; check the spelling, and for a private model run `hf auth login`"
+                "Hub that you may read; check the spelling, and for a private or gated model run "
+                "`hf auth login`"
             )
         else:
             message = (

@@ -35,7 +35,7 @@ def _pattern(model: Model) -> re.Pattern[str] | None:
         return None
     if MARKER not in known:
         return None
-    letters = _bonded_with("e", bonds)
+    letters = _bonded_with("a", bonds)
     run = f"[^{MARKER}]+"
     if letters <= known:
         run = f"[{_escaped(letters)}]+|[^{MARKER}{_escaped(letters)}]+"

@@ -166,6 +166,12 @@ def test_options_that_do_not_apply_are_not_ignored(tmp_path):
         load_definition(path, policy="strict")
 
 
+@checks("LOAD-2")
+def test_a_pattern_on_which_tiktoken_panics_is_refused(tmp_path):
+    with pytest.raises(LoadError, match="can match nothing, on which tiktoken panics"):
+        load_definition(saved(tmp_path, "YQ== 0\nYg== 1\n", "ranks"), pattern="a*")
+
+
 def works_or_is_refused(path, texts):
     try:
         tokenizer = Tokenizer(load_definition(path))

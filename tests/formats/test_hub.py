@@ -139,6 +139,9 @@ def test_each_failure_names_its_cause_and_the_next_step(load):
         ("https://huggingface.co/a/b", HubAddress("a/b")),
         ("https://huggingface.co/a/b/blob/v1/c%20d.gguf?x=1", HubAddress("a/b", "v1", "c d.gguf")),
         ("https://huggingface.co.example.org/a/b", None),
+        ("gpt2", HubAddress("openai-community/gpt2")),
+        ("bert-base-uncased", HubAddress("google-bert/bert-base-uncased")),
+        ("bert-base.gguf", None),
         ("../a/b", None),
     ],
 )

@@ -57,8 +57,8 @@ def test_the_fast_merges_agree_with_the_readable_one(rng, length):
 @settings(max_examples=400)
 @given(SEEDS)
 def test_a_piece_has_the_ids_of_the_words_that_it_is_cut_into(rng):
-    piece = "".join(rng.choices(f"et.{MARKER}{MARKER}x", k=20))
-    for model in bpe_of(rng, "et." + MARKER)[:2]:
+    piece = "".join(rng.choices(f"at.{MARKER}{MARKER}x", k=20))
+    for model in bpe_of(rng, "at." + MARKER)[:2]:
         words = (word_cuts.words_of(model) or str.split)(piece)
         by_words = [id for word in words for id in model.encode(word, merging.merge)]
         assert by_words == model.encode(piece, merging.merge)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from support import checks
 from support.documents import bpe, document, ours
 from tokspec import corpora
+from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.formats.loading import load_definition
 from tokspec.impl.tokenizer import Tokenizer
@@ -38,6 +39,23 @@ def test_a_decoder_that_treats_the_last_token_apart_is_not_streamed_too_early():
     steps = [{"type": "BPEDecoder", "suffix": "b"}, replace]
     tokenizer = ours(document(model=bpe(), decoder={"type": "Sequence", "decoders": steps}))
     assert "".join(tokenizer.stream([4, 4])) == "a x"
+
+
+@checks("DEC-11", "PROP-7")
+@pytest.mark.parametrize("name", corpora.BUILTINS)
+def test_a_long_run_is_streamed_without_decoding_it_all_again(name, monkeypatch):
+    tokenizer, windows = BUILT_IN[name], []
+    filler = next(id for token in ("Ġ", "▁", "##a") if (id := tokenizer.token_to_id(token)))
+    ids = ([filler] * 200 + tokenizer.encode("the end")) * 2
+    text, decode_tokens = tokenizer.decode(ids), reference.decode_tokens
+
+    def watched(definition, tokens):
+        windows.append(len(tokens))
+        return decode_tokens(definition, tokens)
+
+    monkeypatch.setattr(reference, "decode_tokens", watched)
+    assert "".join(tokenizer.stream(ids)) == text
+    assert max(windows) < 50
 
 
 @checks("DEC-1")

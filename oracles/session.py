@@ -95,12 +95,9 @@ class Session:
         return protocol.answers(reply, mode, inputs)
 
     def _exchange(self, op: str, line: bytes, seconds: float, size: int) -> dict[str, Any]:
-        for early in self.child.waiting_lines():
+        for early in self.child.waiting_lines() if op != "start" else ():
             if self._reply_in(early, op) is not None:
-                if op != "start":
-                    raise Broken("malformed", f"replied twice: {protocol.quoted(early)}")
-                self.child.send(line)
-                return self._reply_in(early, op) or {}
+                raise Broken("malformed", f"replied twice: {protocol.quoted(early)}")
         self.child.send(line)
         earlier = self.logged
         try:

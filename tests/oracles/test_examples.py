@@ -24,6 +24,12 @@ def assert_smoke_passes(engine, model, cwd):
     assert "ok    plain words" in done.stdout
 
 
+@pytest.fixture
+def python_folder(tmp_path):
+    """A copy, as a run writes into its working directory."""
+    return shutil.copytree(EXAMPLES / "python", tmp_path / "python")
+
+
 @pytest.fixture(scope="module")
 def node_folder(tmp_path_factory):
     setting("TOKSPEC_MODELS")  # only runs that have real models go online
@@ -42,34 +48,34 @@ def test_the_java_adapter_works():
     assert_smoke_passes(engine, real("openai/cl100k_base.tiktoken"), EXAMPLES / "java")
 
 
-def test_the_kitoken_adapter_works():
+def test_the_kitoken_adapter_works(python_folder):
     library("kitoken")
-    assert_smoke_passes("py:kitoken_adapter:Adapter", "builtin:bytes.json", EXAMPLES / "python")
+    assert_smoke_passes("py:kitoken_adapter:Adapter", "builtin:bytes.json", python_folder)
 
 
-def faults(engine, model, cwd, folder):
+def faults(engine, model, folder):
     """Return the cause and the input of each fault that a quick check finds."""
     options = ("--profile", "quick", "--jobs", 1, "--json", folder / "result.json")
-    done = tokspec("check", model, "--subject", engine, *options, cwd=cwd)
+    done = tokspec("check", model, "--subject", engine, *options, cwd=folder)
     findings = json.loads((folder / "result.json").read_text(encoding="utf-8"))["findings"]
     found = [finding for finding in findings if finding["severity"] == "fault"]
     assert done.returncode == bool(found), done.stdout + done.stderr
     return {(finding["cause"] or {}).get("id"): finding["text"] for finding in found}
 
 
-def test_the_bugs_of_the_naive_port_are_found_and_named(tmp_path):
+def test_the_bugs_of_the_naive_port_are_found_and_named(python_folder):
     setting("TOKSPEC_MODELS")  # a whole check is too slow for a newcomer's run
-    found = faults("py:naive_port:Port", "builtin:bytes.json", EXAMPLES / "python", tmp_path)
+    found = faults("py:naive_port:Port", "builtin:bytes.json", python_folder)
     assert set(found) == {"user-defined-not-atomic", "wrong-regex-class", "tokens-decoded-alone"}
     assert found["user-defined-not-atomic"] == "<think>"
 
 
-def test_tokenizers_as_a_command_has_no_fault(tmp_path):
+def test_tokenizers_as_a_command_has_no_fault(python_folder):
     engine, model = command(sys.executable, "tokenizers_adapter.py"), real("llama2/tokenizer.json")
-    assert faults(engine, model, EXAMPLES / "python", tmp_path) == {}
+    assert faults(engine, model, python_folder) == {}
 
 
-def test_the_released_node_library_is_caught(node_folder, tmp_path):
+def test_the_released_node_library_is_caught(node_folder):
     model = model_path("openai-community/gpt2")
-    (text,) = faults("cmd:node adapter.mjs", model, node_folder, tmp_path).values()
+    (text,) = faults("cmd:node adapter.mjs", model, node_folder).values()
     assert set(text) & {"\x85", "\ufeff"}

@@ -1,19 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= test
+ifdef EXTRAS
+LINT_EXTRAS := $(EXTRAS)
+else
+EXTRAS := test
+LINT_EXTRAS := test,dev
+endif
 BIN := $(VENV)/bin
 PACKAGES := corpora harness impl oracles properties reports spec
 
 .PHONY: check test lint install
 
 check: install
-	$(BIN)/tokspec check --html tokspec-out/report.html
+	$(BIN)/tokspec check
 
 test: install
 	$(BIN)/pytest -n auto -q
 
-lint: EXTRAS = test,dev
-lint: install
+lint:
+	@$(MAKE) -s install EXTRAS=$(LINT_EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict -p tokspec

@@ -142,7 +142,7 @@ def tag_characters_are_stripped(self, text, parse_special=True, add_special=Fals
 
 @plant("gpt2", "input normalize")
 def ansi_colours_are_stripped(self, text, parse_special=True, add_special=False):
-    return self.right(re.sub(r"\x1b\[[0-9;]*m", "", text))
+    return self.right(re.sub(r"\x1b\[[0-9;]*m", "", text), parse_special)
 
 
 @plant("gpt2", "input")

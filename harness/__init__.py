@@ -17,7 +17,11 @@ from tokspec.impl.errors import (
 
 if TYPE_CHECKING:
     from tokspec.checking import check
+    from tokspec.converting.conversion import convert
+    from tokspec.converting.repairing import repair
+    from tokspec.diffing.comparison import diff
     from tokspec.impl.tokenizer import Tokenizer
+    from tokspec.linting.linter import lint
     from tokspec.loading import load
     from tokspec.reports.records import Finding, Result
 
@@ -32,7 +36,11 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "check",
+    "convert",
+    "diff",
+    "lint",
     "load",
+    "repair",
 ]
 
 _HOMES = {
@@ -40,7 +48,11 @@ _HOMES = {
     "Result": "reports.records",
     "Tokenizer": "impl.tokenizer",
     "check": "checking",
+    "convert": "converting.conversion",
+    "diff": "diffing.comparison",
+    "lint": "linting.linter",
     "load": "loading",
+    "repair": "converting.repairing",
 }
 
 

@@ -5,7 +5,8 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from queue import Empty, Queue
 
@@ -17,6 +18,20 @@ _WAITING_PER_WORKER = 4
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """Hold Ctrl-C back, so that a child started meanwhile never gets it while importing."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(job: Job, pipe: Connection) -> None:
@@ -51,7 +66,8 @@ class Crew:
             for _ in range(self._jobs - 1):
                 ours, theirs = context.Pipe()
                 processes.append(context.Process(target=_serve, args=(self._job, theirs)))
-                processes[-1].start()
+                with _deaf_to_interrupts():
+                    processes[-1].start()
                 theirs.close()
                 threading.Thread(target=self._feed, args=(ours,), daemon=True).start()
             yield from self._drive()

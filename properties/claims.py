@@ -105,11 +105,20 @@ def _no_control(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
 def _determinism(traits: Traits, engine: Engine, text: str) -> Iterator[Case]:
     wanted = [mode for mode in EVERY_MODE[:6] if mode.needs <= engine.info.can]
     firsts = [_ask(engine, mode, fit(traits, mode, [text])[0]) for mode in wanted]
-    engine.ask(modes.ENCODE, [text.swapcase(), text + " ", text[:-1], text[::-1]])
+    similar = (text.swapcase(), text + " ", text[:-1], text[::-1])
+    seen = [*firsts, *(_ask(engine, modes.ENCODE, other) for other in similar)]
     for first in reversed(firsts):
         again = _ask(engine, first.mode, first.input)
         if plain(first.mode, again.actual) != plain(first.mode, first.actual):
             yield first if explains(traits.reference, again) else again
+    # A stale answer repeats, so it shows only against a fresh engine.
+    for at, case in enumerate(seen):
+        stale = any(case.actual == earlier.actual for earlier in seen[:at])
+        if stale and not case.failure and not explains(traits.reference, case):
+            engine.restart()
+            if _ask(engine, case.mode, case.input).actual != case.actual:
+                yield case
+            return
 
 
 PROPERTIES = {

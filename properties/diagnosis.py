@@ -13,6 +13,8 @@ from random import Random
 
 from tokspec.impl.errors import LoadError
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.impl.unicode import ucd
+from tokspec.impl.unicode.charset import CharSet
 from tokspec.oracles.engine import Answer, Engine, Input, Mode
 from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import atoms
@@ -60,7 +62,11 @@ def _neighbourhood(traits: Traits, input: Input) -> list[Input]:
 def _like(character: str) -> Sequence[str]:
     if character.isascii() and character.isalpha():
         return _LOOKALIKES[character.isupper()]
-    return next((g for g in (*_LOOKALIKES, atoms.WHITESPACE[:4]) if character in g), character)
+    for group in (*_LOOKALIKES, atoms.WHITESPACE[:4]):
+        if character in group:
+            return group
+    nearby = CharSet.from_ranges([(max(ord(character) - 8, 0), ord(character) + 8)])
+    return [*nearby & ucd.category(ucd.category_of(character), ucd.NEWEST)]
 
 
 @dataclass
@@ -126,6 +132,8 @@ class Trial:
 
     def _twin(self, fault: Fault, params: Params) -> Tokenizer | None:
         try:
+            if fault.first:
+                return twin(self.traits.definition, [fault.variation(params), *self.known])
             return twin(self.definition, [*self._wraps, fault.variation(params)])
         except LoadError:
             return None
@@ -186,8 +194,10 @@ class Trial:
             for one in candidates:
                 one.explained += sum(explains(one.twin, c) for c in self._surprises[one.scored :])
                 one.scored = len(self._surprises)
-            # Between equals: an allowed answer, then a general fault, then the catalogue's order.
-            candidates.sort(key=lambda c: (-c.explained, not c.fault.allowed, c.fault.narrow))
+            # Between equals: an allowed answer, then the less fitted, then the catalogue's order.
+            candidates.sort(
+                key=lambda c: (-c.explained, not c.fault.allowed, c.fault.narrow, c.fault.long)
+            )
             leader = candidates[0]
             rivals = (c for c in candidates if c.explained == leader.explained)
             if self._is_refuted(leader):

@@ -32,7 +32,7 @@ Symptom = tuple[str, str]
 MOST_CAUSES = 30
 MOST_INSTANCES = 6
 """Of one fault. More than this are taken for a wider fault that is not in the catalogue."""
-MOST_DEAD_ENDS = 10
+MOST_DEAD_ENDS = 7
 MOST_KEPT_OPEN = 300
 _MOST_FAILURES = {"crash": 80, "malformed": 80, "timeout": 8}
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
@@ -57,7 +57,9 @@ class Investigator:
         self._rebuild()
 
     def _rebuild(self) -> None:
-        self._known = [*self._deviations, *self._recipes.values()]
+        named = self._recipes.values()
+        self._known = [one for one in named if CATALOGUE[one.id].first]
+        self._known += [*self._deviations, *(one for one in named if not CATALOGUE[one.id].first)]
         self.twin = (
             twin(self.traits.definition, self._known) if self._known else self.traits.reference
         )
@@ -227,6 +229,11 @@ class Investigator:
             else:
                 self.limits = replace(self.limits, avoid=(*self.limits.avoid, small.input))
             return
+        if met := next(
+            (e for e in self._dead_ends if e.case == replace(small, source=e.case.source)), None
+        ):
+            self._give_up(case, met)
+            return
         replayer = Replayer(self.engine, self.twin, case)
         fresh = replayer.after([], small) or (replayer.after([]) if small != case else None)
         if fresh is None:
@@ -277,7 +284,11 @@ class Investigator:
         return any(faults) or any(self._open.values()) or bool(self._slow)
 
     def findings(self, *, experiment: bool = True) -> list[Finding]:
-        """Return what is known so far, with one finding for each cause."""
+        found = self.leads(experiment=experiment)
+        return [write_up(self.traits, self.name, lead, excuse) for lead, excuse in found]
+
+    def leads(self, *, experiment: bool = True) -> list[tuple[Lead, str]]:
+        """Return what is known so far: one lead for each cause, with its excuse if it has one."""
         while experiment and self._unshrunk:
             cause = self._unshrunk.pop()
             self._shrink_known(self._leads[cause], cause)
@@ -293,15 +304,7 @@ class Investigator:
         excuses = {cause.id: self._excuse(cause) for cause in self._leads}
         leads = [(lead, excuses[id]) for id, lead in folded.items()]
         leads += [(lead, "") for lead in (*self._unexplained(), *self._slow)]
-        return [
-            write_up(
-                self.traits,
-                self.name,
-                self._remarked(lead) if experiment and not excuse else lead,
-                excuse,
-            )
-            for lead, excuse in leads
-        ]
+        return [(self._remarked(one) if experiment and not why else one, why) for one, why in leads]
 
     def _unexplained(self) -> Iterable[Lead]:
         for symptom, cases in self._open.items():

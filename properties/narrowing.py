@@ -44,10 +44,10 @@ def narrow(traits: Traits, engine: Engine, case: Case) -> Variation | None:
         return None
     if any(id in added for id in expected):
         if [id for id in expected if id in added] != [id for id in actual if id in added]:
-            return _in_stage(
-                "added", "ADD-1", "it takes an added token, and that token's id differs"
-            )
-        return None
+            return _in_stage("added", "ADD-1", "the added tokens in the answer differ")
+        # Text beside an added token is also where a prefix space goes wrong.
+        unprefixed = traits.bytes_of_ids(traits.ids("a")) == b"a"
+        return _in_stage("added", "ADD-1", "it takes an added token") if unprefixed else None
     if any(id in added for id in actual) and len(case.input) > 2:
         return _in_stage("added", "ADD-1", "an added token is found where the text has none")
     if _crosses_a_cut(traits, case.input, actual):

@@ -46,7 +46,7 @@ def _flagged(definition: Definition, which: str, **flags: Any) -> Definition:
 
 
 def present(evidence: Evidence) -> list[Params]:
-    given = id_list(evidence.actual)
+    given = {*id_list(evidence.actual), *id_list(evidence.expected)}
     found = (t for t in evidence.traits.added if t.content in evidence.text or t.id in given)
     return each(*[token.content for token in found][:4])
 

@@ -71,9 +71,8 @@ def _first_lost_rank(evidence: Evidence) -> Iterator[Params]:
         texts = spelled(traits, [one for _, one in ranked[middle : middle + 30]])
         verdicts = evidence.test(name, (ranked[middle][0],), texts)
         kept, lost = (middle, lost) if False in verdicts else (kept, middle)
-    # One lost merge at the very end says nothing of where the list was cut.
-    if sum(rank >= ranked[lost][0] for rank in traits.merges.values()) > 1:
-        yield (ranked[lost][0],)
+    # The cut may be a little later than it shows; one lost merge at the very end is no cut at all.
+    yield from each(*sorted({rank for rank, _ in ranked[lost:][:60]} - {ranked[-1][0]})[:8])
 
 
 @fault.piece(

@@ -88,19 +88,20 @@ def guesses(
 
     `eligible(*rest)` limits the set to characters of which the fault can be true.
     """
-    suspects = sorted(set(evidence.text), reverse=True)[:5]
-    groups = [*suspects, "".join(c for c in suspects if not c.isascii())]
+    seen = evidence.text + evidence.definition.normalize(evidence.text)
+    suspects = sorted(set(seen), reverse=True)[:6]
+    groups = dict.fromkeys([*suspects, "".join(c for c in suspects if not c.isascii())])
     for rest in rests:
         allowed = eligible(*rest) if eligible else SCALARS
         found = (CharSet.of(group) & allowed for group in groups)
-        guilty = next((g for g in found if g and evidence.fits(fault, written(g), *rest)), None)
-        if guilty is None:
-            continue
-        if not eligible:
-            holding = (name for name, one in _named().items() if all(c in one for c in guilty))
-            yield from ((name, *rest) for name in holding)
-        yield (written(_learn(evidence, fault, rest, guilty, allowed)), *rest)
-        yield (written(guilty), *rest)
+        for guilty in islice(
+            (g for g in found if g and evidence.fits(fault, written(g), *rest)), 2
+        ):
+            if not eligible:
+                holding = (name for name, one in _named().items() if all(c in one for c in guilty))
+                yield from ((name, *rest) for name in holding)
+            yield (written(_learn(evidence, fault, rest, guilty, allowed)), *rest)
+            yield (written(guilty), *rest)
 
 
 def _learn(

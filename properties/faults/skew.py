@@ -70,6 +70,7 @@ for _shelf, _id, _what in (
         probes=_probes,
         detail=lambda version, *tables: f"like Unicode {version} ({', '.join(tables)})",
         allowed=True,
+        first=True,
     )(_at_version)
 
 

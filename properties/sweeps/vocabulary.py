@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from tokspec.impl.models.bpe import Pair
+from tokspec.impl.models.unigram import Unigram
 from tokspec.oracles.engine import DECODE
 from tokspec.properties.sweeps.base import Batch, Part, distinct, spread
 from tokspec.properties.traits import Traits
@@ -114,9 +115,33 @@ def _nearest(
                 yield gap, (this, those[near][1])
 
 
+@lru_cache(maxsize=2)
+def straddlers(traits: Traits) -> list[str]:
+    """For Unigram: spell each token with a rival that begins inside it, or ends inside it.
+
+    A token's own text shows a score that is too low. One that is too high shows only in a text
+    where the token should lose.
+    """
+    model = traits.definition.model
+    if not isinstance(model, Unigram):
+        return []
+    inner = [t for t in model.scores if len(t) <= 9 and not t.startswith(traits.marker or " ")]
+    inner.sort(key=len)  # the longest wins the entry, and its remainder is the costliest
+    by_opening = {token[:n]: token[n:] for token in inner for n in range(1, min(len(token), 4))}
+    by_ending = {token[-n:]: token[:-n] for token in inner for n in range(1, min(len(token), 4))}
+    ranked: list[tuple[int, str]] = []
+    for token in model.scores:
+        sizes = range(1, min(len(token), 4))
+        cuts = sorted(sizes, key=lambda n: token[:-n] not in model.scores)
+        found = [token + by_opening[token[-n:]] for n in cuts if token[-n:] in by_opening]
+        found[1:1] = [by_ending[token[:n]] + token for n in sizes if token[:n] in by_ending][:1]
+        ranked += enumerate(found)
+    return [text for _, text in sorted(ranked, key=lambda pair: pair[0])]
+
+
 def rival_merges(part: Part) -> Iterator[Batch]:
     traits = part.traits
-    spellings = part.share(rivals(traits)[: part.pick(6000, 250_000, None)])
+    spellings = part.share((rivals(traits) or straddlers(traits))[: part.pick(6000, 250_000, None)])
     yield Batch(distinct(text for one in spellings for text in texts_for(traits, one)[:1]))
 
 

@@ -1,0 +1,50 @@
+"""The quick part of benchmarks/faults.py."""
+
+import zlib
+
+import pytest
+
+from support import setting
+from support.planted import about_port, builtin_traits, ledger_for
+from tokspec.oracles.engine import LocalEngine
+from tokspec.properties import sweeps
+from tokspec.properties.faults import CATALOGUE
+from tokspec.properties.faults.planting import plants
+from tokspec.spec import clauses
+
+MODELS = ["bytes.json", "spm.json", "wordpiece.json", "unigram.json", "spm.model", "unigram.model"]
+
+
+def test_each_fault_says_what_it_breaks_and_how_to_fix_it():
+    assert len(CATALOGUE) >= 60
+    for fault in CATALOGUE.values():
+        assert fault.clause in clauses(), fault.id
+        assert fault.title
+        assert fault.fix or fault.allowed, fault.id
+
+
+def first_plant(id):
+    found = ((t, plant) for t in map(builtin_traits, MODELS) for plant in plants(t, id))
+    return next(found, None)
+
+
+# Features that no built-in tokenizer has; test_rare_features.py plants these.
+RARE = {
+    *("lstrip-ignored", "rstrip-ignored", "single-word-ignored", "normalized-ignored"),
+    "overlap-resolved-wrongly",
+}
+
+
+@pytest.mark.parametrize("id", [id for id in CATALOGUE if id not in RARE])
+def test_a_planted_fault_is_caught_blind_and_named(id):
+    if zlib.crc32(id.encode()) % 6:
+        setting("TOKSPEC_MODELS")  # a newcomer's run takes one fault in six
+    traits, plant = first_plant(id)
+    ledger = ledger_for(traits, LocalEngine(plant.tokenizer(traits), "port"))
+    for unit in sweeps.plan(traits, "standard", 0, without=("regressions", "hypothesis")):
+        ledger.take(ledger.bench.run(unit))
+        if ledger.counts["port"]["diverged"] + ledger.counts["port"]["errored"]:
+            break
+    (finding,) = about_port(ledger.result("check", {}))
+    assert finding.cause.id == id
+    assert finding.severity == ("note" if plant.fault.allowed else "fault")

@@ -1,0 +1,48 @@
+"""Faults that need flags or overlaps that the built-in tokenizers lack."""
+
+from dataclasses import replace
+
+import pytest
+
+from support.planted import builtin_traits, causes, run, with_faults
+from tokspec.impl.stages.added import AddedToken
+from tokspec.impl.stages.normalizers import Lowercase
+from tokspec.properties.traits import Traits
+
+
+def flagged():
+    definition = builtin_traits().definition
+    first = definition.vocabulary_size
+    extra = [
+        {"content": "<left>", "lstrip": True},
+        {"content": "<right>", "rstrip": True},
+        {"content": "word", "single_word": True},
+        {"content": "<any>", "normalized": True},
+        {"content": "<im>"},
+        {"content": "<im>age"},
+    ]
+    added = tuple(AddedToken(first + at, **fields) for at, fields in enumerate(extra))
+    return Traits(
+        replace(
+            definition,
+            added=definition.added + added,
+            tokens={**definition.tokens, **{token.id: token.content for token in added}},
+            normalizers=(Lowercase(),),
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        ("lstrip-ignored", "every added token"),
+        ("rstrip-ignored", "every added token"),
+        ("single-word-ignored", "every added token"),
+        ("normalized-ignored", "every added token"),
+        ("overlap-resolved-wrongly", "the lowest id"),
+    ],
+    ids=lambda recipe: recipe[0],
+)
+def test_it_is_caught_and_named(recipe):
+    traits = flagged()
+    assert causes(run(traits, with_faults(traits, recipe), ["added tokens"])) == {recipe[0]}

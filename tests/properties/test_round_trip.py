@@ -1,0 +1,52 @@
+from dataclasses import replace
+
+import pytest
+
+from support import checks
+from support.planted import builtin_traits, with_faults
+from tokspec.impl.stages.decoders import Fuse
+from tokspec.properties import remarks, round_trip
+from tokspec.properties.claims import PROPERTIES
+from tokspec.properties.traits import Traits
+
+pytestmark = checks("PROP-1")
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        ("bytes.gguf", "exactly"),
+        ("spm.json", "but for leading spaces"),
+        ("unigram.model", "but for spaces"),
+        ("wordpiece.json", "but for spaces"),
+    ],
+)
+def test_each_pipeline_states_its_precondition(name, how):
+    assert round_trip.promise(builtin_traits(name)) == how
+
+
+def test_nothing_is_promised_of_a_decoder_that_does_not_undo_the_encoder():
+    definition = replace(builtin_traits().definition, decoders=(Fuse(" "),))
+    assert round_trip.promise(Traits(definition)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("bytes.json", "any\0 text 🦙 Ġ", []),
+        ("spm.json", "a▁b", ["notation-in-text"]),
+        ("wordpiece.json", "The", ["normalizer-rewrites"]),
+        ("wordpiece.json", "a  b", ["spacing-not-kept"]),
+        ("wordpiece.json", "\ua4d2", ["no-token-for-character"]),
+    ],
+)
+def test_a_loss_by_design_is_named(name, text, said):
+    assert remarks.about(builtin_traits(name), text) == said
+
+
+@pytest.mark.parametrize("name", ["bytes.json", "spm.json"])
+def test_a_port_that_loses_text_breaks_the_property(name):
+    traits = builtin_traits(name)
+    breaches = PROPERTIES["round-trip"].breaches
+    assert list(breaches(traits, with_faults(traits), "a , b")) == []
+    assert len(list(breaches(traits, with_faults(traits, ("spaces-tidied", "")), "a , b"))) == 1

@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import pytest
+
+from support.planted import builtin_traits
+from tokspec.impl.models.bpe import MergeBpe
+from tokspec.impl.unicode import ucd
+from tokspec.oracles.variation import twin
+from tokspec.properties import sweeps
+from tokspec.properties.faults import CATALOGUE
+from tokspec.properties.sweeps import characters, vocabulary
+from tokspec.properties.traits import Traits
+
+
+def inputs(traits, sweep, profile="standard", seed=0):
+    units = (unit for unit in sweeps.plan(traits, profile, seed) if unit.sweep == sweep)
+    return [input for unit in units for batch in unit.batches(traits) for input in batch.inputs]
+
+
+@pytest.mark.parametrize("sweep", sweeps.SWEEPS)
+def test_a_unit_gives_the_same_valid_inputs_wherever_it_runs(sweep):
+    traits = builtin_traits()
+    first = inputs(traits, sweep, "quick")
+    assert first == inputs(Traits(traits.definition), sweep, "quick")
+    assert all(isinstance(input, tuple) or input.encode() is not None for input in first)
+    assert first
+
+
+def test_every_assigned_code_point_and_every_possible_byte_is_sent():
+    text = "".join(inputs(builtin_traits(), "code points"))
+    assert set(ucd.assigned() - ucd.category("Co Cs", ucd.NEWEST)) <= set(text)
+    assert set(text.encode()) == set(range(0xF5)) - {0xC0, 0xC1}
+
+
+def test_a_characters_probe_shows_its_class():
+    traits = builtin_traits()
+    wrong = twin(
+        traits.definition, [CATALOGUE["characters-in-wrong-class"].variation(("1C89", "§"))]
+    )
+    (probe,) = characters.probes(traits, "\u1c89")
+    assert wrong.encode("a\u1c89b") == traits.ids("a\u1c89b")
+    assert wrong.encode(probe) != traits.ids(probe)
+
+
+@pytest.mark.parametrize("name", ["bytes.json", "spm.json", "unigram.model", "wordpiece.json"])
+def test_nearly_every_token_is_produced(name):
+    traits = builtin_traits(name)
+    reached = {id for text in inputs(traits, "every token") for id in traits.ids(text)}
+    assert len(reached) > 0.85 * (len(traits.tokens) - 256 * traits.byte_fallback)
+
+
+@pytest.mark.parametrize("data", [b"\xe4\xb8", b"\xad", b"\x9f\x98", b"\x80a\xf0", b" \xd0"])
+def test_a_part_of_a_character_is_completed(data):
+    texts = vocabulary.completions(data)
+    assert texts
+    assert all(data in text.encode() for text in texts)
+
+
+def test_rival_merges_are_spelled_together():
+    ids = {token: id for id, token in enumerate(["a", "b", "c", "ab", "bc"])}
+    model = MergeBpe(ids, {("a", "b"): 0, ("b", "c"): 1})
+    definition = replace(builtin_traits().definition, model=model, added=())
+    assert vocabulary.rivals(Traits(definition)) == ["abc"]
+
+
+def test_documents_pass_a_mebibyte_and_runs_straddle_the_word_limit():
+    assert max(map(len, inputs(builtin_traits(), "documents"))) > 1 << 20
+    assert {"a" * 99, "a" * 100, "a" * 101} <= set(inputs(builtin_traits("wordpiece.json"), "runs"))

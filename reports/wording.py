@@ -155,7 +155,6 @@ def _breach(finding: Finding) -> str:
 def _worked_out(result: Result) -> str:
     faults = of_kind(result.findings, "fault")
     models = _listed([model.name for model in result.models], "model")
-    on = f" on {models}" if models else ""
     if result.verdict == "inconclusive":
         return "Too little could be checked to give a verdict."
     if result.comparison:
@@ -169,11 +168,13 @@ def _worked_out(result: Result) -> str:
             f" on {hit}." if hit else "."
         )
     if result.verdict == "fail":
-        return f"The run failed{on}."
+        return "The run failed."
     compared = [engine for engine in result.engines if engine.agreed]
     subjects = [engine for engine in compared if engine.role == "subject"]
     if names := _listed([engine.name for engine in subjects or compared], "engine"):
-        return f"Found no fault in {names}{on}, over {counted(result.cases, 'input')}."
+        # A model that no engine answered on has not passed.
+        tried = _listed([engine.model for engine in subjects or compared], "model")
+        return f"Found no fault in {names} on {tried}, over {counted(result.cases, 'input')}."
     return "Found no fault" + (f" in {models}." if models else ".")
 
 

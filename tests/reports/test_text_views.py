@@ -106,13 +106,17 @@ def test_a_difference_deep_in_a_long_text_is_the_part_shown():
     ("result", "sentence"),
     [
         (PASS, "Found no fault in hf on toy.json, over 412,000 inputs."),
+        (
+            replace(PASS, models=CAMPAIGN.models),
+            "Found no fault in hf on toy.json, over 412,000 inputs.",
+        ),
         (results.INCONCLUSIVE, "Too little could be checked to give a verdict."),
         (CAMPAIGN, "Found 2 faults in acme on toy.json and spm.gguf."),
         (results.LINT, "Found 1 fault in toy.json."),
         (results.DIFF, "Different: toy.gguf and toy.json do not tokenize alike."),
         (replace(PASS, summary="All is well."), "All is well."),
     ],
-    ids=["pass", "inconclusive", "campaign", "lint", "diff", "given"],
+    ids=["pass", "a model left out", "inconclusive", "campaign", "lint", "diff", "given"],
 )
 def test_the_verdict_in_a_sentence(result, sentence):
     assert wording.verdict_sentence(result) == sentence

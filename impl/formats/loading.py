@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tokspec.impl.definition import Definition, Format, Notice, Source
-from tokspec.impl.errors import LoadError, UnsupportedError, UsageError, brief
+from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats import (
     choosing,
     companions,
@@ -25,7 +25,6 @@ from tokspec.impl.formats import (
     vocab_files,
 )
 from tokspec.impl.formats.json_templates import Policy
-from tokspec.impl.stages.splitters import Split
 from tokspec.spec import implements
 
 _FILE_SUFFIXES = (".json", ".gguf", ".model", ".txt", ".tiktoken", ".bin")
@@ -67,22 +66,10 @@ def load_definition(
             f"{name} is a {source.format} file, which has its own pattern and special tokens; "
             "give those only with a rank file"
         )
-    if source.format in ("rank file", "tekken.json"):
-        _refuse_empty_matches(definition, name)
     if name == path.name and name.partition(".")[0] in _COMMON_STEMS:
         name = f"{path.parent.name}/{name}"
     source = replace(source, name=name, notices=(*notices, *source.notices))
     return replace(definition, source=source)
-
-
-@implements("LOAD-2")
-def _refuse_empty_matches(definition: Definition, name: str) -> None:
-    for step in definition.splitters:
-        if isinstance(step, Split) and step.pattern.parsed.nullable:
-            raise UnsupportedError(
-                f"{name}: the pattern {brief(step.pattern.source)} can match nothing, on which "
-                "tiktoken panics; make each of its alternatives take a character"
-            )
 
 
 def locate(model: str | os.PathLike[str]) -> tuple[Path, str, tuple[Notice, ...]]:

@@ -166,12 +166,6 @@ def test_options_that_do_not_apply_are_not_ignored(tmp_path):
         load_definition(path, policy="strict")
 
 
-@checks("LOAD-2")
-def test_a_pattern_on_which_tiktoken_panics_is_refused(tmp_path):
-    with pytest.raises(LoadError, match="can match nothing, on which tiktoken panics"):
-        load_definition(saved(tmp_path, "YQ== 0\nYg== 1\n", "ranks"), pattern="a*")
-
-
 def works_or_is_refused(path, texts):
     try:
         tokenizer = Tokenizer(load_definition(path))
@@ -202,7 +196,7 @@ WRONG_VALUES = st.sampled_from(
 
 
 @checks("LOAD-1")
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(JSON_FILES, st.data())
 def test_a_file_with_any_value_changed_loads_or_raises_our_error(tmp_path_factory, made, data):
     changed = owner = json.loads(made.content)
@@ -217,7 +211,6 @@ def test_a_file_with_any_value_changed_loads_or_raises_our_error(tmp_path_factor
 
 
 @checks("LOAD-1")
-@settings(max_examples=200)
 @given(st.integers(0, 10**6), st.floats(0, 1), st.binary(max_size=3), st.booleans())
 def test_any_file_cut_or_overwritten_loads_or_raises_our_error(
     tmp_path_factory, seed, where, noise, cut

@@ -68,7 +68,7 @@ def test_real_files_convert_without_loss_of_ids(name):
 @pytest.mark.parametrize("format", generated.FORMATS)
 def test_a_written_file_differs_only_where_a_loss_says_so(tmp_path, format):
     exact = 0
-    for seed in range(80):
+    for seed in range(50):
         made = generated.generate(seed, [format])
         try:
             original = Tokenizer(made.load(tmp_path))

@@ -25,7 +25,8 @@ CHAT = (
 @pytest.fixture(scope="module")
 def qwen_json(tmp_path_factory):
     path = tmp_path_factory.mktemp("qwen") / "tokenizer.json"
-    built = library("transformers").AutoTokenizer.from_pretrained(real("qwen2.5"))
+    folder = real("qwen2.5")
+    built = library("transformers").AutoTokenizer.from_pretrained(folder)
     built.backend_tokenizer.save(str(path))
     return path
 

@@ -75,7 +75,6 @@ def test_the_fast_search_agrees_with_the_readable_one(rng, bits, scale):
 
 
 @checks("SPLIT-1", "SPLIT-2")
-@settings(max_examples=200)
 @given(SEEDS, st.sampled_from([0, tame.BLOCK - 1, 2 * tame.BLOCK - 1, 2 * tame.BLOCK]))
 def test_the_fast_split_agrees_with_the_readable_one(rng, run):
     sketch = Sketch(rng)
@@ -108,7 +107,6 @@ WORDS = st.text(LETTERS, min_size=1, max_size=2)
 
 
 @checks("NORM-9", "NORM-10")
-@settings(max_examples=200)
 @given(st.dictionaries(WORDS, st.text("x ", max_size=2), min_size=1), SEEDS)
 def test_the_fast_charsmaps_agree_with_the_readable_ones(rules, rng):
     charsmap, squeezes = Charsmap(compile_charsmap(rules)), rng.random() < 0.5

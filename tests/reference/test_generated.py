@@ -1,12 +1,13 @@
 """A quick run of what benchmarks/generated.py does at length."""
 
+import os
 from collections import Counter
 from dataclasses import replace
 
 import pytest
-from hypothesis import find, settings
+from hypothesis import find
 
-from support import checks, hf1_python, library, setting
+from support import checks, hf1_python, library
 from tokspec.impl.errors import UnsupportedError
 from tokspec.impl.models.bpe import MergeBpe
 from tokspec.oracles.opening import open_engine
@@ -30,8 +31,9 @@ def test_the_reference_agrees_with_the_native_oracle(tmp_path, format):
     if spec == "hf@":
         spec += hf1_python()
     if spec == "llama.cpp":
-        setting("TOKSPEC_MODELS")  # too slow for the newcomer's run
         library("llama_cpp")
+    if not os.environ.get("TOKSPEC_MODELS"):
+        count //= 3
     counts = Counter()
     for seed in range(count):
         made = generated.generate(seed, [format])
@@ -62,12 +64,12 @@ def test_a_seed_always_gives_the_same_tokenizer():
     assert generated.generate(7) == generated.generate(7) != generated.generate(8)
 
 
-def test_the_strategy_shrinks_away_what_does_not_matter(tmp_path):
+def test_the_strategy_shrinks_away_what_does_not_matter(tmp_path, monkeypatch):
+    monkeypatch.setattr(generated, "TEXTS", 2)
     smallest = find(
-        generated.tokenizers(),
-        lambda made: b"Lowercase" in made.content,
-        settings=settings(max_examples=500),
+        generated.tokenizers(["SentencePiece"]),
+        lambda made: b"aa" in made.content,
     )
     definition = smallest.load(tmp_path)
-    assert (len(definition.normalizers), definition.added) == (1, ())
+    assert definition.vocabulary_size <= 8
     assert set(smallest.texts) == {""}

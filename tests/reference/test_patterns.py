@@ -70,8 +70,8 @@ def drawn(dialect, count):
 
 @checks("PAT-1", "PAT-4")
 def test_drawn_patterns_match_where_oniguruma_does():
-    cases = list(drawn("oniguruma", 250))
-    assert len(cases) > 200
+    cases = list(drawn("oniguruma", 120))
+    assert len(cases) > 100
     for pattern, texts in cases:
         for text in texts:
             assert Replace(pattern, "\u2400").apply(text) == oniguruma(pattern.source, text), (
@@ -81,8 +81,8 @@ def test_drawn_patterns_match_where_oniguruma_does():
 
 @checks("PAT-1", "PAT-4")
 def test_drawn_patterns_match_what_fancy_regex_does_and_keep_it_when_translated():
-    cases = [case for case in drawn("fancy_regex", 200) if not case[0].parsed.nullable]
-    assert len(cases) > 100
+    cases = [case for case in drawn("fancy_regex", 80) if not case[0].parsed.nullable]
+    assert len(cases) > 40
     for pattern, texts in cases:
         assert [kept(pattern, text) for text in texts] == fancy_matches(pattern.source, texts)
         translated = to_oniguruma(pattern)

@@ -27,6 +27,7 @@ _UNKNOWNS = (
 )
 _ODD_TEXTS = ("e\u0301", "É", "ſ\u0301", "ｶﾞ", "a\x85b", "a\x00b", "A", "中a", "a\tb", "'ſa")
 _WIDEST_PRODUCT = 60
+_RANDOM_CONTEXTS = 500
 
 
 def direct(cause: str, item: Item, sides: Sides) -> Iterator[Probe]:
@@ -123,6 +124,16 @@ def _beside_other_tokens(item: Item, sides: Sides) -> Iterator[Probe]:
             shared = [n for n in range(len(right) + 1) if left.endswith(right[:n])]
             yield from ((ENCODE, left + right[n:]) for n in shared)
             yield ENCODE, f"{left} {right}"
+    traits, random = sides[0].traits, Random(0)
+    atoms = [*" \t\n\u3000_.", *(token.content for token in traits.typical_added)]
+    atoms += [traits.bytes_of(token).decode(errors="ignore") for token in traits.tokens[-20:]]
+    for _ in range(_RANDOM_CONTEXTS):
+        yield ENCODE, _amid(text, atoms, random)
+
+
+def _amid(text: str, atoms: list[str], random: Random) -> str:
+    left, right = ("".join(random.choices(atoms, k=random.randint(0, 3))) for _ in range(2))
+    return left + text + right
 
 
 def _id_sequences(side: Canonical) -> Iterator[Probe]:
@@ -178,9 +189,7 @@ def _overlapping(token: str, side: Canonical) -> Iterator[str]:
     letters = set(token).union(*before[:_WIDEST_PRODUCT], *after[:_WIDEST_PRODUCT])
     near = [one.removeprefix(side.traits.prefix) for one in tokens if not letters.isdisjoint(one)]
     near, random = near[:_WIDEST_PRODUCT] or [token], Random(0)
-    for _ in range(most):
-        left, right = ("".join(random.choices(near, k=random.randint(0, 3))) for _ in range(2))
-        yield left + token + right
+    yield from (_amid(token, near, random) for _ in range(most))
 
 
 def _across_cuts(sides: Sides) -> Iterator[str]:

@@ -1,16 +1,23 @@
 """One entry is corrupted. Comparing the definitions has to find it without the sweeps' help."""
 
+import json
 import os
+from contextlib import suppress
 from random import Random
 
 import pytest
 
 from support import checks, corruption, real
+from tokspec.converting.conversion import convert
 from tokspec.diffing import hunting
 from tokspec.diffing.comparison import diff
+from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.gguf_container import read_metadata
+from tokspec.impl.formats.loading import load_definition
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.linting.linter import lint
 from tokspec.oracles.engine import Failure, answer
+from tokspec.properties.generated import generate
 from tokspec.properties.outcomes import from_call
 
 ROUNDS = int(os.environ.get("TOKSPEC_CORRUPTIONS", "4"))
@@ -84,3 +91,28 @@ def test_one_wrong_entry_of_a_real_file_is_found(tmp_path, name, change):
         result = diff(right, wrong, native=False)
         assert_witnesses_are_true(result, right, wrong)
         assert result.verdict == ("pass" if changed == fields else "fail"), seed
+
+
+@checks("PROP-4")
+@pytest.mark.parametrize("seed", range(5 * ROUNDS))
+def test_any_components_are_only_identical_if_they_behave_alike(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(hunting, "MOST_DEEP_PROBES", 500)
+    made, results = generate(seed), {}
+    try:
+        source = made.load(tmp_path)
+    except LoadError:
+        return
+    assert lint(source.source.path, pattern=made.pattern, native=False).exit_status in (0, 1)
+    for path in (tmp_path / "copy.json", tmp_path / "copy.gguf"):
+        with suppress(LoadError):
+            results[path] = convert(source, path, accept_loss=True, native=False)
+    if made.format.startswith("tokenizer.json"):
+        changed = corruption.with_one_leaf_changed(json.loads(made.content), Random(seed))
+        (path := tmp_path / "changed.json").write_text(json.dumps(changed))
+        with suppress(LoadError):
+            results[path] = diff(source, path, native=False)
+    for path, result in results.items():
+        other = load_definition(path)
+        assert_witnesses_are_true(result, source, other)
+        if result.comparison == "identical":
+            assert corruption.first_disagreement(source, other, made.texts) is None

@@ -91,3 +91,42 @@ def behaviour(definition):
     calls += product((engine.DECODE, engine.DECODE_SKIPPING), sequences)
     answers = (engine.answer(tokenizer, mode, input) for mode, input in calls)
     return [None if isinstance(answer, engine.Failure) else answer for answer in answers]
+
+
+def with_one_leaf_changed(document, random):
+    """Return a JSON document with one flag flipped, number moved, or list entry moved or dropped."""
+    document, places = copy.deepcopy(document), []
+
+    def visit(holder):
+        for key in list(holder) if isinstance(holder, dict) else range(len(holder)):
+            value = holder[key]
+            if isinstance(value, bool | float) or (isinstance(value, list) and len(value) > 1):
+                places.append((holder, key))
+            if isinstance(value, dict | list):
+                visit(value)
+
+    visit(document)
+    holder, key = random.choice(places)
+    if isinstance(value := holder[key], list):
+        entry = value.pop(random.randrange(len(value)))
+        value[(at := random.randint(0, len(value))) : at] = [entry] * random.randint(0, 1)
+    else:
+        holder[key] = not value if isinstance(value, bool) else value + random.choice((-2, -1, 1))
+    return document
+
+
+def first_disagreement(one, other, texts):
+    """Return a call that the two answer differently, leaving aside how they spell bad bytes."""
+    sides = [Tokenizer(one), Tokenizer(other)]
+    calls = list(product((engine.ENCODE, engine.PLAIN_WRAPPED), texts))
+    encoded = (engine.answer(sides[0], engine.ENCODE, text) for text in texts)
+    sequences = [tuple(ids) for ids in encoded if isinstance(ids, list)]
+    calls += product((engine.DECODE, engine.DECODE_SKIPPING), sequences)
+    for call in calls:
+        answers = [engine.answer(side, *call) for side in sides]
+        excused = all(isinstance(a, engine.Failure) for a in answers) or all(
+            isinstance(a, str) and "\ufffd" in a for a in answers
+        )
+        if answers[0] != answers[1] and not excused:
+            return call
+    return None

@@ -50,7 +50,7 @@ class Entry:
         return engine == self.engine and self.model in (None, model.name)
 
     def names(self, finding: Finding) -> bool:
-        cause = _proven_cause(finding)
+        cause = results.proven_cause(finding)
         return cause == self.cause and (cause is not None or finding.property == self.property)
 
     def objection(self, finding: Finding, run: str | None) -> str:
@@ -68,12 +68,6 @@ class Entry:
             return f"has no count for this finding with {run}, so cannot tell if it has grown"
         most = self.counts[run]
         return f"accepts this finding on up to {most:,} inputs" * (finding.count > most)
-
-
-def _proven_cause(finding: Finding) -> str | None:
-    """Return the cause, unless all that is known of it is its stage."""
-    known = finding.cause and not finding.cause.id.startswith("unidentified-")
-    return finding.cause.id if finding.cause and known else None
 
 
 def _details(finding: Finding) -> list[str]:
@@ -147,6 +141,10 @@ class Baseline:
             return replace(judged, summary=summary)
         return judged
 
+    def without_counted(self) -> "Baseline":
+        """Return the entries that hold however many inputs fail."""
+        return Baseline(tuple(one for one in self.entries if one.cause or one.counts is None))
+
     def updated(self, result: Result, reason: str) -> "Baseline":
         """Return a baseline that accepts this run. Entries that still apply keep their reasons."""
         gone = [entry for entry, _ in self.gone(result)]
@@ -172,7 +170,7 @@ class Baseline:
 
 
 def _entry(result: Result, finding: Finding, reason: str) -> Entry:
-    model, cause = _model(result, finding.model), _proven_cause(finding)
+    model, cause = _model(result, finding.model), results.proven_cause(finding)
     entry = Entry(
         *(finding.engine, reason, cause, finding.cause.title if finding.cause else ""),
         *(model.name, model.sha256[:16] or None),

@@ -16,6 +16,12 @@ def faults(findings: Iterable[Finding]) -> list[Finding]:
     return [one for one in findings if one.severity == "fault" and one.status != "fixed"]
 
 
+def proven_cause(finding: Finding) -> str | None:
+    """Return the cause, unless all that is known of it is its stage."""
+    known = finding.cause and not finding.cause.id.startswith("unidentified-")
+    return finding.cause.id if finding.cause and known else None
+
+
 def failure_kind(finding: Finding) -> str:
     """Return `crash`, `timeout` and so on, without the message, which may differ each time."""
     return ((finding.actual and finding.actual.failure) or "").partition(":")[0]

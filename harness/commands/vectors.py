@@ -1,0 +1,102 @@
+"""`tokspec vectors`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tokspec.commands import common
+from tokspec.impl.errors import UsageError
+
+if TYPE_CHECKING:
+    from tokspec.vectors.writing import Written
+
+
+class Format(StrEnum):
+    jsonl = "jsonl"
+    llama = "llama.cpp"
+
+
+def vectors(
+    model: common.Model,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Where to write (tokspec-out/vectors.jsonl)."
+        ),
+    ] = None,
+    format: Annotated[
+        Format | None,
+        typer.Option(help="llama.cpp writes FILE.inp and FILE.out; a FILE.inp implies it."),
+    ] = None,
+    oracle: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ENGINE", help="What confirms the answers (all that apply)."),
+    ] = None,
+    corpus: common.Corpus = None,
+    profile: Annotated[
+        common.Profile | None, typer.Option(help="Add every text of this profile's sweeps.")
+    ] = None,
+    pattern: common.Pattern = None,
+) -> None:
+    """Write expected results for a port's own tests: a few hundred cases that oracles confirm."""
+    from tokspec.corpus import Corpus
+    from tokspec.loading import read_model
+    from tokspec.vectors import writing
+
+    llama = format == Format.llama if format else bool(output and output.suffix in (".inp", ".out"))
+    output = output or common.OUTPUT_FOLDER / ("vectors.inp" if llama else "vectors.jsonl")
+    if not output.name or output.is_dir() or (output.exists() and not output.is_file()):
+        raise UsageError(f"{output} is not a file; name one, such as vectors.jsonl")
+    with common.interruptible(), common.plain_warnings():
+        definition, own = read_model(model, pattern=pattern), Corpus(corpus or ())
+        paths = writing.llama_paths(output) if llama else (output,)
+        for read in filter(None, (definition.source.path, *(corpus or ()))):
+            if any(path.exists() and path.samefile(read) for path in paths):
+                raise UsageError(f"writing would replace the input {read}; give -o another file")
+        common.require_writable(*paths)
+        with common.progress_bar() as progress:
+            written = writing.export(
+                definition,
+                output,
+                shape=writing.LLAMA_CPP if llama else writing.JSON_LINES,
+                oracles=oracle or (),
+                profile=profile.value if profile else None,
+                corpus=own,
+                progress=progress,
+            )
+    _describe(written)
+
+
+def _describe(written: "Written") -> None:
+    from tokspec.properties.outcomes import to_call
+    from tokspec.reports.evidence import call_text
+    from tokspec.reports.visible import inert
+
+    notary, cover = written.notary, written.cover
+    oracles = (f"{e.info.name} {e.info.version} ({e.info.reads})" for e in notary.oracles.values())
+    lines = [
+        f"Wrote {written.count:,} cases to {' and '.join(map(str, written.paths))}.",
+        f"Confirmed by {', '.join(oracles)}.",
+        *written.left_out,
+        f"They catch {len(cover.caught)} of the {len(cover.caught) + len(cover.missed)} "
+        "catalogued faults that such cases can show on this model.",
+    ]
+    if cover.missed:
+        lines.append(
+            "These show, in some form, only on answers that no oracle confirmed or that a correct "
+            f"port may differ on: {', '.join(cover.missed)}."
+        )
+    for line in lines:
+        typer.echo(inert(line))
+    if notary.dispute:
+        name, case = notary.dispute
+        common.warn(
+            f"{notary.left_out['disputed']:,} answers were left out because an oracle disputes "
+            f"them, such as {name} on {call_text(to_call(case.mode, case.input))}; "
+            "`tokspec check` says more"
+        )
+
+
+COMMANDS = [vectors]

@@ -1,0 +1,215 @@
+"""Look for a breach of one property with Hypothesis, and report it as `check` would."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from time import monotonic
+
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis.database import ExampleDatabase
+
+from tokspec import results
+from tokspec.baseline import Baseline
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.ledger import verdict, version
+from tokspec.oracles.engine import CAPABILITIES, Answer, Engine, Failure, Input, Mode
+from tokspec.oracles.variation import twin
+from tokspec.properties import strategies
+from tokspec.properties.cases import NOT_ASKED, Case, comparable, contains, explains, predict
+from tokspec.properties.claims import Property
+from tokspec.properties.comparing import Asked, EngineReport
+from tokspec.properties.findings import Lead, write_up
+from tokspec.properties.investigation import Investigator, Role
+from tokspec.properties.outcomes import from_call
+from tokspec.properties.traits import Traits
+from tokspec.reports.records import Checked, Finding, ModelInfo, Result
+
+_REMEMBERED_CALLS = 2000
+_COSTLY_SHRINKS = {"timeout": 0, "crash": 15, "malformed": 15}
+
+
+class _Breach(Exception):
+    """Tells Hypothesis that a text fails."""
+
+
+class _Shelf(ExampleDatabase):
+    """One test's part of a database. Hypothesis keys by function, and all our tests share one."""
+
+    def __init__(self, whole: ExampleDatabase, name: str) -> None:
+        super().__init__()
+        self._whole, self._prefix = whole, f"tokspec {name}\0".encode()
+
+    def save(self, key: bytes, value: bytes) -> None:
+        self._whole.save(self._prefix + key, value)
+
+    def fetch(self, key: bytes) -> Iterable[bytes]:
+        return self._whole.fetch(self._prefix + key)
+
+    def delete(self, key: bytes, value: bytes) -> None:
+        self._whole.delete(self._prefix + key, value)
+
+
+class _Watched:
+    """An engine whose calls are counted and kept, in case an answer depends on earlier ones."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.info, self.restart, self.close = engine.info, engine.restart, engine.close
+        self._engine = engine
+        self.calls: deque[Asked] = deque(maxlen=_REMEMBERED_CALLS)
+        self.counts: Counter[str] = Counter()
+
+    def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+        self.calls.append((mode, inputs))
+        answers = self._engine.ask(mode, inputs)
+        for answer in answers:
+            declined = isinstance(answer, Failure) and answer.kind in NOT_ASKED
+            self.counts["unsupported" if declined else "answered"] += 1
+        return answers
+
+
+class _Sorter(Investigator):
+    def excused(self, faults: Iterable[Finding]) -> Tokenizer:
+        """Return the twin without the causes of `faults`."""
+        blamed = {one.cause.id for one in faults if one.cause}
+        return twin(self.traits.definition, [one for one in self._known if one.id not in blamed])
+
+
+class Search:
+    """One property of one engine. Notes and known faults are passed over, and it goes on."""
+
+    def __init__(
+        self, traits: Traits, model: ModelInfo, engine: Engine, role: Role, baseline: Baseline
+    ) -> None:
+        self._traits, self._engine, self._baseline = traits, engine, baseline
+        self._role, self._watched = role, _Watched(engine)
+        info = engine.info
+        can = tuple(one for one in CAPABILITIES if one in info.can)
+        seat = Checked(model.name, info.name, info.spec, info.version, role, info.reads, can)
+        self._frame = Result("check", "pass", 0, 0.0, models=(model,), engines=(seat,))
+        self._investigator = self._fresh()
+        self._excused = self._investigator.twin
+        """Predicts the answers that are wrong and known to be no fault."""
+        self._pinned: list[Input] = []
+        """The inputs of findings that the baseline accepts and no twin predicts."""
+        self._passed_over: dict[tuple[str, str], Finding] = {}
+        self._verdicts: dict[str, Case | None] = {}
+        self._failed: list[Case] = []
+        self._slipped = False
+        self.smallest: str | None = None
+        """The text that Hypothesis ended with."""
+
+    def _fresh(self) -> _Sorter:
+        return _Sorter(self._traits, self._engine, self._engine.info.name, self._role)
+
+    def run(self, property: Property, examples: int, key: str) -> Result:
+        """`key` tells this test from others in the example database."""
+        began, inherited = monotonic(), settings()
+
+        @settings(
+            max_examples=examples,
+            database=inherited.database and _Shelf(inherited.database, key),
+            deadline=None,
+            phases=[phase for phase in inherited.phases if phase != Phase.explain],
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(getattr(strategies, property.strategy)(self._traits))
+        def holds(text: str) -> None:
+            # A text is judged once, so that an engine with state cannot make the test flaky.
+            if text not in self._verdicts:
+                self._verdicts[text] = self._breach(property, text)
+            if self._verdicts[text]:
+                self.smallest = text
+                raise _Breach
+
+        with suppress(_Breach):
+            holds()
+        if self.smallest is not None and (case := self._verdicts[self.smallest]):
+            if case is not self._failed[0]:
+                self._file(case)
+        return self._result(monotonic() - began)
+
+    def _breach(self, property: Property, text: str) -> Case | None:
+        failure = self._failed[0].failure if self._failed else ""
+        if len(self._failed) > _COSTLY_SHRINKS.get(failure, len(self._failed)):
+            return None  # each costs a restart or a timeout, and the finding is shrunk already
+        for case in property.breaches(self._traits, self._watched, text):
+            case = replace(case, source="hypothesis")
+            if self._is_wrong(case):
+                self._watched.counts["errored" if case.failure else "diverged"] += 1
+                judge = self._is_same_fault if self._failed else self._is_fault
+                if not self._is_known(case) and judge(case):
+                    self._failed.append(case)
+                    return case
+        return None
+
+    def _is_wrong(self, case: Case) -> bool:
+        """Where the reference breaks a property too, the file is to blame; the sweeps say so."""
+        reference = self._traits.reference
+        right = predict(reference, case.mode, case.input)
+        return comparable(right, case.actual) and not explains(reference, case)
+
+    def _is_known(self, case: Case) -> bool:
+        return explains(self._excused, case) or any(
+            input == case.input or contains(case.input, input) for input in self._pinned
+        )
+
+    def _is_same_fault(self, case: Case) -> bool:
+        """Keep shrinking from slipping to another cause, which may be a note or a known fault."""
+        if explains(self._investigator.twin, self._failed[0]):
+            return explains(self._investigator.twin, case)
+        return case.symptom == self._failed[0].symptom
+
+    def _file(self, case: Case) -> None:
+        self._investigator.take(EngineReport(disagreements=[case], calls=[*self._watched.calls]))
+
+    def _findings(self, *, experiment: bool) -> tuple[Finding, ...]:
+        found = self._investigator.findings(experiment=experiment)
+        return self._baseline.apply(replace(self._frame, findings=tuple(found))).findings
+
+    def _is_fault(self, case: Case) -> bool:
+        self._file(case)
+        found = self._findings(experiment=False)
+        self._excused = self._investigator.excused(results.faults(found))
+        if results.faults(found):
+            return not self._is_known(case)  # diagnosing a known fault can turn up a new one
+        unexplained = [one for one in found if not results.proven_cause(one)]
+        if not unexplained:
+            return False
+        self._pinned += [from_call(one.call)[1] for one in unexplained if one.call]
+        if not self._is_known(case):
+            # It only shrank to a known input, as another fault with the same symptom can.
+            whole, self._baseline = self._baseline, self._baseline.without_counted()
+            if results.faults(self._findings(experiment=False)):
+                self._slipped = True
+                return True
+            self._baseline = whole
+        # Whatever else nothing explains would be folded into these, and accepted with them.
+        self._passed_over |= {(one.id, one.severity): one for one in found}
+        self._investigator = self._fresh()
+        return False
+
+    def _result(self, seconds: float) -> Result:
+        latest = {(one.id, one.severity): one for one in self._findings(experiment=True)}
+        if self._slipped and (case := self._verdicts[self.smallest or ""]):
+            own = write_up(self._traits, self._engine.info.name, Lead(case), "")
+            latest = {key: one for key, one in latest.items() if results.proven_cause(one)}
+            latest[own.id, own.severity] = own
+        findings, counts = tuple((self._passed_over | latest).values()), self._watched.counts
+        seat = replace(
+            self._frame.engines[0],
+            agreed=counts["answered"] - counts["diverged"] - counts["errored"],
+            diverged=counts["diverged"],
+            unsupported=counts["unsupported"],
+            errored=counts["errored"],
+        )
+        return replace(
+            self._frame,
+            verdict=verdict(findings, complete=counts["answered"] > 0),
+            cases=len(self._verdicts),
+            seconds=round(seconds, 1),
+            findings=findings,
+            engines=(seat,),
+            tokspec=version(),
+        )

@@ -1,0 +1,128 @@
+"""tokspec's checks as pytest tests: `test_port = suite("tokenizer.json", MyTokenizer)`."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from tokspec import hosting, settings
+from tokspec.hosting import Factory
+from tokspec.impl.errors import TokspecError, UsageError
+from tokspec.properties.claims import PROPERTIES
+from tokspec.properties.investigation import Role
+from tokspec.properties.sweeps.base import PROFILES, Profile
+from tokspec.trials import Trial, run
+
+__all__ = ["suite"]
+
+Name = str | os.PathLike[str]
+
+
+def _listed(given: object) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def suite(
+    models: Name | Sequence[Name] = (),
+    subjects: str | Factory | Sequence[str | Factory] = (),
+    *,
+    oracles: str | Sequence[str] = (),
+    same_as: Name | None = None,
+    regressions: Name | None = None,
+    corpus: Name | Sequence[Name] = (),
+    baseline: Name | None = None,
+    profile: Profile | None = None,
+    pattern: str | None = None,
+    timeout_seconds: float | None = None,
+) -> Callable[..., None]:
+    """Return a test function with a case for each model, engine and property.
+
+    Assign it to a name that starts with `test`. A subject is an ENGINE string, or a function that
+    takes the model's path and returns a tokenizer to run in this process. `same_as` is another
+    file that must tokenize as the one model does. What is left out is taken from the settings.
+    """
+    __tracebackhide__ = True
+    own = settings.load()
+    names = [os.fspath(model) for model in _listed(models)] or list(own.models)
+    engines: list[tuple[str | Factory, Role]] = [(one, "subject") for one in _listed(subjects)]
+    engines += [(one, "oracle") for one in _listed(oracles)]
+    if not engines and same_as is None:
+        engines += [(one, "subject") for one in own.subjects]
+        engines += [(one, "oracle") for one in own.oracles]
+    _require_sense(names, [engine for engine, _ in engines], same_as, profile)
+    common = Trial(
+        corpus=tuple(Path(one).absolute() for one in _listed(corpus) or own.corpus),
+        regressions=_absolute(regressions or own.regressions),
+        baseline=_absolute(baseline or own.baseline),
+        profile=profile or own.profile or "quick",
+        seed=own.seed or 0,
+        pattern=pattern or own.pattern,
+        timeout_seconds=timeout_seconds or own.timeout or Trial.timeout_seconds,
+    )
+    cases = [pytest.param(trial, id=id) for id, trial in _trials(common, names, engines, same_as)]
+
+    def test(request: pytest.FixtureRequest, trial: Trial) -> None:
+        try:
+            return run(trial, request)
+        except TokspecError as error:
+            message = f"tokspec: {error}"
+        pytest.fail(message, pytrace=False)
+
+    return pytest.mark.tokspec(pytest.mark.parametrize("trial", cases)(test))
+
+
+def _absolute(path: Name | None) -> Path | None:
+    return None if path is None else Path(path).absolute()
+
+
+def _require_sense(
+    models: list[str], engines: list[str | Factory], same_as: Name | None, profile: str | None
+) -> None:
+    """A suite without tests would pass, so it is refused."""
+    __tracebackhide__ = True
+    if not models:
+        raise UsageError("suite() has no model; pass one, or set `models` in the settings")
+    if not engines and same_as is None:
+        raise UsageError("suite() has nothing to test; pass a subject, oracles= or same_as=")
+    if same_as is not None and len(models) > 1:
+        raise UsageError("same_as= goes with one model; call suite() once for each pair")
+    if profile not in (None, *PROFILES):
+        raise UsageError(f"there is no profile {profile!r}; use {', '.join(PROFILES)}")
+    for engine in engines:
+        if not isinstance(engine, str) and not callable(engine):
+            raise UsageError(
+                f"a subject cannot be a {type(engine).__name__}; pass an ENGINE string, or a "
+                "function that takes the model's path and returns the tokenizer"
+            )
+
+
+def _short_names(models: list[str]) -> list[str]:
+    """Return as few of each path's last parts as tell the models apart."""
+    for depth in range(1, 5):
+        names = ["/".join(Path(model).parts[-depth:]) for model in models]
+        if len(set(names)) == len(names):
+            return names
+    return models
+
+
+def _trials(
+    common: Trial,
+    models: list[str],
+    engines: list[tuple[str | Factory, Role]],
+    same_as: Name | None,
+) -> Iterator[tuple[str, Trial]]:
+    checks = [*PROPERTIES, "sweeps", *["regressions"] * bool(common.regressions)]
+    for model, name in zip(models, _short_names(models), strict=True):
+        for engine, role in engines:
+            label = engine if isinstance(engine, str) else hosting.label(engine)
+            prefix = f"{name}-{label}" if len(engines) > 1 else name
+            seated = replace(common, model=model, engine=engine, role=role)
+            yield from ((f"{prefix}-{check}", replace(seated, check=check)) for check in checks)
+        if same_as:
+            yield (
+                f"{name}-equivalence",
+                replace(common, model=model, engine=os.fspath(same_as), check="equivalence"),
+            )

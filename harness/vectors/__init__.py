@@ -1,0 +1,1 @@
+"""Expected results for a port's own test suite."""

@@ -1,0 +1,121 @@
+"""Make vectors: answers that an oracle confirms and that no correct port can differ from."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.impl.unicode import ucd
+from tokspec.oracles import deviations, skew
+from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, Answer, Engine, Failure, Input, Mode
+from tokspec.oracles.variation import Variation, twin
+from tokspec.properties.cases import Case, comparable, explains, predict
+from tokspec.properties.faults import CATALOGUE
+from tokspec.properties.traits import Traits
+
+Settled = tuple[Answer, tuple[str, ...]] | None
+"""An answer and the oracles that gave it."""
+
+
+@dataclass(frozen=True)
+class Vector:
+    text: str
+    mode: Mode
+    ids: tuple[int, ...]
+    decoded: str | None
+    """None where no oracle confirmed it, or more than one answer is right."""
+    decoded_skipping: str | None
+    confirmed_by: tuple[str, ...]
+    clause: str = "IN-2"
+    catches: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        """Depends on the question alone, so it is the same in every file that asks it."""
+        return sha256(json.dumps([self.text, self.mode.options]).encode()).hexdigest()[:12]
+
+
+def allowed_variations(traits: Traits) -> list[Variation]:
+    """Return each way in which the spec lets a port differ on this model."""
+    found = [
+        fault.variation(params)
+        for fault in CATALOGUE.values()
+        if fault.allowed
+        for params in fault.instances(traits)
+    ]
+    tables = skew.tables_used(traits.definition)
+    groups = dict.fromkeys([tables, *((table,) for table in tables)] if tables else [])
+    return found + [skew.unicode_version(v, group) for group in groups for v in ucd.VERSIONS]
+
+
+class Notary:
+    """Puts the reference's answers to the oracles."""
+
+    def __init__(self, traits: Traits, oracles: Mapping[str, Engine]) -> None:
+        self.traits, self.oracles = traits, oracles
+        self.left_out: Counter[str] = Counter()
+        """How many questions were `open` to several answers, `unconfirmed` or `disputed`."""
+        self.dispute: tuple[str, Case] | None = None
+        """The first answer of an oracle that differs with no known deviation to explain it."""
+        twins = ((one, twin(traits.definition, [one])) for one in allowed_variations(traits))
+        self._allowed = [(v, t) for v, t in twins if v.wrap or t.definition != traits.definition]
+        self._twins: dict[str, Tokenizer] = {}
+
+    def vectors(self, mode: Mode, texts: Sequence[str], *, decoding: bool = True) -> list[Vector]:
+        """Return a vector for each text whose ids are settled."""
+        settled = zip(texts, self._settle(mode, texts), strict=True)
+        kept = [(text, tuple(one[0]), one[1]) for text, one in settled if one]  # type: ignore[arg-type]
+        lists: list[Input] = [ids for _, ids, _ in kept] if decoding else []  # type: ignore[misc]
+        whole, skipping = (
+            [one and str(one[0]) for one in self._settle(way, lists)] or [None] * len(kept)
+            for way in (DECODE, DECODE_SKIPPING)
+        )
+        return [
+            Vector(text, mode, ids, decoded, skipped, names)  # type: ignore[arg-type]
+            for (text, ids, names), decoded, skipped in zip(kept, whole, skipping, strict=True)
+        ]
+
+    def is_open(self, mode: Mode, input: Input, right: Answer) -> bool:
+        """Say whether a correct port may give another answer."""
+        ascii_only = isinstance(input, str) and input.isascii()
+        return any(
+            predict(tokenizer, mode, input) != right
+            for variation, tokenizer in self._allowed
+            if variation.clause != "UNI-2" or (mode.op == "encode" and not ascii_only)
+        )
+
+    def _settle(self, mode: Mode, inputs: Sequence[Input]) -> list[Settled]:
+        rights = {input: predict(self.traits.reference, mode, input) for input in inputs}
+        asked = [
+            input
+            for input, right in rights.items()
+            if not isinstance(right, Failure) and not self.is_open(mode, input, right)
+        ]
+        self.left_out["open"] += len(rights) - len(asked)
+        answers = {name: oracle.ask(mode, asked) for name, oracle in self.oracles.items() if asked}
+        settled: dict[Input, Settled] = {}
+        for at, input in enumerate(asked):
+            cases = {name: Case(mode, input, given[at]) for name, given in answers.items()}
+            right = rights[input]
+            names = tuple(name for name, case in cases.items() if case.actual == right)
+            if any(self._disputes(n, case, right) for n, case in cases.items() if n not in names):
+                self.left_out["disputed"] += 1
+            elif names:
+                settled[input] = right, names
+            else:
+                self.left_out["unconfirmed"] += 1
+        return [settled.get(input) for input in inputs]
+
+    def _disputes(self, name: str, case: Case, right: Answer) -> bool:
+        if case.failure or not comparable(right, case.actual):
+            return False
+        if name not in self._twins:
+            definition = self.traits.definition
+            known = deviations.known(self.oracles[name].info, definition)
+            self._twins[name] = twin(definition, known)
+        if explains(self._twins[name], case):
+            return False
+        self.dispute = self.dispute or (name, case)
+        return True

@@ -1,0 +1,161 @@
+"""Write vectors as JSON Lines, or as llama.cpp's `.inp` and `.out`."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+from tokspec.corpus import INP_MARKER, Corpus
+from tokspec.impl.definition import Definition
+from tokspec.impl.errors import UsageError
+from tokspec.impl.formats.whole_files import replacing
+from tokspec.jobs import OTHER_FILE
+from tokspec.ledger import version
+from tokspec.oracles.engine import ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED, Engine, EngineError
+from tokspec.oracles.opening import default_oracles, open_engine
+from tokspec.properties.sweeps.base import Profile
+from tokspec.properties.traits import Traits
+from tokspec.vectors import choosing
+from tokspec.vectors.choosing import Cover, Progress, Shape
+from tokspec.vectors.confirming import Notary, Vector
+
+SCHEMA = 1
+JSON_LINES = Shape((ENCODE, PLAIN, WRAPPED, PLAIN_WRAPPED), decoding=True)
+LLAMA_CPP = Shape((PLAIN,), decoding=False, holds=lambda text: INP_MARKER not in text)
+
+
+@dataclass(frozen=True)
+class Written:
+    paths: tuple[Path, ...]
+    count: int
+    cover: Cover
+    notary: Notary
+    left_out: list[str]
+    """Sentences on the oracles that were not used."""
+
+
+def llama_paths(output: Path) -> tuple[Path, Path]:
+    stem = output.name.removesuffix(".inp").removesuffix(".out")
+    return output.with_name(f"{stem}.inp"), output.with_name(f"{stem}.out")
+
+
+def export(
+    definition: Definition,
+    output: Path,
+    *,
+    shape: Shape = JSON_LINES,
+    oracles: Sequence[str] = (),
+    profile: Profile | None = None,
+    corpus: Corpus | None = None,
+    progress: Progress = lambda label, done, total: None,
+) -> Written:
+    """Write the cover, then the corpus, then all of `profile`. A failure leaves no file."""
+    with ExitStack() as stack:
+        engines, left_out = _started(stack, definition, oracles)
+        notary = Notary(Traits(definition), engines)
+        cover = Cover(notary, shape)
+        vectors: Iterable[Vector] = cover.vectors(progress)
+        if not vectors:
+            raise UsageError(
+                f"{' and '.join(engines)} confirmed no answer that this format can hold; "
+                "name another --oracle"
+            )
+        if corpus:
+            texts = (unit.given[0].inputs for unit in corpus.units())
+            own = (choosing.of_texts(notary, shape, batch, ()) for batch in texts)  # type: ignore[arg-type]
+            vectors = chain(vectors, chain.from_iterable(own))
+        if profile:
+            vectors = chain(vectors, choosing.swept(notary, shape, profile, progress))
+        if shape is LLAMA_CPP:
+            paths: tuple[Path, ...] = llama_paths(output)
+            count = _write_llama(paths[0], paths[1], _once_each(vectors))
+        else:
+            paths, count = (output,), _write_lines(output, notary, cover, _once_each(vectors))
+    return Written(paths, count, cover, notary, left_out)
+
+
+def _started(
+    stack: ExitStack, definition: Definition, named: Sequence[str]
+) -> tuple[dict[str, Engine], list[str]]:
+    specs, left_out = (list(named), []) if named else default_oracles(definition)
+    engines: dict[str, Engine] = {}
+    for spec in dict.fromkeys(specs):
+        if spec.startswith(OTHER_FILE):
+            raise UsageError(
+                f"{spec} is the reference again, so it confirms nothing; name a library"
+            )
+        try:
+            engine = stack.enter_context(closing(open_engine(spec, definition)))
+        except EngineError as error:
+            if named:
+                raise
+            left_out.append(f"{spec} was left out: {error}")
+            continue
+        name, number = engine.info.name, engine.info.version
+        engines[f"{name} {number}" if name in engines else name] = engine
+    if not engines:
+        raise UsageError(" ".join(["no oracle can confirm vectors for this model.", *left_out]))
+    return engines, left_out
+
+
+def _once_each(vectors: Iterable[Vector]) -> Iterator[Vector]:
+    seen: set[str] = set()
+    for vector in vectors:
+        if (id := vector.id) not in seen:
+            seen.add(id)
+            yield vector
+
+
+def _line(record: dict[str, object]) -> bytes:
+    # Pure ASCII survives any editor, and no reader takes a U+2028 for the end of a line.
+    return json.dumps(record).encode("ascii") + b"\n"
+
+
+def _write_lines(output: Path, notary: Notary, cover: Cover, vectors: Iterable[Vector]) -> int:
+    source, count = notary.traits.definition.source, 0
+    with tempfile.TemporaryFile() as body:  # the header comes first, and holds the count
+        for vector in vectors:
+            count += 1
+            record: dict[str, object] = {
+                "id": vector.id,
+                "clause": vector.clause,
+                "text": vector.text,
+                "options": vector.mode.options,
+                "ids": vector.ids,
+                "decoded": vector.decoded,
+                "decoded_skip_special": vector.decoded_skipping,
+                "confirmed_by": vector.confirmed_by,
+                "catches": vector.catches,
+            }
+            body.write(_line(record))
+        name = source.path.name if source.path else source.name
+        header: dict[str, object] = {
+            "schema": SCHEMA,
+            "tokspec": version(),
+            "model": {"name": name, "format": source.format, "sha256": source.sha256},
+            "oracles": [
+                {"name": name, "version": one.info.version, "reads": one.info.reads}
+                for name, one in notary.oracles.items()
+            ],
+            "cases": count,
+            "misses": cover.missed,
+        }
+        body.seek(0)
+        with replacing(output) as file:
+            file.write(_line(header))
+            shutil.copyfileobj(body, file)
+    return count
+
+
+def _write_llama(inputs: Path, outputs: Path, vectors: Iterable[Vector]) -> int:
+    count = 0
+    with replacing(inputs) as texts, replacing(outputs) as answers:
+        for vector in vectors:
+            count += 1
+            texts.write(f"{vector.text}\n{INP_MARKER}\n".encode())
+            answers.write("".join(f" {id}" for id in vector.ids).encode() + b"\n")
+    return count

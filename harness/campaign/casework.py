@@ -66,7 +66,9 @@ class Casework:
             harvest.unlearned += [lesson.key for lesson in gone]
             harvest.refuted += filter(recaller.has_refuted, gone)
             harvest.limits[name] = recaller.limits
-            if gone or name in self._stirred | self._investigated:
+            # Another worker's cause may have superseded a finding that still stands here.
+            unheard = not self._open.issuperset(self._written_up[name])
+            if gone or unheard or name in self._stirred | self._investigated:
                 harvest.sightings += self._changes(name)
         harvest.sightings += self._remarked()
 
@@ -95,6 +97,7 @@ class Casework:
         # A different answer may yet prove to be one that the spec allows. No answer never is.
         if case.failure not in ("", "error"):
             finding = write_up(self._traits, recaller.name, Lead(case), "")
+            self._written_up[recaller.name].setdefault(finding.id, replace(finding, count=0))
             news.sightings.append(
                 Sighting(self._filed(finding), fresh=finding.id not in self._open)
             )
@@ -184,7 +187,9 @@ class Casework:
         unchanged = {f.finding.id for f in stored if _is_same(f.finding, now.get(f.finding.id))}
         if now.keys() - unchanged:
             now = self._findings(name, experiment=True)
-        self._written_up[name] = now
+        announced, self._written_up[name] = self._written_up[name], now
+        for id in announced.keys() - now.keys():
+            harvest.sightings.append(Sighting(self._filed(announced[id]), "superseded"))
         for id, finding in now.items():
             harvest.sightings.append(Sighting(self._filed(finding), fresh=id not in unchanged))
         for filed, state in zip(stored, states, strict=True):

@@ -89,10 +89,8 @@ class Driver:
         for target in plan.targets:
             if target.model not in (GENERATED, *hashes):
                 parcels.find(target.model)
-        with store.transaction():
-            self._run = self._new_run()
-            store.put_run(self._run)
-            history = History(store)
+        # The run is stored with its first harvest, so a mistyped command leaves no trace.
+        self._run, history = self._new_run(), History(store)
         self._setting = Setting(store, self._run, history, hashes, plan.corpus, plan.only)
         self._courses = [Course(target, self._setting) for target in self._in_order(plan.targets)]
         self._posts: dict[Worker, _Post] = {}
@@ -144,17 +142,16 @@ class Driver:
             return reporting.result(self._store, without=stale, one_shard=True)
 
     def _step(self) -> bool:
-        if in_time := monotonic() < self._last_call:
-            workers = self._pool.workers()
-            for worker in workers:
-                post = self._posts.setdefault(worker, _Post())
-                if post.ticket is None:
-                    self._dispatch(worker, post, len(workers))
+        workers = self._pool.workers()
+        for worker in workers:
+            post = self._posts.setdefault(worker, _Post())
+            if post.ticket is None:
+                self._dispatch(worker, post, len(workers))
         if any(post.ticket for post in self._posts.values()):
             # Workers stop themselves. This is for one that is cut off from us.
-            if monotonic() > self._end + GRACE_SECONDS + 2:
+            if monotonic() > self._end + 2 * GRACE_SECONDS + 2:
                 return False
-        elif not in_time or not any(course.has_work for course in self._courses):
+        elif not any(map(self._is_due, self._courses)):
             return False
         try:
             post, event = self._events.get(timeout=0.25)
@@ -166,20 +163,30 @@ class Driver:
             self._fail(post, event)
         return True
 
+    def _overtime(self, course: Course) -> float:
+        """A run that compares nothing is of no use, so a model gets longer to start."""
+        return 0 if course.cases or course.target.model == GENERATED else GRACE_SECONDS
+
+    def _is_due(self, course: Course) -> bool:
+        return course.has_work and monotonic() < self._last_call + self._overtime(course)
+
     def _dispatch(self, worker: Worker, post: _Post, workers: int) -> None:
         now, ticket = monotonic(), None
-        seconds = min(max(self._plan.seconds / 30, 1), _LONGEST_TASK_SECONDS, self._last_call - now)
+        seconds = min(max(self._plan.seconds / 30, 1), _LONGEST_TASK_SECONDS)
+        seconds = min(seconds, max(self._last_call - now, 0))
         while not ticket and (course := self._course_for(post, workers)):
             post.course, ticket = course, course.take(seconds)
         if not ticket:
             # Load the model while another worker replays its findings.
             coming = (c for c in self._courses if c.stage in ("opening", "replaying"))
-            if post.course or not (course := next(coming, None)):
+            if post.course or now > self._last_call or not (course := next(coming, None)):
                 return
             post.course, ticket = course, Ticket(Opening(), spare=True)
         assert course
         post.ticket, post.since = ticket, now
-        limit = min(self._end - now, _TASK_LIMIT_SECONDS)
+        limit = min(
+            self._end - now + (0 if ticket.spare else self._overtime(course)), _TASK_LIMIT_SECONDS
+        )
         task = Task(course.target, ticket.work, course.knowledge, ticket.step.done, seconds, limit)
         threading.Thread(target=self._attend, args=(worker, post, task), daemon=True).start()
 
@@ -193,9 +200,9 @@ class Driver:
     def _course_for(self, post: _Post, workers: int) -> Course | None:
         """Keep a worker on its model for a shift; then move it to the one that is owed most."""
         now, own = monotonic(), post.course
-        if own and own.has_work and (now < post.shift_end or not own.has_begun):
+        if own and self._is_due(own) and (now < post.shift_end or not own.has_begun):
             return own
-        if not (courses := [course for course in self._courses if course.has_work]):
+        if not (courses := [course for course in self._courses if self._is_due(course)]):
             return None
         fair = self._plan.seconds * workers / len(self._courses)
         shift = min(fair / 2, _LONGEST_SHIFT_SECONDS)
@@ -246,7 +253,7 @@ class Driver:
         if course.visit and course.visit.model.format in _GENERATED_FORMATS:
             self._setting.formats.add(cast(Format, course.visit.model.format))
         for spec, reason in course.absent.items():
-            if spec in (*course.target.subjects, *course.target.oracles):
+            if spec in course.target.subjects:
                 self._listener.trouble(f"{course.name}: {reason}")
         self._require_something(course, " ".join([*course.absent.values(), *course.gaps]))
 

@@ -69,19 +69,17 @@ def seen_in(reached: Reached) -> bytes:
 
 
 def entries(traits: Traits, reached: Reached, texts: Iterable[str]) -> Iterator[Entry | None]:
-    """Yield for each text None, so that the caller can stop, or what it takes to reach the new."""
+    """Yield what it takes to reach anything new, and None after each text, as a place to stop."""
     seen, taken, for_tokens = seen_in(reached), set[int](), 0
     for text in texts:
-        entry = None
         kinds = [transitions, _clauses, _tokens][: 2 + (for_tokens < _MOST_FOR_TOKENS)]
         for kind in kinds if len(text) <= LONGEST_ENTRY else ():
             with suppress(EncodeError):
                 if new := {one for one in kind(traits, text) - taken if not holds(seen, one)}:
                     taken |= new
                     for_tokens += kind is _tokens
-                    entry = Entry(_minimised(traits, text, kind, new), tuple(sorted(new)))
-                    break
-        yield entry
+                    yield Entry(_minimised(traits, text, kind, new), tuple(sorted(new)))
+        yield None
 
 
 def _minimised(

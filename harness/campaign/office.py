@@ -48,17 +48,17 @@ class Office:
         try:
             self.send(self._run(task))
         except TokspecError as error:
-            self._clear()
+            self.clear()
             self.send(error)
         except OSError as error:
-            self._clear()
+            self.clear()
             self.send(Lost(str(error)))
         except Exception as error:
             traceback.print_exc()
-            self._clear()
+            self.clear()
             self.send(Lost(f"a bug in tokspec, {error!r:.300}; please report it"))
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         desk, self._desk = self._desk, None
         if desk:
             desk.close()
@@ -68,7 +68,7 @@ class Office:
     def _run(self, task: Task) -> Harvest:
         target = task.target
         if self._desk and self._desk.target != target:
-            self._clear()
+            self.clear()
         if target.model == GENERATED:
             return generating.run(task, self._scratch)
         if self._desk is None:

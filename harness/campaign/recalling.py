@@ -2,6 +2,7 @@
 
 from ast import literal_eval
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import cast
 
 from tokspec.campaign.kept import Lesson
@@ -9,7 +10,7 @@ from tokspec.campaign.tasks import Witnessed
 from tokspec.impl.errors import LoadError
 from tokspec.ledger import version
 from tokspec.oracles.engine import Engine
-from tokspec.oracles.variation import Stage, Variation, twin
+from tokspec.oracles.variation import Stage, Variation
 from tokspec.properties.cases import Case, explains
 from tokspec.properties.comparing import Asked, Limits
 from tokspec.properties.diagnosis import Recipe
@@ -89,14 +90,17 @@ class Recaller(Investigator):
                 self._recall_dead_end(lesson, case)
 
     def _recall_cause(self, recipe: Recipe, case: Case) -> None:
-        try:
-            cause = CATALOGUE[recipe[0]].variation(recipe[1])
-            holds = explains(twin(self.traits.definition, [*self._known, cause]), case)
-        except (LoadError, LookupError, TypeError, ValueError):  # another build's catalogue
+        if recipe in self._refuted or recipe in self._recipes:
             return
-        if holds and recipe not in self._refuted:
-            self._recipes[recipe], self._leads[cause] = cause, Lead(case, cause)
+        # Another build of tokspec may have another catalogue.
+        with suppress(LoadError, LookupError, TypeError, ValueError):
+            cause = self._recipes[recipe] = CATALOGUE[recipe[0]].variation(recipe[1])
             self._rebuild()
+            if explains(self.twin, case):
+                self._leads[cause] = Lead(case, cause)
+                return
+        self._recipes.pop(recipe, None)
+        self._rebuild()
 
     def _recall_dead_end(self, lesson: Lesson, case: Case) -> None:
         lead = Lead(case)

@@ -17,6 +17,7 @@ from tokspec.reports import wording
 from tokspec.reports.records import Checked, Finding, ModelInfo, Night, Result, Share
 
 COUNTS = ("agreed", "diverged", "unsupported", "errored")
+_NIGHTS_SHOWN = 180
 _SUPERSEDED = "What was learned later accounts for this input under another finding."
 
 
@@ -171,7 +172,7 @@ def result(store: Store, *, without: Collection[str] = (), one_shard: bool = Fal
     tallies = history.tally(f.finding.id for _, f in stored if f.finding.severity == "fault")
     nights = [
         _night(night, (visits if night is tonight else _visits(store, night)).values(), tally)
-        for night, tally in zip(history.nights, tallies, strict=True)
+        for night, tally in [*zip(history.nights, tallies, strict=True)][-_NIGHTS_SHOWN:]
     ]
     last = list({run.shard: run for run in tonight}.values())
     partial = not all(run.finished for run in last)

@@ -82,7 +82,8 @@ class Store:
     def hashes(self) -> dict[str, set[str]]:
         """Return, for each MODEL argument, the files that it has ever named."""
         found: dict[str, set[str]] = {}
-        for model, record in self._connection.execute("SELECT model, record FROM visits"):
+        argument = "json_extract(record, '$.model.argument')"
+        for model, record in self.rows(f"SELECT model, record FROM visits GROUP BY 1, {argument}"):
             found.setdefault(self.parse(Visit, record).model.argument, set()).add(model)
         return found
 

@@ -169,6 +169,15 @@ def _run(plan: "Plan", folder: Path, jobs: int | None, scheduler: str | None) ->
         return Driver(opened, pool, plan, Log()).run()
 
 
+def _is_store(place: Path) -> bool:
+    from tokspec import saved
+    from tokspec.campaign import store
+
+    if place.is_dir():
+        return store.file_of(place).exists() or not (place / saved.LATEST).exists()
+    return store.is_database(place)
+
+
 def _read(place: Path) -> "Result":
     """Return what a result file or a store holds."""
     from tokspec import saved
@@ -178,15 +187,14 @@ def _read(place: Path) -> "Result":
 
     if not place.exists():
         raise UsageError(f"there is no {place}; name a result file or a store's folder")
-    if place.is_dir() and not store.file_of(place).exists() and (place / saved.LATEST).exists():
-        place = place / saved.LATEST
-    if not place.is_dir() and not store.is_database(place):
-        try:
-            return storage.from_json(to_text(place.read_bytes()))
-        except (LoadError, storage.ResultError) as error:
-            raise UsageError(f"{place}: {error}") from None
-    with store.reading(place) as opened:
-        return reporting.result(opened)
+    if _is_store(place):
+        with store.reading(place) as opened:
+            return reporting.result(opened)
+    file = place / saved.LATEST if place.is_dir() else place
+    try:
+        return storage.from_json(to_text(file.read_bytes()))
+    except (LoadError, storage.ResultError) as error:
+        raise UsageError(f"{file}: {error}") from None
 
 
 def report(
@@ -194,6 +202,8 @@ def report(
         Path, typer.Argument(metavar="RESULT_OR_STORE", help="A --json file, or a --store folder.")
     ],
     baseline: Baseline = None,
+    settings: common.SettingsFile = None,
+    no_settings: common.NoSettings = False,
     json: common.Json = None,
     html: common.Html = None,
     junit: common.Junit = None,
@@ -208,9 +218,12 @@ def report(
 
     common.require_writable(json, html, junit, markdown)
     result = _read(place)
+    # A result file has had its baseline applied. A store holds faults as they are.
+    if baseline is None and _is_store(place):
+        baseline = common.read_settings(settings, no_settings).baseline
     if baseline:
         result = baselines.read(baseline).apply(result)
-    if result.nights and place.is_dir():
+    if _is_store(place) and place.is_dir():
         result = _kept(result, place, html=False)
     common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
 

@@ -1,0 +1,91 @@
+"""How a campaign's speed grows with its workers. Needs two idle cores, and the extra `dask`.
+
+python benchmarks/scaling.py [SECONDS [MODEL]]
+
+Each kind of pool fuzzes for SECONDS (25), timed from its first harvest of inputs so that loading
+the model does not count. Then each runs one fixed list of units on a port with bugs.
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from time import monotonic
+
+from tokspec.campaign import store
+from tokspec.campaign.clerk import LocalPool, Pool
+from tokspec.campaign.cluster import DaskPool
+from tokspec.campaign.driver import Driver, Listener, Plan
+from tokspec.campaign.tasks import Target
+from tokspec.reports.records import Result
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+from support.campaigns import cluster, wait_for  # noqa: E402
+
+NAIVE = f"py:{ROOT / 'examples' / 'python' / 'naive_port.py'}:Port"
+FIXED = ["everyday text", "first and last", "hazards", "notation", "regressions"]
+
+
+class Meter(Listener):
+    """Notes when the count of inputs first and last moved."""
+
+    def __init__(self) -> None:
+        self.first = self.last = (0, 0.0)
+
+    def progress(self, cases: int, seconds: float) -> None:
+        if cases > self.last[0]:
+            self.last = (cases, seconds)
+            self.first = self.first if self.first[0] else self.last
+
+    @property
+    def rate(self) -> float:
+        return (self.last[0] - self.first[0]) / (self.last[1] - self.first[1])
+
+
+def run(pool: Pool, plan: Plan, listener: Listener) -> Result:
+    with tempfile.TemporaryDirectory() as folder, store.writing(Path(folder)) as opened:
+        return Driver(opened, pool, plan, listener).run()
+
+
+def measure(make: Callable[[], Pool], seconds: float, model: str) -> tuple[float, object]:
+    """Return inputs a second, and what the fixed units found."""
+    with closing(make()) as pool:
+        wait_for(pool.workers)
+        # One sweep, as inputs of different sweeps differ in cost a hundredfold.
+        speed = Plan([Target(model, oracles=("hf",))], seconds, 1, only=["mixtures"])
+        run(pool, speed, meter := Meter())
+        fixed = Plan([Target("builtin:bytes.json", (NAIVE,))], 600, 1, only=FIXED)
+        result = run(pool, fixed, Listener())
+    return meter.rate, sorted((one.id, one.severity) for one in result.findings)
+
+
+def main(seconds: str = "25", model: str = "builtin:bytes.json") -> None:
+    began, budget = monotonic(), float(seconds)
+    figures = {
+        "one local worker": measure(lambda: LocalPool(1), budget, model),
+        "two local workers": measure(lambda: LocalPool(2), budget, model),
+    }
+    with cluster(2) as (address, _):
+
+        def both() -> Pool:
+            pool = DaskPool(address)
+            wait_for(lambda: len(pool.workers()) == 2)
+            return pool
+
+        figures["two Dask workers"] = measure(both, budget, model)
+    for name, (rate, _) in figures.items():
+        print(f"{name:18} {rate:9,.0f} inputs a second")
+    one, two, dask = (rate for rate, _ in figures.values())
+    print(f"two local workers check {two / one:.2f} times the inputs of one")
+    print(f"two Dask workers check {dask / two:.0%} of the inputs of two local ones")
+    first, *others = (found for _, found in figures.values())
+    same = bool(first) and all(found == first for found in others)
+    print(f"the same units give {'the same' if same else 'DIFFERENT'} findings: {first}")
+    print(f"{monotonic() - began:.0f} s in all")
+    sys.exit(0 if same else f"the others found {others}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -35,7 +35,8 @@ _BATCH_CHARACTERS = 200_000
 _BATCH_TEXTS = 2000
 _HEAD_BYTES = 8192
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_RECORD_START = re.compile(r'\s*\{\s*"[^\n]*(?<=")\s*:[^\n]*\}[ \t\r]*(\n|\Z)|\s*\{\s*"text"\s*:')
+_RECORD_START = re.compile(r'\s*\{[ \t]*(?=")(?P<text>[^\n]*?"text"\s*:)?')
+_INP_LINE = re.compile(f"[\r\n]{INP_MARKER}[ \t]*[\r\n]")
 _BINARY_STARTS = (b"%PDF", b"PK\x03\x04", b"PAR1", b"GGUF", b"\x89PNG", b"\x28\xb5\x2f\xfd")
 
 
@@ -80,13 +81,13 @@ class _File:
             data.seek(0)
             yield cast(IO[bytes], gzip.GzipFile(fileobj=data, mode="rb")) if zipped else data
 
-    def _lines(self, longest: int, newline: str = "") -> Iterator[tuple[int, str]]:
+    def _lines(self, longest: int) -> Iterator[tuple[int, str]]:
         """Yield numbered lines with their ends. A line over `longest` comes in parts."""
         name = self._encoding.removesuffix("-sig").upper()
         errors = "surrogateescape" if name == "UTF-8" else "surrogatepass"
         number = 1
         with self._bytes() as data:
-            text = io.TextIOWrapper(data, self._encoding, errors, newline)
+            text = io.TextIOWrapper(data, self._encoding, errors, newline="")
             try:
                 for line in iter(partial(text.readline, longest), ""):
                     if not line.isascii() and _SURROGATE.search(line):
@@ -104,13 +105,17 @@ class _File:
 
     def texts(self, *, lines: bool = False) -> Iterator[str]:
         suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
-        if suffix in (".jsonl", ".ndjson"):
-            return self._of_records(self.records())
-        if suffix == ".inp" or re.search(f"\n{INP_MARKER}\r?\n", self._head):
+        in_lines = suffix in (".jsonl", ".ndjson")
+        if suffix == ".inp" or (not in_lines and _INP_LINE.search(self._head)):
             return self._separated()
-        if suffix == ".json" and (whole := self._whole_json()) is not None:
-            return self._of_records([(1, whole)])
-        if _RECORD_START.match(self._head) and (self._named or suffix == ".json"):
+        first = _RECORD_START.match(self._head)
+        if suffix == ".json" or (in_lines and self._head.lstrip().startswith("[")):
+            # Other programs' JSON in a folder, with comments perhaps, is still text.
+            strict = self._named and not in_lines and not first
+            if (whole := self._whole_json(strict=strict)) is not None:
+                return self._of_records([(1, whole)])
+        # A log may start with an object too, so other names take the key "text" to be records.
+        if in_lines or (first and self._named and (suffix in ("", ".json") or first["text"])):
             return self._of_records(self.records())
         return self._blocks(lines)
 
@@ -130,15 +135,20 @@ class _File:
             problem = "it is too deep, or a number is too long"
         raise self._bad(number, f'it is not JSON ({problem}); write one {{"text": ...}} a line')
 
-    def _whole_json(self) -> Any:
+    def _whole_json(self, *, strict: bool) -> Any:
         size, parts = 0, []
         for _, line in self._lines(LONGEST_RECORD):
             if (size := size + len(line)) >= LONGEST_RECORD:
+                if strict:
+                    raise UsageError(f"{self.path} is too large for one value; make it JSON Lines")
                 return None
             parts.append(line)
         try:
             value = json.loads("".join(parts), strict=False)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
+            if strict and parts:
+                problem = f"it is not JSON ({getattr(error, 'msg', 'too deep')}); mend it"
+                raise self._bad(getattr(error, "lineno", 1), problem) from None
             return None
         return value if any(True for _ in _strings(value)) else None
 
@@ -157,12 +167,12 @@ class _File:
 
     def _separated(self) -> Iterator[str]:
         parts: list[str] = []
-        for _, line in self._lines(LONGEST_RECORD, "\n"):
-            if line.rstrip("\r\n") != INP_MARKER:
+        for _, line in self._lines(LONGEST_RECORD):
+            if line.rstrip() != INP_MARKER:
                 parts.append(line)
                 continue
             # The line end before the marker belongs to it, and is of the same kind as its own.
-            yield "".join(parts).removesuffix("\r\n" if line.endswith("\r\n") else "\n")
+            yield "".join(parts).removesuffix(line[len(INP_MARKER) :].strip(" \t") or "\n")
             parts = []
         if parts:
             yield "".join(parts)

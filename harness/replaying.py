@@ -8,6 +8,7 @@ from tokspec.impl.errors import UsageError
 from tokspec.oracles.engine import Engine
 from tokspec.properties import growth
 from tokspec.properties.cases import Case, Question, ask_in_order, comparable, explains, predict
+from tokspec.properties.claims import WITHOUT_THE_REFERENCE
 from tokspec.properties.comparing import EngineReport
 from tokspec.properties.findings import Lead, write_up
 from tokspec.properties.investigation import Investigator, Role
@@ -107,12 +108,12 @@ def _timed(traits: Traits, engine: Engine, finding: Finding) -> Finding:
         return replace(finding, summary=summary, status="still failing")
     if case.failure:
         return _still(finding, write_up(traits, finding.engine, Lead(case), ""))
-    return _fixed(finding, "Its time now grows with the length of the text.")
+    return _fixed(finding, "Its time is now in step with the length of the text.")
 
 
 def _on_the_file(traits: Traits, finding: Finding, text: object) -> Finding:
-    if not isinstance(text, str):
-        return _undecided(finding, "It records no text.")
+    if not isinstance(text, str) or finding.property not in WITHOUT_THE_REFERENCE:
+        return _undecided(finding, "It is about files; run the command that found it again.")
     remarks = Remarks()
     remarks.observe(traits, [text])
     kind = (finding.property, finding.severity)

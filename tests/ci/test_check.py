@@ -68,6 +68,7 @@ def test_earlier_calls_are_made_first(tokspec):
     [
         ({"op": "decode", "ids": [1]}, {}, "Cannot tell"),
         ({"text": "a"}, {"property": "determinism"}, "Cannot tell"),
+        ({"text": "a"}, {"property": "equivalence", "engine": ""}, "Cannot tell"),
         ({"text": "a", "options": {"what": True}}, {}, "unknown option"),
         ({"op": "decode", "text": "a"}, {}, "must encode a text"),
     ],

@@ -40,6 +40,8 @@ def test_every_encoding_gives_the_same_text(read, encoding):
         ("unnamed", JSON_LINES),
         ("lines.json", JSON_LINES),
         ("array.json", json.dumps(TEXTS, indent=1)),
+        ("array.jsonl", json.dumps(TEXTS, indent=1)),
+        ("spaced.inp", "".join(f"{text}\r__ggml_vocab_test__ \r" for text in TEXTS)),
         ("strings.JSONL", "\n".join(map(json.dumps, TEXTS))),
         ("packed.jsonl.gz", gzip.compress(JSON_LINES.encode())),
         ("cases.inp", "".join(f"{text}\n__ggml_vocab_test__\n" for text in TEXTS)),
@@ -55,6 +57,10 @@ def test_each_form_gives_the_same_documents(read, name, data):
 def test_a_record_without_text_gives_every_string_in_it(read):
     chat = {"id": 1, "messages": [{"role": "user", "content": "Hi\n"}]}
     assert read("chat.jsonl", json.dumps(chat)) == ["user", "Hi\n"]
+
+
+def test_a_log_that_starts_with_an_object_is_plain_text(read):
+    assert read("a.log", '{"level": "info"}\nstarted') == ['{"level": "info"}\nstarted']
 
 
 def test_a_carriage_return_before_a_separator_is_text(read):
@@ -80,9 +86,10 @@ def test_the_cases_of_llama_cpp_are_as_many_as_their_answers():
         ("a.txt", "abc".encode("utf-16")[:-1], "cut short"),
         ("a.gz", gzip.compress(b"text " * 999)[:-9], "cannot read the corpus"),
         ("a.parquet", b"PAR1\x15\x00", "is not text"),
+        ("a.json", '[\n"a",\n"b" "c"]', "line 3: it is not JSON"),
         ("a.txt", b"", "holds no text"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_input_is_refused_before_the_first_document(tmp_path, name, data, message):
     (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)

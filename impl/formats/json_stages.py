@@ -9,6 +9,7 @@ from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.json_nodes import REQUIRED, Node
 from tokspec.impl.patterns.classes import Dialect
 from tokspec.impl.patterns.pattern import Pattern
+from tokspec.impl.patterns.translation import with_folded_properties
 from tokspec.impl.stages import decoders, normalizers, splitters
 from tokspec.impl.stages.charsmap import Charsmap, Precompiled
 from tokspec.impl.stages.splitters import Behavior, Scheme, Split
@@ -182,7 +183,8 @@ class StageReader:
         if self.version == "1.0":
             return Pattern(node.get("Regex", str))
         regex = node.child("Regex")
-        return Pattern(regex.get("pattern", str), regex.choice("syntax", _DIALECTS))
+        pattern = Pattern(regex.get("pattern", str), regex.choice("syntax", _DIALECTS))
+        return with_folded_properties(pattern)
 
 
 def _byte_level(node: Node) -> Iterator[Step]:

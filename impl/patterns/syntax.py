@@ -59,6 +59,13 @@ def parse(source: str, dialect: Dialect, version: str = ucd.PATTERN_VERSION) -> 
     return found
 
 
+def unfolded_properties(source: str) -> list[tuple[int, int, CharSet]]:
+    """Return where Oniguruma leaves `\\p` alone under `(?i)`, and its set with case ignored."""
+    parser = _Parser(source, "oniguruma", ucd.PATTERN_VERSION)
+    parser.alternatives(_Flags(multi_line=True), depth=0)
+    return parser.unfolded
+
+
 def _assertion(*parts: Part) -> Fragment:
     return Fragment(parts, nullable=True)
 
@@ -70,6 +77,7 @@ class _Parser:
         self.at = 0
         self.has_named_group = False
         self.closed_groups = 0
+        self.unfolded: list[tuple[int, int, CharSet]] = []
         self.folded_run = ""
 
     def refuse(self, what: str) -> NoReturn:
@@ -292,6 +300,7 @@ class _Parser:
         return letter
 
     def property(self, flags: _Flags, *, negated: bool, in_brackets: bool) -> CharSet:
+        start = self.at - len("\\p")
         braced = self.take_match(_PROPERTY)
         if not braced and self.oniguruma:
             self.refuse("\\p without braces")
@@ -301,9 +310,13 @@ class _Parser:
             self.refuse(f"the property {brief(name)}")
         if self.oniguruma and name.lower() == "word":
             found = classes.word(self.dialect, self.version, in_brackets=in_brackets)
-        if flags.ignore_case and not self.oniguruma:
-            found = classes.case_closure(found)
-        return ~found if negated != bool(braced and braced[1]) else found
+        negated = negated != bool(braced and braced[1])
+        if flags.ignore_case and (closure := classes.case_closure(found)) != found:
+            if not self.oniguruma:
+                found = closure
+            elif not in_brackets:
+                self.unfolded.append((start, self.at, ~closure if negated else closure))
+        return ~found if negated else found
 
     def brackets(self, flags: _Flags, depth: int, *, nested: bool = False) -> CharSet:
         if depth > MAX_DEPTH:

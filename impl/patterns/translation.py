@@ -1,11 +1,11 @@
-"""Write a fancy-regex pattern in Oniguruma's syntax, with the same meaning."""
+"""Carry a pattern's meaning between fancy-regex and Oniguruma's syntax."""
 
 import re
 from contextlib import suppress
 
 from tokspec.impl.errors import UnsupportedError, brief
 from tokspec.impl.patterns.pattern import Pattern
-from tokspec.impl.patterns.syntax import Part
+from tokspec.impl.patterns.syntax import Part, unfolded_properties
 from tokspec.impl.unicode.charset import SCALARS
 from tokspec.spec import implements
 
@@ -29,6 +29,16 @@ def to_oniguruma(pattern: Pattern) -> str:
         raise UnsupportedError(
             f"the pattern {brief(pattern.source)} cannot be written in Oniguruma's syntax"
         ) from None
+
+
+@implements("PAT-3")
+def with_folded_properties(pattern: Pattern) -> Pattern:
+    """Return what tokenizers 1.x makes of Oniguruma's syntax: `(?i)` reaches into `\\p` too."""
+    source = pattern.source
+    if pattern.dialect == "oniguruma":
+        for start, end, members in reversed(unfolded_properties(source)):
+            source = f"{source[:start]}(?-i:{_spell(members)}){source[end:]}"
+    return Pattern(source, pattern.dialect)
 
 
 def _with_flag_groups(source: str) -> str:

@@ -273,3 +273,12 @@ def test_version_2_names_its_roles():
     file = document(version="2.0", model=bpe(byte_level=False), role_to_token={"eos_token": "</s>"})
     source = define(file).source
     assert (source.format, source.roles) == ("tokenizer.json 2.0", {"eos": 1})
+
+
+@checks("PAT-3")
+@pytest.mark.parametrize(("source", "ids"), [(r"(?i:\p{Lu})", []), (r"(?i:\P{Lu})", [4])])
+def test_version_2_ignores_case_in_a_property_even_in_onigurumas_syntax(source, ids):
+    pattern = {"Regex": {"pattern": source, "syntax": "oniguruma"}}
+    delete = {"type": "Replace", "pattern": pattern, "content": ""}
+    file = document(version="2.0", model=bpe(byte_level=False), normalizer=delete)
+    assert ours(file).encode("ab") == ids

@@ -7,6 +7,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError, brief
 from tokspec.impl.models import merging
 from tokspec.impl.stages.added import AddedToken
+from tokspec.impl.stages.decoders import SentencePieceDecoder
 from tokspec.impl.stages.splitters import MarkWords, Metaspace
 from tokspec.impl.stages.steps import Piece, Step
 from tokspec.spec import implements
@@ -124,7 +125,9 @@ def decode_tokens(definition: Definition, tokens: list[str]) -> str:
 def surfaces(definition: Definition, ids: Iterable[int], *, skip_special: bool) -> list[str]:
     """Return the token texts that the decoder starts from."""
     added, tokens, silent = definition.added_surfaces, definition.tokens, definition.silent
-    skipped = definition.skippable if skip_special else ()
+    # SentencePiece's decoder drops control tokens itself, and each still ends a run of bytes.
+    drops_them = definition.decoders and isinstance(definition.decoders[0], SentencePieceDecoder)
+    skipped = definition.skippable if skip_special and not drops_them else ()
     try:
         return [
             added[id] if id in added else tokens[id]

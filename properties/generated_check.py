@@ -58,12 +58,15 @@ def compare(definition: Definition, texts: Sequence[str], oracle: Engine) -> Com
 def _id_lists(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[tuple[int, ...]]:
     everything = sorted(tokenizer.definition.tokens)
     seen = [token.id for token in tokenizer.definition.added]
+    rng = Random(0)
+    intruders = seen or everything[:3]
     for text in texts:
         if not isinstance(ids := answer(tokenizer, ENCODE, text), Failure):
             yield (used := tuple(map(int, ids)))
-            seen += used
-    rng = Random(0)
-    for length in range(len(texts)):
+            at = rng.randint(0, len(used))  # perhaps between the bytes of a character
+            yield (*used[:at], rng.choice(intruders), *used[at:])
+            seen = [*seen, *used]
+    for length in range(len(texts) // 2):
         yield tuple(
             rng.choice(rng.choice([seen, everything]) or everything) for _ in range(length % 7)
         )

@@ -9,7 +9,7 @@ from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.json_nodes import REQUIRED, Node
 from tokspec.impl.patterns.classes import Dialect
 from tokspec.impl.patterns.pattern import Pattern
-from tokspec.impl.patterns.translation import with_folded_properties
+from tokspec.impl.patterns.translation import with_fancy_classes
 from tokspec.impl.stages import decoders, normalizers, splitters
 from tokspec.impl.stages.charsmap import Charsmap, Precompiled
 from tokspec.impl.stages.splitters import Behavior, Scheme, Split
@@ -184,7 +184,7 @@ class StageReader:
             return Pattern(node.get("Regex", str))
         regex = node.child("Regex")
         pattern = Pattern(regex.get("pattern", str), regex.choice("syntax", _DIALECTS))
-        return with_folded_properties(pattern)
+        return with_fancy_classes(pattern)
 
 
 def _byte_level(node: Node) -> Iterator[Step]:

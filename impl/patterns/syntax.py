@@ -59,11 +59,11 @@ def parse(source: str, dialect: Dialect, version: str = ucd.PATTERN_VERSION) -> 
     return found
 
 
-def unfolded_properties(source: str) -> list[tuple[int, int, CharSet]]:
-    """Return where Oniguruma leaves `\\p` alone under `(?i)`, and its set with case ignored."""
+def classes_in_fancy_regex(source: str) -> list[tuple[int, int, CharSet]]:
+    """Return the places in an Oniguruma pattern where fancy-regex has another set, with it."""
     parser = _Parser(source, "oniguruma", ucd.PATTERN_VERSION)
     parser.alternatives(_Flags(multi_line=True), depth=0)
-    return parser.unfolded
+    return parser.in_fancy_regex
 
 
 def _assertion(*parts: Part) -> Fragment:
@@ -77,7 +77,7 @@ class _Parser:
         self.at = 0
         self.has_named_group = False
         self.closed_groups = 0
-        self.unfolded: list[tuple[int, int, CharSet]] = []
+        self.in_fancy_regex: list[tuple[int, int, CharSet]] = []
         self.folded_run = ""
 
     def refuse(self, what: str) -> NoReturn:
@@ -315,7 +315,7 @@ class _Parser:
             if not self.oniguruma:
                 found = closure
             elif not in_brackets:
-                self.unfolded.append((start, self.at, ~closure if negated else closure))
+                self.in_fancy_regex.append((start, self.at, ~closure if negated else closure))
         return ~found if negated else found
 
     def brackets(self, flags: _Flags, depth: int, *, nested: bool = False) -> CharSet:
@@ -354,6 +354,8 @@ class _Parser:
             found = classes.posix(name[2], self.dialect, self.version)
             if found is None:
                 self.refuse(f"the class {name[0]}")
+            narrow = classes.posix(name[2], "fancy_regex", self.version) or found
+            self.in_fancy_regex.append((*name.span(), ~narrow if name[1] else narrow))
             return ~found if name[1] else found
         character = self.next_character()
         if character == "[":

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from tokspec.impl.errors import UnsupportedError, brief
 from tokspec.impl.patterns.pattern import Pattern
-from tokspec.impl.patterns.syntax import Part, unfolded_properties
+from tokspec.impl.patterns.syntax import Part, classes_in_fancy_regex
 from tokspec.impl.unicode.charset import SCALARS
 from tokspec.spec import implements
 
@@ -31,13 +31,18 @@ def to_oniguruma(pattern: Pattern) -> str:
         ) from None
 
 
-@implements("PAT-3")
-def with_folded_properties(pattern: Pattern) -> Pattern:
-    """Return what tokenizers 1.x makes of Oniguruma's syntax: `(?i)` reaches into `\\p` too."""
+@implements("PAT-2", "PAT-3")
+def with_fancy_classes(pattern: Pattern) -> Pattern:
+    """Return what tokenizers 1.x makes of Oniguruma's syntax, which it runs on fancy-regex.
+
+    POSIX classes are ASCII, and `(?i)` reaches into `\\p`.
+    """
     source = pattern.source
     if pattern.dialect == "oniguruma":
-        for start, end, members in reversed(unfolded_properties(source)):
-            source = f"{source[:start]}(?-i:{_spell(members)}){source[end:]}"
+        for start, end, members in reversed(classes_in_fancy_regex(source)):
+            in_brackets = source[start] == "["
+            spelled = _spell(members) if in_brackets else f"(?-i:{_spell(members)})"
+            source = source[:start] + spelled + source[end:]
     return Pattern(source, pattern.dialect)
 
 

@@ -275,10 +275,13 @@ def test_version_2_names_its_roles():
     assert (source.format, source.roles) == ("tokenizer.json 2.0", {"eos": 1})
 
 
-@checks("PAT-3")
-@pytest.mark.parametrize(("source", "ids"), [(r"(?i:\p{Lu})", []), (r"(?i:\P{Lu})", [4])])
-def test_version_2_ignores_case_in_a_property_even_in_onigurumas_syntax(source, ids):
+@checks("PAT-2", "PAT-3")
+@pytest.mark.parametrize(
+    ("source", "left"),
+    [(r"(?i:\p{Lu})", "1"), (r"(?i:\P{Lu})", "aé"), ("[[:alpha:]]", "é1"), ("[[:^alpha:]]", "a")],
+)
+def test_version_2_has_fancy_regexs_classes_even_in_onigurumas_syntax(source, left):
     pattern = {"Regex": {"pattern": source, "syntax": "oniguruma"}}
     delete = {"type": "Replace", "pattern": pattern, "content": ""}
     file = document(version="2.0", model=bpe(byte_level=False), normalizer=delete)
-    assert ours(file).encode("ab") == ids
+    assert define(file).normalize("aé1") == left

@@ -1,4 +1,5 @@
 import pytest
+import sentencepiece
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -56,6 +57,15 @@ def test_a_long_run_is_streamed_without_decoding_it_all_again(name, monkeypatch)
     monkeypatch.setattr(reference, "decode_tokens", watched)
     assert "".join(tokenizer.stream(ids)) == text
     assert max(windows) < 50
+
+
+@checks("DEC-10")
+@pytest.mark.parametrize("skip_special", [False, True])
+def test_in_a_sentencepiece_model_a_control_token_ends_a_run_of_bytes(skip_special):
+    tokenizer = BUILT_IN["spm.model"]
+    ids = list(map(tokenizer.token_to_id, ["<0xDD>", "</s>", "<0x9F>"]))
+    oracle = sentencepiece.SentencePieceProcessor(model_file=str(corpora.builtin("spm.model")))
+    assert tokenizer.decode(ids, skip_special) == oracle.decode(ids) == "\ufffd\ufffd"
 
 
 @checks("DEC-1")

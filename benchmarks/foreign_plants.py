@@ -122,7 +122,10 @@ def marker_missed_after_backslash(self, text, parse_special=True, add_special=Fa
 
 @plant("qwen", "added")
 def marker_tolerates_inner_space(self, text, parse_special=True, add_special=False):
-    return self.right(re.sub(r"<\| (im_\w+)\|>|<\|(im_\w+) \|>", r"<|\1\2|>", text), parse_special)
+    return self.right(
+        re.sub(r"<\| (im_start|im_end)\|>|<\|(im_start|im_end) \|>", r"<|\1\2|>", text),
+        parse_special,
+    )
 
 
 @plant("qwen", "added normalize input")

@@ -22,6 +22,7 @@ from tokspec.properties.cases import Case, Question, comparable, explains, fit, 
 from tokspec.properties.comparing import Limits
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.base import Params
+from tokspec.properties.faults.skew import is_recent
 from tokspec.properties.shrinking import Effort, shrink
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import EVERY_MODE, distinct, spread
@@ -43,6 +44,11 @@ def general_probes(traits: Traits) -> list[Input]:
     names = ("everyday text", "added tokens", "first and last", "mixtures", "class strings")
     batches = (batch for name in names for batch in Unit(name, "quick", seed=-1).batches(traits))
     return [input for batch in batches for input in spread(batch.inputs, 110) if len(input) < 80]
+
+
+def refutes(counterexample: Input, witness: Input) -> bool:
+    """Say whether a wrong prediction counts: on a recent character, skew may cancel a fault."""
+    return is_recent(witness) or not is_recent(counterexample)
 
 
 def _neighbourhood(traits: Traits, input: Input) -> list[Input]:
@@ -216,7 +222,10 @@ class Trial:
         start, candidate.checked = candidate.checked, len(self._calm)
         fresh = self._calm[start:][::-1]  # the latest probes are the sharpest
         fresh.sort(key=lambda calm: len(calm[1]) > 300)
-        return any(predict(candidate.twin, mode, input) != seen for mode, input, seen in fresh)
+        wrong = (
+            input for mode, input, seen in fresh if predict(candidate.twin, mode, input) != seen
+        )
+        return any(refutes(input, self.case.input) for input in wrong)
 
     def _misses(self, candidate: _Candidate, questions: list[Question]) -> int:
         cases = (

@@ -17,7 +17,7 @@ from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import claims, growth
 from tokspec.properties.cases import Case, Question, comparable, contains, explains, predict
 from tokspec.properties.comparing import Asked, EngineReport, Limits
-from tokspec.properties.diagnosis import Recipe, Trial
+from tokspec.properties.diagnosis import Recipe, Trial, refutes
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.findings import Lead, write_up
 from tokspec.properties.history import Replayer
@@ -94,7 +94,8 @@ class Investigator:
             if predict(self.twin, mode, input) == right:
                 continue
             for recipe, cause in list(self._recipes.items()):
-                if predict(self._with_only(cause), mode, input) != right:
+                wrong = predict(self._with_only(cause), mode, input) != right
+                if wrong and refutes(input, self._leads[cause].case.input):
                     self._refuted.add(recipe)
                     del self._recipes[recipe]
                     lead = self._leads.pop(cause)

@@ -111,6 +111,32 @@ def wordpiece_cleanup_skipped(definition: Definition) -> Definition:
 
 
 @fault.decode(
+    "first-token-loses-prefix",
+    "DEC-8",
+    "The first token loses its continuing prefix",
+    "The WordPiece decoder removes ## from every token but the first.",
+    probes=odd_ids,
+)
+def first_token_loses_prefix(inner: Tokenizer, ids: list[int], skip: bool) -> str:
+    steps = (s for s in inner.definition.decoders if isinstance(s, decoders.JoinWords))
+    return inner.decode(ids, skip).removeprefix(next((step.prefix for step in steps), ""))
+
+
+@fault.decode(
+    "control-skipped-too-late",
+    "DEC-1",
+    "Skipped control tokens leave their mark on the spacing",
+    "Drop control tokens before the decoder runs, not from the text that it gives.",
+    probes=odd_ids,
+)
+def control_skipped_too_late(inner: Tokenizer, ids: list[int], skip: bool) -> str:
+    text, definition = inner.decode(ids), inner.definition
+    for id in definition.skippable.intersection(ids) if skip else ():
+        text = text.replace(definition.tokens[id], "")
+    return text
+
+
+@fault.decode(
     "decoded-text-trimmed",
     "DEC-6",
     "Whitespace is trimmed from the decoded text",

@@ -25,6 +25,7 @@ fault = Shelf("decode")
     probes=odd_ids,
     detail="by the rule `{0}`",
     allowed=True,
+    first=True,
 )
 def replacement_count(definition: Definition, rule: IllFormed) -> Definition:
     def change(step: Decoder) -> Decoder | None:
@@ -132,3 +133,21 @@ def ill_formed_not_replaced(definition: Definition, way: str) -> Definition:
 )
 def wrong_output_encoding(definition: Definition, encoding: str) -> Definition:
     return _handled(definition, lambda data: data.decode(encoding, "replace"))
+
+
+@fault.edit(
+    "byte-tokens-lose-bom",
+    "DEC-5",
+    "A run of byte tokens loses a leading U+FEFF",
+    "Decode the bytes as plain UTF-8; JavaScript's TextDecoder needs ignoreBOM.",
+    probes=lambda traits: ["a\ufeffb", "\ufeff", *odd_ids(traits)],
+)
+def byte_tokens_lose_bom(definition: Definition) -> Definition:
+    def change(step: Decoder) -> Decoder | None:
+        if not isinstance(step, ByteFallback):
+            return None
+        return _Handled(
+            step, lambda data: decoders.to_text(data, step.ill_formed).removeprefix("\ufeff")
+        )
+
+    return swapped(definition, change)

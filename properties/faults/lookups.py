@@ -184,6 +184,27 @@ def unknown_dropped(model: Model, piece: str, merge: Merge) -> list[int]:
     return [id for id in model.encode(piece, merge) if id != unk]
 
 
+def _with_missing_bytes(traits: Traits) -> list[str]:
+    missing = [chr(byte) for byte in range(128) if byte not in traits.byte_ids]
+    return [
+        word[:1] + c + word[1:] for c in missing[:6] + atoms.RARE for word in traits.common[:20]
+    ]
+
+
+@fault.piece(
+    "unknown-dropped-after-merging",
+    "BPE-4",
+    "A character without a token keeps its neighbours from merging",
+    "With no unk token, drop such a character before merging, not after.",
+    probes=_with_missing_bytes,
+)
+def unknown_dropped_after_merging(model: Model, piece: str, merge: Merge) -> list[int]:
+    if model.unk is not None or getattr(core(model), "byte_fallback", False):
+        return model.encode(piece, merge)
+    runs = ("".join(run) for known, run in groupby(piece, key=model.ids.__contains__) if known)
+    return [id for run in runs for id in model.encode(run, merge)]
+
+
 @fault.piece(
     "unknowns-not-fused",
     "UNIGRAM-2",

@@ -74,7 +74,7 @@ def user_defined_treated_as_control(definition: Definition) -> Definition:
     "Plain text yields one control id",
     "Mark this token as special, so that parse_special governs it.",
     guess=present,
-    plant=lambda traits: each(*[t.content for t in traits.added if t.special][-1:]),
+    plant=lambda traits: each(*[t.content for t in traits.added if t.special][1:][-1:]),
     probes=probes,
     detail="{0!r}",
     narrow=True,

@@ -193,7 +193,7 @@ def extra_normalizer(definition: Definition, kind: str) -> Definition:
     "The whole text is normalized before added tokens are cut out",
     "Cut added tokens out of the raw text, then run only the normalizers that the file declares.",
     variants=each(*_EXTRAS),
-    plant=lambda traits: each("NFKC") if any(t.matched for t in traits.added) else [],
+    plant=lambda traits: each("NFKC") if traits.definition.cutters[0].tokens else [],
     probes=lambda traits, _: [
         *probes(traits),
         *(token.content + "\u0338" for token in traits.typical_added),

@@ -7,6 +7,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.unicode import ucd
 from tokspec.impl.unicode.charset import CharSet
 from tokspec.oracles import skew
+from tokspec.oracles.engine import Input
 from tokspec.properties.faults import cutting, sets
 from tokspec.properties.faults.base import Evidence, Params, Shelf
 from tokspec.properties.sweeps import characters
@@ -32,6 +33,11 @@ def _unsettled() -> CharSet:
     return CharSet.union([*_changes(), CharSet.parse("10D0-10FF 13A0-13FF")])
 
 
+def is_recent(input: Input) -> bool:
+    """Say whether `input` holds a character that real Unicode versions disagree on."""
+    return isinstance(input, str) and not input.isascii() and any(c in _unsettled() for c in input)
+
+
 def _probes(traits: Traits, *_: object) -> list[str]:
     chosen = [c for changed in _changes() for c in sets.sample(changed, 3)]
     shapes = ("a@b", "x@\u0334", "@@")
@@ -47,8 +53,7 @@ def _versions(traits: Traits, *, in_split: bool) -> list[Params]:
 
 
 def _guess(evidence: Evidence, *, in_split: bool) -> list[Params]:
-    recent = any(character in _unsettled() for character in evidence.text)
-    return _versions(evidence.traits, in_split=in_split) if recent else []
+    return _versions(evidence.traits, in_split=in_split) if is_recent(evidence.text) else []
 
 
 def _at_version(definition: Definition, version: str, *tables: skew.Table) -> Definition:
@@ -84,7 +89,7 @@ def _some_classes(evidence: Evidence) -> Iterator[Params]:
         ever = CharSet.union(ucd.category(names, v) for v in ucd.VERSIONS) if names else CharSet()
         return (ever & _unsettled()) - settled
 
-    if any(character in _unsettled() for character in evidence.text) and evidence.traits.kinds:
+    if is_recent(evidence.text) and evidence.traits.kinds:
         rests = cutting.stand_ins(evidence.traits)
         yield from sets.guesses(evidence, "unicode-version-of-some-classes", rests, once_like)
 

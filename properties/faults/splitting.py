@@ -10,7 +10,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError
 from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.stages.normalizers import SpellBytes
-from tokspec.impl.stages.splitters import GPT2_PATTERN, Behavior, Cutting, Split
+from tokspec.impl.stages.splitters import DIGIT, GPT2_PATTERN, Behavior, Cutting, Split
 from tokspec.impl.stages.steps import Step
 from tokspec.properties import atoms
 from tokspec.properties.faults import mutants, sets
@@ -216,13 +216,13 @@ def contraction_case(definition: Definition) -> Definition:
 
 
 _CLASSES = {
-    r"\s is ASCII only": {r"\s": r"[\t-\r ]", r"\S": r"[^\t-\r ]"},
-    r"\s is RE2's, without VT": {r"\s": r"[\t\n\f\r ]", r"\S": r"[^\t\n\f\r ]"},
     r"\s is Python's, with U+001C to U+001F": {r"\s": r"[\s\x1c-\x1f]", r"\S": r"[^\s\x1c-\x1f]"},
     r"\s is JavaScript's, with U+FEFF and without U+0085": {
         r"\s": r"[[\s&&[^\x{85}]]\x{FEFF}]",
         r"\S": r"[[\S&&[^\x{FEFF}]]\x{85}]",
     },
+    r"\s is ASCII only": {r"\s": r"[\t-\r ]", r"\S": r"[^\t-\r ]"},
+    r"\s is RE2's, without VT": {r"\s": r"[\t\n\f\r ]", r"\S": r"[^\t\n\f\r ]"},
     r"\p{L} is ASCII only": {r"\p{L}": "[A-Za-z]"},
     r"\p{N} is ASCII only": {r"\p{N}": "[0-9]"},
     r"\p{L} and \p{N} are ASCII only": {r"\p{L}": "[A-Za-z]", r"\p{N}": "[0-9]"},
@@ -232,6 +232,19 @@ _CLASSES = {
     r"\p{L} takes in combining marks": {r"\p{L}": r"[\p{L}\p{M}]"},
     "combining marks are left out of letters": {r"\p{M}": ""},
 }
+
+
+@fault.edit(
+    "digits-step-too-narrow",
+    "SPLIT-3",
+    "The Digits pre-tokenizer does not know every digit",
+    "Digits cuts at all of category N, in any script; `\\d` is narrower, in JavaScript only 0-9.",
+    variants=each("[0-9]", r"\p{Nd}"),
+    probes=lambda traits, _: sets.probes(traits, "category N"),
+    detail="it cuts at {0}",
+)
+def digits_step_too_narrow(definition: Definition, digits: str) -> Definition:
+    return respelled(definition, lambda source: digits if source == DIGIT else source)
 
 
 @fault.edit(

@@ -31,7 +31,7 @@ def first_plant(id):
 # Features that no built-in tokenizer has; test_rare_features.py plants these.
 RARE = {
     *("lstrip-ignored", "rstrip-ignored", "single-word-ignored", "normalized-ignored"),
-    "overlap-resolved-wrongly",
+    *("overlap-resolved-wrongly", "digits-step-too-narrow", "unknown-dropped-after-merging"),
 }
 
 

@@ -5,8 +5,11 @@ from dataclasses import replace
 import pytest
 
 from support.planted import builtin_traits, causes, run, with_faults
+from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.stages.added import AddedToken
-from tokspec.impl.stages.normalizers import Lowercase
+from tokspec.impl.stages.normalizers import Lowercase, SpellBytes
+from tokspec.impl.stages.splitters import GPT2_PATTERN, Split, on_digits
+from tokspec.impl.unicode.ucd import TOKENIZERS_0
 from tokspec.properties.traits import Traits
 
 
@@ -28,6 +31,14 @@ def flagged():
             added=definition.added + added,
             tokens={**definition.tokens, **{token.id: token.content for token in added}},
             normalizers=(Lowercase(),),
+            splitters=(
+                on_digits(individual=True, pins=TOKENIZERS_0),
+                Split(Pattern(GPT2_PATTERN)),
+                SpellBytes(),
+            ),
+            model=replace(
+                definition.model, ids={t: id for t, id in definition.model.ids.items() if t != "Ą"}
+            ),
         )
     )
 
@@ -40,9 +51,17 @@ def flagged():
         ("single-word-ignored", "every added token"),
         ("normalized-ignored", "every added token"),
         ("overlap-resolved-wrongly", "the lowest id"),
+        ("digits-step-too-narrow", "[0-9]"),
+        ("unknown-dropped-after-merging",),
     ],
     ids=lambda recipe: recipe[0],
 )
 def test_it_is_caught_and_named(recipe):
     traits = flagged()
-    assert causes(run(traits, with_faults(traits, recipe), ["added tokens"])) == {recipe[0]}
+    assert causes(
+        run(
+            traits,
+            with_faults(traits, recipe),
+            ["added tokens", "familiar characters", "atom pairs"],
+        )
+    ) == {recipe[0]}

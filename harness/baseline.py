@@ -62,11 +62,11 @@ class Entry:
             return f"accepts other instances of this cause, and not: {'; '.join(new)}" * bool(new)
         if self.answer != _answer(finding):
             return f"accepts another finding without a cause, {self.example}"
-        if self.counts is None or run is None or finding.property == "growth":
+        if self.counts is None or finding.property == "growth":
             return ""
-        if run not in self.counts:
+        if run is not None and run not in self.counts:
             return f"has no count for this finding with {run}, so cannot tell if it has grown"
-        most = self.counts[run]
+        most = max(self.counts.values(), default=0) if run is None else self.counts[run]
         return f"accepts this finding on up to {most:,} inputs" * (finding.count > most)
 
 
@@ -86,8 +86,8 @@ def _answer(finding: Finding) -> str:
 
 def _run(result: Result) -> str | None:
     """Name the inputs of a run, if they are the same each time."""
-    facts = result.facts
-    return f"profile {facts['profile']}, seed {facts['seed']}" if "seed" in facts else None
+    profile, seed = (result.facts.get(name) for name in ("profile", "seed"))
+    return f"profile {profile}, seed {seed}" if profile in PROFILES and seed else None
 
 
 def _model(result: Result, name: str) -> ModelInfo:

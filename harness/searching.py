@@ -165,7 +165,8 @@ class Search:
         self._investigator.take(EngineReport(disagreements=[case], calls=[*self._watched.calls]))
 
     def _findings(self, *, experiment: bool) -> tuple[Finding, ...]:
-        found = self._investigator.findings(experiment=experiment)
+        # A search ends at its first fault, so how often it met one says nothing.
+        found = (replace(f, count=1) for f in self._investigator.findings(experiment=experiment))
         return self._baseline.apply(replace(self._frame, findings=tuple(found))).findings
 
     def _is_fault(self, case: Case) -> bool:

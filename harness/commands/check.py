@@ -23,14 +23,8 @@ def check(
     model: Annotated[
         str | None, typer.Argument(metavar="[MODEL]", help=common.MODEL_HELP, show_default=False)
     ] = None,
-    subject: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ENGINE", help=f"What to test: {common.ENGINE_HELP}"),
-    ] = None,
-    oracle: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ENGINE", help="What to check the reference against."),
-    ] = None,
+    subject: common.Subjects = None,
+    oracle: common.Oracles = None,
     corpus: common.Corpus = None,
     profile: Annotated[
         common.Profile | None, typer.Option(help="How hard to look (standard).")
@@ -71,12 +65,16 @@ def check(
     """
     flags: dict[str, Any] = {
         "models": None if model is None else (model,),
-        "subjects": tuple(subject) if subject else None,
-        "oracles": tuple(oracle) if oracle else None,
+        "subjects": tuple(subject or ()) if subject or oracle else None,
+        "oracles": tuple(oracle or ()) if subject or oracle else None,
         "corpus": tuple(corpus) if corpus else None,
         "profile": profile and profile.value,
-        "seed": seed, "jobs": jobs, "fail_fast": fail_fast, "timeout": timeout,
-        "pattern": pattern, "baseline": baseline,
+        "seed": seed,
+        "jobs": jobs,
+        "fail_fast": fail_fast,
+        "timeout": timeout,
+        "pattern": pattern,
+        "baseline": baseline,
         **dict(zip(_VIEWS, (json, html, junit, markdown), strict=True)),
     }
     given = {name: value for name, value in flags.items() if value is not None}

@@ -36,6 +36,12 @@ Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML r
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
 Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write Markdown.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show notes in full.")]
+Subjects = Annotated[
+    list[str] | None, typer.Option(metavar="ENGINE", help=f"What to test: {ENGINE_HELP}")
+]
+Oracles = Annotated[
+    list[str] | None, typer.Option(metavar="ENGINE", help="What to check the reference against.")
+]
 Corpus = Annotated[
     list[Path] | None,
     typer.Option(

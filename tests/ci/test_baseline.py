@@ -56,6 +56,7 @@ def test_the_same_fault_is_a_note(known, now):
         (UNNAMED, run(NAMED), ""),
         (UNNAMED, run(replace(UNNAMED, count=6)), "up to 5 inputs"),
         (UNNAMED, run(UNNAMED, seed="1"), "no count"),
+        (UNNAMED, run(replace(UNNAMED, count=6), facts={"seed": "9"}), "up to 5 inputs"),
         (UNNAMED, run(replace(UNNAMED, call=Call(text="c"))), "another finding"),
         (UNNAMED, run(replace(UNNAMED, actual=Outcome("port", failure="timeout: 1"))), "another"),
         (

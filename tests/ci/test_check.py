@@ -129,6 +129,8 @@ def test_settings_give_several_models_and_flags_win(tokspec, monkeypatch):
     assert (ran.status, len({one["model"] for one in ran.result["engines"]})) == (0, 2)
     assert (ran.result["facts"]["seed"], ran.result["facts"]["profile"]) == ("0", "deep")
     assert Path("../out/junit.xml").exists()
+    alone = tokspec("check", "tokenizer.json", "--oracle", "hf").result
+    assert [one["spec"] for one in alone["engines"]] == ["hf"]
 
 
 def test_with_no_arguments_the_built_in_gguf_meets_its_twin_too(tokspec):

@@ -2,8 +2,8 @@
 
 python benchmarks/scaling.py [SECONDS [MODEL]]
 
-Each kind of pool fuzzes for SECONDS (25), timed from its first harvest of inputs so that loading
-the model does not count. Then each runs one fixed list of units on a port with bugs.
+Each kind of pool loads the model, and fuzzes it with a fresh store for SECONDS (30).
+Then each runs one fixed list of units on a port with bugs.
 """
 
 import sys
@@ -17,7 +17,8 @@ from tokspec.campaign import store
 from tokspec.campaign.clerk import LocalPool, Pool
 from tokspec.campaign.cluster import DaskPool
 from tokspec.campaign.driver import Driver, Listener, Plan
-from tokspec.campaign.tasks import Target
+from tokspec.campaign.tasks import Target, Task
+from tokspec.properties.sweeps import Unit
 from tokspec.reports.records import Result
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -28,40 +29,25 @@ NAIVE = f"py:{ROOT / 'examples' / 'python' / 'naive_port.py'}:Port"
 FIXED = ["everyday text", "first and last", "hazards", "notation", "regressions"]
 
 
-class Meter(Listener):
-    """Notes when the count of inputs first and last moved."""
-
-    def __init__(self) -> None:
-        self.first = self.last = (0, 0.0)
-
-    def progress(self, cases: int, seconds: float) -> None:
-        if cases > self.last[0]:
-            self.last = (cases, seconds)
-            self.first = self.first if self.first[0] else self.last
-
-    @property
-    def rate(self) -> float:
-        return (self.last[0] - self.first[0]) / (self.last[1] - self.first[1])
-
-
-def run(pool: Pool, plan: Plan, listener: Listener) -> Result:
+def run(pool: Pool, plan: Plan) -> Result:
     with tempfile.TemporaryDirectory() as folder, store.writing(Path(folder)) as opened:
-        return Driver(opened, pool, plan, listener).run()
+        return Driver(opened, pool, plan, Listener()).run()
 
 
 def measure(make: Callable[[], Pool], seconds: float, model: str) -> tuple[float, object]:
     """Return inputs a second, and what the fixed units found."""
     with closing(make()) as pool:
-        wait_for(pool.workers)
+        target = Target(model, oracles=("hf",))
+        for worker in pool.workers():
+            list(worker.run(Task(target, Unit("mixtures", "quick"))))
         # One sweep, as inputs of different sweeps differ in cost a hundredfold.
-        speed = Plan([Target(model, oracles=("hf",))], seconds, 1, only=["mixtures"])
-        run(pool, speed, meter := Meter())
+        speed = run(pool, Plan([target], seconds, 1, only=["mixtures"]))
         fixed = Plan([Target("builtin:bytes.json", (NAIVE,))], 600, 1, only=FIXED)
-        result = run(pool, fixed, Listener())
-    return meter.rate, sorted((one.id, one.severity) for one in result.findings)
+        result = run(pool, fixed)
+    return speed.cases / speed.seconds, sorted((one.id, one.severity) for one in result.findings)
 
 
-def main(seconds: str = "25", model: str = "builtin:bytes.json") -> None:
+def main(seconds: str = "30", model: str = "builtin:bytes.json") -> None:
     began, budget = monotonic(), float(seconds)
     figures = {
         "one local worker": measure(lambda: LocalPool(1), budget, model),

@@ -3,6 +3,7 @@
 Ending it is how a budget is kept whatever an engine does, and how memory is given back.
 """
 
+import os
 import pickle
 import shutil
 import subprocess
@@ -84,12 +85,12 @@ class Clerk:
 class _Process:
     def __init__(self) -> None:
         self._scratch, self._started = mkdtemp(prefix="tokspec-"), monotonic()
-        # In a session of its own it does not get the terminal's Ctrl-C, which is for the driver.
+        # In a group of its own it does not get the terminal's Ctrl-C, which is for the driver.
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-m", "tokspec.campaign.office", self._scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,
+            process_group=0 if os.name == "posix" else None,
         )
         self.messages: SimpleQueue[Harvest | TokspecError | None] = SimpleQueue()
         threading.Thread(target=self._listen, args=(self._child.stdout,), daemon=True).start()

@@ -107,6 +107,11 @@ class Course:
             return any(source.has_work for source in self.sources)
         return self.stage in ("unopened", "unreplayed")
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether the quick pass is unfinished."""
+        return any(one.name == QUICK and one.has_work and not one.wrapped for one in self.sources)
+
     def take(self, seconds: float) -> Ticket | None:
         """Return the next task: the opening, the replay, the quick pass, then whatever is due."""
         if self.stage == "unopened":

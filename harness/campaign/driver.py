@@ -32,6 +32,7 @@ _LONGEST_SHIFT_SECONDS = 120.0
 _LONGEST_TASK_SECONDS = 10.0
 _TASK_LIMIT_SECONDS = 1800.0
 _GENERATED_WEIGHT = 0.3
+_HEAD_START = 4
 _GENERATED_FORMATS = (
     "tokenizer.json",
     "tokenizer.json 2.0",
@@ -213,7 +214,8 @@ class Driver:
             # Moving costs the time that it takes to load the other model.
             worthwhile = course is own or self._last_call - now > 2 * course.opening_seconds
             moving = 0 if course is own else course.opening_seconds
-            return course.debt + moving / _weight(course) if worthwhile else float("inf")
+            debt = course.debt / (_HEAD_START if course.is_behind else 1)
+            return debt + moving / _weight(course) if worthwhile else float("inf")
 
         course = min(courses, key=owed)
         if course.target.model == GENERATED:
@@ -234,7 +236,7 @@ class Driver:
                 self._store.put_run(replace(self._run, seconds=now - self._began))
         if harvest.final:
             post.ticket = None
-        if isinstance(ticket.work, Opening) and not ticket.spare:
+        if isinstance(ticket.work, Opening) and course.visit and not ticket.spare:
             self._welcome(course)
         for finding in opened:
             self._listener.found(finding)
@@ -250,8 +252,13 @@ class Driver:
         return first is not None
 
     def _welcome(self, course: Course) -> None:
-        if course.visit and course.visit.model.format in _GENERATED_FORMATS:
-            self._setting.formats.add(cast(Format, course.visit.model.format))
+        assert course.visit
+        readers = {one.spec for one in course.visit.engines if one.reads == "native"}
+        format = course.visit.model.format
+        for target in self._plan.targets if format in _GENERATED_FORMATS else ():
+            takers = readers if target.default_oracles else {*target.subjects, *target.oracles}
+            if target.model == GENERATED and readers & takers:
+                self._setting.formats.add(cast(Format, format))
         for spec, reason in course.absent.items():
             if spec in course.target.subjects:
                 self._listener.trouble(f"{course.name}: {reason}")

@@ -20,12 +20,15 @@ from tokspec.campaign.tasks import Generation, Harvest, Replay, Sighting, Survey
 from tokspec.impl.errors import UnsupportedError
 from tokspec.jobs import Given
 from tokspec.loading import read_model
+from tokspec.oracles.libraries import LIBRARIES
+from tokspec.oracles.opening import native_oracle
 from tokspec.properties import generated
 from tokspec.properties.sweeps.base import EVERY_MODE, Batch, distinct
 from tokspec.properties.sweeps.drawn import mixed_texts
 from tokspec.reports.records import Checked, Finding, ModelInfo
 
 _PER_TASK = 6
+_NOTICE = "note: only faults are listed; other answers that diverge are known deviations"
 _MODES = tuple(mode for mode in EVERY_MODE if mode.op != "stream")
 
 
@@ -43,13 +46,20 @@ def run(task: Task, scratch: Path) -> Harvest:
             made = generated.generate(Random(f"{work.seed} {number}"), work.formats)
             engines |= {one.name: one for one in _check(task, made, scratch, harvest)}
     rows = tuple(replace(one, model=GENERATED) for one in engines.values())
-    harvest.survey = Survey(Visit(ModelInfo(GENERATED), rows))
+    harvest.survey = Survey(Visit(ModelInfo(GENERATED, notices=(_NOTICE,)), rows))
     return harvest
 
 
 def _desk(task: Task, folder: str, file_name: str, content: bytes) -> Desk:
     (path := Path(folder, file_name)).write_bytes(content)
-    return Desk(task.target, read_model(str(path)), lambda news: None)
+    definition, target = read_model(str(path)), task.target
+    # A library that cannot read the file would only test our conversion of a very odd tokenizer.
+    native = native_oracle(definition)
+    others = LIBRARIES.keys() - {native}
+    oracles = [spec for spec in target.oracles if spec.partition("@")[0] not in others]
+    oracles += [native] * target.default_oracles
+    target = replace(target, oracles=tuple(oracles), default_oracles=False)
+    return Desk(target, definition, lambda news: None)
 
 
 def _whole(desk: Desk, task: Task, work: Work) -> Iterator[Harvest]:

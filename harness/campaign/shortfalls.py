@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tokspec.campaign.course import Course, Setting, Ticket
 from tokspec.campaign.kept import GENERATED, Filed
-from tokspec.campaign.sources import CORPUS, QUICK
+from tokspec.campaign.sources import CORPUS
 from tokspec.reports import evidence, wording
+
+_NAMES_SHOWN = 3
 
 
 def of(courses: Sequence[Course], *, had_workers: bool) -> tuple[list[str], list[str]]:
@@ -24,14 +26,17 @@ def of(courses: Sequence[Course], *, had_workers: bool) -> tuple[list[str], list
         for found, sentences in ((gaps, _gaps(course)), (doubts, _doubts(course))):
             for sentence in sentences:
                 found.setdefault(sentence, []).append(course.name)
-    return _by_model(gaps, len(models)), _by_model(doubts, len(models))
+    unused = any(one.target.model == GENERATED and not one.cases for one in courses)
+    idle = ["Generated tokenizers: time ran out, or no engine reads their formats itself."] * unused
+    return _by_model(gaps, len(models)) + idle, _by_model(doubts, len(models))
 
 
 def _by_model(sentences: dict[str, list[str]], models: int) -> list[str]:
-    return [
-        sentence if len(names) == models else f"{', '.join(names)}: {sentence}"
-        for sentence, names in sentences.items()
-    ]
+    def where(names: list[str]) -> str:
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+        return "" if len(names) == models else f"{', '.join(names[:_NAMES_SHOWN])}{more}: "
+
+    return [where(names) + sentence for sentence, names in sentences.items()]
 
 
 def _gaps(course: Course) -> Iterator[str]:
@@ -42,12 +47,10 @@ def _gaps(course: Course) -> Iterator[str]:
                 f"{counts['untried']:,} questions were not put to {name}, because it had crashed, "
                 "hung or been very slow on others like them."
             )
-    for source in course.sources if course.cases else ():
-        if source.has_work and (
-            source.name == CORPUS or (source.name == QUICK and not source.wrapped)
-        ):
-            what = "your corpus" if source.name == CORPUS else "the quick pass over every sweep"
-            yield f"The rest of {what}; the next run goes on with it."
+    if course.cases and course.is_behind:
+        yield "The rest of the quick pass over every sweep; the next run goes on with it."
+    if any(source.name == CORPUS and source.has_work for source in course.sources):
+        yield "The rest of your corpus; the next run goes on with it."
 
 
 def _doubts(course: Course) -> Iterator[str]:

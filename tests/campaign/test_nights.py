@@ -136,13 +136,14 @@ def test_generated_tokenizers_give_one_finding_for_a_cause_and_keep_its_file():
             if finding.engine == "moody":
                 raise KeyboardInterrupt
 
-    targets = [Target(MODEL, (f"model:{MODEL}",)), Target(GENERATED, (MOODY,))]
-    first = night("nul", targets=targets, only=["corpus", GENERATED], listener=Impatient())
+    targets = [Target(MODEL, (MOODY,)), Target(GENERATED, (MOODY,))]
+    only = ["corpus", GENERATED]
+    first = night("nul", groups=NOTHING, targets=targets, only=only, listener=Impatient())
     ids = {one.id for one in first.findings if one.severity == "fault"}
     assert first.partial and ids
     (model,) = (one for one in first.models if one.name == first.findings[0].model)
     assert read_model(model.argument).source.sha256 == model.sha256
     assert Path(model.argument).is_relative_to("store")
-    assert {one.id for one in night("nul", targets=targets).findings} == ids
+    assert {one.id for one in night("nul", groups=NOTHING, targets=targets).findings} == ids
     assert set(statuses(night("", targets=targets)).values()) == {"fixed"}
     assert len(rows("SELECT id FROM findings")) == len(ids)

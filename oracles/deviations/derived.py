@@ -18,7 +18,8 @@ def _as_written(affects: str, *fields: str) -> Predictor:
         def edit(edited: Definition) -> Definition:
             return replace(edited, **{name: getattr(file.meaning, name) for name in fields})
 
-        return Change(edit) if file.loses(affects) else None
+        losses = file.loses(affects)
+        return Change(edit, detail="; ".join(losses)) if losses else None
 
     return predictor
 

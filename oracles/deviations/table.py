@@ -20,6 +20,7 @@ _T = TypeVar("_T")
 class Change:
     edit: Callable[[Definition], Definition] | None = None
     wrap: Callable[[Tokenizer], Tokenizer] | None = None
+    detail: str = ""
 
 
 Predictor = Callable[[Definition], Change | None]
@@ -55,7 +56,7 @@ class Deviation:
             self.stage,
             self.clause,
             self.title,
-            detail=f"Traced to {self.source}.",
+            detail=change.detail or f"from {self.source}",
             allowed=self.allowed,
             edit=change.edit,
             wrap=change.wrap,

@@ -33,9 +33,10 @@ def with_tensors(vocabulary: Path, path: Path, count: int) -> None:
         head += struct.pack("<IQIQ", 1, TENSOR_BYTES // 4, 0, index * TENSOR_BYTES)
     with path.open("wb") as file:
         file.write(head + bytes(-len(head) % gguf_container.DEFAULT_ALIGNMENT))
-        for _ in range(count):
-            # The length is odd, so that a copy that is off by any number of bytes differs.
-            file.write((os.urandom((1 << 20) + 1) * 64)[:TENSOR_BYTES])
+        # In small blocks: a child's peak memory is never reported below its parent's.
+        block = os.urandom(1 << 20)
+        for index in range(count * TENSOR_BYTES // len(block)):
+            file.write(struct.pack("<Q", index) + block[8:])
 
 
 def tensor_hashes(path: Path) -> dict[str, str]:
@@ -78,9 +79,8 @@ def main() -> None:
                     f"{command:<7}{unit:<7}{one:8.1f} alone {other:8.1f} large  x{other / one:.2f}"
                 )
         before, after = tensor_hashes(large), tensor_hashes(out)
-        print(
-            f"{sum(after.get(name) == digest for name, digest in before.items())} of {len(before)} tensors keep their hashes"
-        )
+        kept = len(before.items() & after.items())
+        print(f"{kept} of {len(before)} tensors keep their hashes")
         sys.exit(before != after)
 
 

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from tokspec.diffing import ideal
-from tokspec.diffing.canonical import is_padding_name
-from tokspec.impl.definition import Definition
-from tokspec.impl.errors import UsageError, brief
-from tokspec.impl.formats import gguf_writer
+from tokspec.diffing.canonical import Canonical, is_padding_name
+from tokspec.diffing.differences import compare
+from tokspec.impl.definition import Definition, Source
+from tokspec.impl.errors import LoadError, UsageError, brief
+from tokspec.impl.formats import gguf_reader, gguf_writer
 from tokspec.impl.formats.gguf_container import Type, Value
 from tokspec.impl.formats.gguf_keys import (
     CHAT_TEMPLATE,
@@ -30,7 +31,7 @@ _OFF_UNLESS_STATED = (
     "metaspace.prepend_scheme",
     "normalizer.nfc",
 )
-_TOKENS, _TYPES, _SCORES = map(full_key, ("tokens", "token_type", "scores"))
+_TOKENS, _TYPES, _SCORES, _MERGES = map(full_key, ("tokens", "token_type", "scores", "merges"))
 
 
 def corrected(keys: Keys, source: Definition, *, has_tensors: bool) -> Values:
@@ -41,8 +42,7 @@ def corrected(keys: Keys, source: Definition, *, has_tensors: bool) -> Values:
         ordinary = {id: source.tokens[id] for id in source.model.ids.values()}
         source = replace(source, added=(), tokens=ordinary)
     new = gguf_writer.tokenizer_values(source, keys)
-    if unstated:
-        _keep_added_tokens(keys, source, new)
+    _keep_other_tokens(keys, source, new, (TokenType.UNUSED, *ATOMIC * unstated))
     _require_same_vocabulary(keys, source, new, has_tensors=has_tensors)
     if pre := source.source.details.get("pre"):
         new |= to_values({"pre": pre})
@@ -56,7 +56,11 @@ def corrected(keys: Keys, source: Definition, *, has_tensors: bool) -> Values:
     stale = [key for key in map(full_key, _OFF_UNLESS_STATED) if key in old and old[key].data]
     stale += [full_key(ROLE_KEYS[role]) for role, id in keys.roles.items() if id >= size]
     stale += [_SCORES] * (len(_column(keys, _SCORES)) < size)
-    return {key: value for key, value in (old | new).items() if key in new or key not in stale}
+    if unstated:  # a fine-tuned model may end its turns with another token than its base does
+        named = [full_key(ROLE_KEYS[role]) for role, id in keys.roles.items() if 0 <= id < size]
+        new = {key: value for key, value in new.items() if key not in named}
+    merged = {key: value for key, value in (old | new).items() if key in new or key not in stale}
+    return _keeping_equivalents(old, merged)
 
 
 def _column(keys: Keys, key: str) -> list[object]:
@@ -65,10 +69,25 @@ def _column(keys: Keys, key: str) -> list[object]:
     return list(value.data) if value and value.type is Type.ARRAY else []
 
 
-def _keep_added_tokens(keys: Keys, source: Definition, new: Values) -> None:
+def _keep_other_tokens(keys: Keys, source: Definition, new: Values, types: tuple[int, ...]) -> None:
+    """Keep the tokens of these types that the source does not have."""
     for id, (text, type) in enumerate(zip(keys.tokens, _column(keys, _TYPES), strict=False)):
-        if id not in source.tokens and type in ATOMIC and not is_padding_name(id, text):
-            new[_TOKENS].data[id], new[_TYPES].data[id] = text, type
+        is_padding = type == TokenType.UNUSED or is_padding_name(id, text)
+        if id not in source.tokens and type in types:
+            new[_TOKENS].data[id] = text
+            new[_TYPES].data[id] = int(TokenType.UNUSED) if is_padding else type
+
+
+def _keeping_equivalents(old: Values, new: Values) -> Values:
+    """Put the old merges and scores back if they are only another spelling of the new."""
+    kept = new | {key: old[key] for key in (_MERGES, _SCORES) if key in old and key in new}
+    if kept == new:
+        return new
+    try:
+        forms = [Canonical(gguf_reader.define(values, Source("GGUF"))) for values in (new, kept)]
+    except LoadError:
+        return new
+    return new if compare(*forms) else kept
 
 
 def _require_same_vocabulary(
@@ -113,7 +132,7 @@ def _change(old: Value | None, new: Value | None) -> str:
     if new is None:
         return "removed"
     if new.type is not Type.ARRAY:
-        return f"set to {brief(new.data, 40)}"
+        return f"set to {str(new.data).lower() if new.type is Type.BOOL else brief(new.data, 40)}"
     if old is None or old.type is not Type.ARRAY or len(old.data) != len(new.data):
         return f"set to {len(new.data):,} entries"
     count = sum(one != other for one, other in zip(old.data, new.data, strict=True))

@@ -65,8 +65,8 @@ def repair(
         )
         if result.verdict == "pass":
             _copy(file, layout, _head(layout, new), output, progress)
-            summary = f"Wrote {output} and compared it with its source: {result.comparison}"
-            summary += ", through no fault." if result.comparison == "different" else "."
+            outcome = "no fault is left" if result.comparison == "different" else result.comparison
+            summary = f"Wrote {output} and compared it with its source: {outcome}."
     return replace(
         result,
         command="repair",

@@ -23,6 +23,7 @@ from tokspec.properties import outcomes
 from tokspec.reports.records import Cause, Finding, Result
 
 Model = str | os.PathLike[str] | Definition
+_SAMPLE = "Hello, world! It is 12345."
 
 
 def diff(
@@ -89,6 +90,8 @@ def judge(
         search = Search(right, best_form, wrong, differences, (one, other), progress)
         facts = {} if documents is None else _corpus_facts(search, documents)
         hunts = search.run()
+        if other.untried:  # even without a witness, it matters whether the library takes the file
+            other.ask(ENCODE, _SAMPLE, wrong.answer(ENCODE, _SAMPLE))
     reporter = _Reporter(search, wanted, keys.values if keys else {}, strict)
     findings = [reporter.finding(hunt) for hunt in _worth_reporting(hunts, search)]
     verdict: Literal["identical", "no difference found", "different"] = "different"

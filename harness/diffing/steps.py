@@ -40,7 +40,7 @@ def front(definition: Definition) -> tuple[Form, ...]:
         if step is None:
             found += [Form("border", "", None)] * bool(found)
         elif not (found and _is_idle(step, found[-1])):
-            found += _forms(step)
+            found += (f for f in _forms(step) if not found[-1:] == [f] == [_marking(MARKER)])
     return tuple(found[:-1] if found and found[-1].key == "border" else found)
 
 

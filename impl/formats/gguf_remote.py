@@ -40,6 +40,9 @@ def _chunks(url: str, headers: Mapping[str, str], scanner: Scanner) -> Generator
         with downloads.get(url, {**headers, **wanted}) as response:
             if response.status_code != 206 and at == 0:
                 # The server ignores ranges. Closing the connection stops it at the metadata's end.
+                stated = response.headers.get("Content-Length", "")
+                if stated.isdecimal() and "Content-Encoding" not in response.headers:
+                    scanner.size = int(stated)
                 yield from response.iter_content(_CHUNK_BYTES)
                 return
             sent = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))

@@ -26,7 +26,12 @@ def test_user_defined_tokens_stay_atomic_and_not_special_both_ways(tmp_path):
     hf = library("tokenizers").Tokenizer.from_file(str(tmp_path / "t.json"))
     assert hf.encode("<|stop|><think>").ids == [268, 269]
     assert hf.decode([268, 269], skip_special_tokens=True) == "<think>"
-    assert convert(tmp_path / "t.json", end := tmp_path / "end.gguf").comparison == "identical"
+    library("llama_cpp")
+    back = convert(tmp_path / "t.json", end := tmp_path / "end.gguf")
+    assert (back.comparison, [(e.name, e.agreed) for e in back.engines]) == (
+        "identical",
+        [("llama.cpp", 1)],
+    )
     assert read_metadata(end).values["tokenizer.ggml.token_type"].data[268:] == [3, 4]
     calls = [("encode", "<think>", False, False), ("decode", [268, 269, 32, 46], True)]
     assert ggufs.ask_llama({end: calls})[end] == [[269], "<think> ."]

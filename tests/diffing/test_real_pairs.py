@@ -17,7 +17,7 @@ def compare(monkeypatch):
         paths = model_path(one), model_path(other)
         library("llama_cpp")
         result = diff(*paths)
-        assert len(result.engines) == 2 * (result.comparison == "different")
+        assert len(result.engines) == 1 + (result.comparison == "different")
         assert all(engine.agreed and not engine.diverged for engine in result.engines)
         return result
 

@@ -9,14 +9,15 @@ from typer.testing import CliRunner
 
 from support import files, ggufs, library, real
 from support.files import causes, ids
+from tokspec import corpora
 from tokspec.cli import app
 from tokspec.converting import repairing
 from tokspec.converting.repairing import repair
 from tokspec.diffing.comparison import diff
 from tokspec.impl.errors import LoadError, UsageError
 from tokspec.impl.formats import rank_file, whole_files
-from tokspec.impl.formats.gguf_container import read_metadata
-from tokspec.impl.formats.gguf_keys import TokenType
+from tokspec.impl.formats.gguf_container import pack_file, read_metadata
+from tokspec.impl.formats.gguf_keys import TokenType, to_values
 from tokspec.impl.formats.loading import load_definition
 from tokspec.impl.stages.splitters import GPT2_PATTERN
 
@@ -98,9 +99,10 @@ def test_a_file_that_llama_cpp_refuses_or_misreads_is_repaired(tmp_path, source,
 
 def test_what_a_rank_file_does_not_say_is_kept(tmp_path, source, out):
     (ranks := tmp_path / "ranks").write_text(rank_file.to_text(load_definition(source)))
-    sound = ggufs.byte_level(add_eos_token=True)
+    sound = ggufs.byte_level(add_eos_token=True) | {"merges": [*ggufs.MERGES, "t he"]}
     model = ggufs.write(tmp_path / "m.gguf", sound | {"pre": "qwen2"})
-    repair(model, load_definition(ranks, pattern=GPT2_PATTERN), out, native=False)
+    result = repair(model, load_definition(ranks, pattern=GPT2_PATTERN), out, native=False)
+    assert list(result.facts) == ["tokenizer.ggml.pre", "tokenizer.ggml.clean_spaces"]
     assert diff(ggufs.write(tmp_path / "sound.gguf", sound), out).comparison == "identical"
 
 
@@ -121,6 +123,19 @@ def test_a_source_of_another_vocabulary_is_refused(tmp_path, out, fields, messag
     with pytest.raises(UsageError, match=f"other.gguf is not the source of m.gguf.*{message}"):
         repair(broken_model(tmp_path / "m.gguf"), other, out)
     assert not out.exists()
+
+
+def test_a_fine_tuned_model_keeps_its_own_end_token(source, tmp_path, out):
+    values = read_metadata(corpora.builtin("spm.gguf")).values
+    size = len(values["tokenizer.ggml.tokens"].data)
+    for key, entry in (("tokens", "<|done|>"), ("token_type", 3), ("scores", 0.0)):
+        values[f"tokenizer.ggml.{key}"].data.append(entry)
+    (model := tmp_path / "m.gguf").write_bytes(
+        pack_file(values | to_values({"eos_token_id": size}))
+    )
+    repair(model, corpora.builtin("spm.model"), out, native=False)
+    repaired = load_definition(out)
+    assert (repaired.source.roles["eos"], repaired.tokens[size]) == (size, "<|done|>")
 
 
 def test_inputs_are_never_written_to(tmp_path, source, out):

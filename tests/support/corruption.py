@@ -94,7 +94,7 @@ def behaviour(definition):
 
 
 def with_one_leaf_changed(document, random):
-    """Return a JSON document with one flag flipped, number moved, or list entry moved or dropped."""
+    """Return a JSON document with one flag, one number or the place of one entry changed."""
     document, places = copy.deepcopy(document), []
 
     def visit(holder):

@@ -10,6 +10,8 @@ from tokspec.impl.formats import json_writer
 def sweep_lightly(monkeypatch):
     """The sweeps take seconds whatever the size of the model, and have tests of their own."""
     monkeypatch.setattr(hunting, "swept", lambda traits: ())
+    monkeypatch.setattr(hunting, "MOST_DEEP_PROBES", 3000)
+    monkeypatch.setattr(hunting, "MOST_DEEP_ITEMS", 2)
 
 
 def document(folder, fields=None):

@@ -2,12 +2,10 @@
 
 import os
 import sys
-from importlib import import_module
-from pkgutil import iter_modules
 
 import typer
 
-from tokspec import commands
+from tokspec.commands import campaign, check, files, model, replay, smoke, vectors
 from tokspec.impl.errors import TokspecError
 
 app = typer.Typer(
@@ -17,8 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in iter_modules(commands.__path__):
-    for _command in getattr(import_module(f"tokspec.commands.{_module.name}"), "COMMANDS", ()):
+for _module in (check, smoke, vectors, replay, files, campaign, model):
+    for _command in _module.COMMANDS:
         app.command()(_command)
 
 

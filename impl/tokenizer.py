@@ -47,6 +47,7 @@ class Tokenizer:
         return self.definition.tokens.get(id)
 
     def token_to_id(self, token: str) -> int | None:
+        """Return the id of a token as the vocabulary spells it, or None if there is none."""
         added = (one.id for one in self.definition.added if one.content == token)
         return next(added, self.definition.model.ids.get(token))
 

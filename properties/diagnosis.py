@@ -87,6 +87,11 @@ class _Candidate:
     checked: int = 0
     """How many of the calm answers it is known to agree with."""
 
+    def rank(self) -> tuple[int, ...]:
+        """Between equals: an allowed answer, then the less fitted, then the catalogue's order."""
+        fault = self.fault
+        return -self.explained, not fault.allowed, fault.narrow, fault.long, bool(self.params)
+
 
 class Trial:
     """The experiments on one shrunk disagreement. It is the `Evidence` that faults guess from."""
@@ -200,10 +205,7 @@ class Trial:
             for one in candidates:
                 one.explained += sum(explains(one.twin, c) for c in self._surprises[one.scored :])
                 one.scored = len(self._surprises)
-            # Between equals: an allowed answer, then the less fitted, then the catalogue's order.
-            candidates.sort(
-                key=lambda c: (-c.explained, not c.fault.allowed, c.fault.narrow, c.fault.long)
-            )
+            candidates.sort(key=_Candidate.rank)
             leader = candidates[0]
             rivals = (c for c in candidates if c.explained == leader.explained)
             if self._is_refuted(leader):

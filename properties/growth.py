@@ -32,6 +32,7 @@ _MANY_ADDED = Variation(
     "Time grows with the square of the number of added tokens in the text",
     "Find added tokens in one pass, without copying or searching the rest of the text again.",
 )
+CAUSES = (_ONE_PIECE, _MANY_ADDED)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
@@ -14,6 +15,14 @@ from tokspec.properties.sweeps.base import EVERY_MODE
 
 MOST_RESTARTS = 30
 _KEY_FIX = "Key the cache by the whole input and every option, and compare keys, not their hashes."
+_ANSWER, _PIECE, _TEXT = CAUSES = [
+    Variation(id, stage, "PROP-5", title, _KEY_FIX)  # type: ignore[arg-type]
+    for id, stage, title in (
+        ("stale-answer", "input", "The answer to an earlier call is given again"),
+        ("stale-piece", "model", "The ids of an earlier, similar piece are given again"),
+        ("stale-decoded-text", "decode", "The text of earlier ids is given again"),
+    )
+]
 
 
 class Replayer:
@@ -60,12 +69,11 @@ class Replayer:
         """Name a stale cache, if the wrong answer is exactly the right one to an earlier call."""
         if len(earlier) != 1 or predict(self.twin, *earlier[0]) != plain(case.mode, case.actual):
             return None
-        (mode, input), title = earlier[0], "The answer to an earlier call is given again"
+        mode, input = earlier[0]
         detail = "for other options" if input == case.input else "for a similar input"
         if not isinstance(input, str) or not isinstance(case.input, str):
-            return Variation("stale-decoded-text", "decode", "PROP-5", title, _KEY_FIX, detail)
+            return replace(_TEXT, detail=detail)
         inside = Case(case.mode, f"2\n{case.input}\n22", [])
         if input != case.input and self.after([(mode, f"1\n{input}\n1")], inside):
-            title = "The ids of an earlier, similar piece are given again"
-            return Variation("stale-piece", "model", "PROP-5", title, _KEY_FIX)
-        return Variation("stale-answer", "input", "PROP-5", title, _KEY_FIX, detail)
+            return _PIECE
+        return replace(_ANSWER, detail=detail)

@@ -12,7 +12,7 @@ from typing import Literal
 
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import deviations
-from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, Mode
+from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, LocalEngine, Mode
 from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import claims, growth
 from tokspec.properties.cases import Case, Question, comparable, contains, explains, predict
@@ -96,12 +96,7 @@ class Investigator:
             for recipe, cause in list(self._recipes.items()):
                 wrong = predict(self._with_only(cause), mode, input) != right
                 if wrong and refutes(input, self._leads[cause].case.input):
-                    self._refuted.add(recipe)
-                    del self._recipes[recipe]
-                    lead = self._leads.pop(cause)
-                    self._overflow[lead.case.symptom] += max(lead.count - 1, 0)
-                    self._rebuild()
-                    self._file([lead.case])
+                    self._withdraw(recipe)
                     return
 
     def _with_only(self, cause: Variation) -> Tokenizer:
@@ -250,14 +245,37 @@ class Investigator:
             self._overflow[lead.case.symptom] += self._overflow.pop(case.symptom, 0)
         self._dead_ends.append(lead)
 
+    def _diagnose(self, case: Case, known: Sequence[Variation], *also: Case) -> Recipe | None:
+        trial = Trial(self.traits, self.engine, known, case, self.limits)
+        others = [*also, *self._open.get(case.symptom, [])[:60]]
+        return trial.diagnose(others, self._refuted | self._recipes.keys())
+
+    def _revision(self, case: Case) -> Recipe | None:
+        """Withdraw a cause that is wrong about `case`, if a rival explains both it and its own."""
+        right = predict(self.traits.reference, case.mode, case.input)
+        for old, cause in self._recipes.items():
+            if self._shows(cause, case, right):
+                rest, own = [c for c in self._known if c != cause], self._leads[cause].case
+                new = self._diagnose(case, rest, own)
+                rival = [CATALOGUE[new[0]].variation(new[1])] if new else []
+                if rival and explains(twin(self.traits.definition, rest + rival), own):
+                    self._withdraw(old)
+                    return new
+                break
+        return None
+
+    def _withdraw(self, recipe: Recipe) -> None:
+        self._refuted.add(recipe)
+        lead = self._leads.pop(self._recipes.pop(recipe))
+        self._overflow[lead.case.symptom] += max(lead.count - 1, 0)
+        self._rebuild()
+        self._file([lead.case])
+
     def _name_cause(self, case: Case) -> bool:
         if len(self._recipes) + len(self._refuted) >= MOST_CAUSES:
             return False
-        trial = Trial(self.traits, self.engine, self._known, case, self.limits)
-        recipe = trial.diagnose(self._open.get(case.symptom, [])[:60], self._refuted)
-        if recipe is None or recipe in self._recipes:
-            return False
-        if sum(id == recipe[0] for id, _ in self._recipes) >= MOST_INSTANCES:
+        recipe = self._revision(case) or self._diagnose(case, self._known)
+        if recipe is None or sum(id == recipe[0] for id, _ in self._recipes) >= MOST_INSTANCES:
             return False
         cause = self._recipes[recipe] = CATALOGUE[recipe[0]].variation(recipe[1])
         self._leads[cause] = Lead(case, cause)
@@ -333,14 +351,19 @@ class Investigator:
             lead.case = small
 
     def _remarked(self, lead: Lead) -> Lead:
-        text, can = lead.case.input, self.engine.info.can
-        if isinstance(text, str) and len(text) < _LONG and not lead.case.failure:
-            named = (claims.PROPERTIES[name] for name in claims.WITHOUT_THE_REFERENCE)
-            broken = [
-                p
-                for p in named
-                if p.needs in can and any(p.breaches(self.traits, self.engine, text))
-            ]
-            also = " and ".join(f"{one.name} ({one.clause})" for one in broken)
-            lead = replace(lead, remark=f"This breaks {also}." if also else "")
-        return lead
+        """Add the properties that the cause breaks by itself; the engine may have other faults."""
+        text, cause = (
+            lead.case.input,
+            next((c for c in self._known if c.id == (lead.cause and lead.cause.id)), None),
+        )
+        if not cause or not isinstance(text, str) or len(text) > _LONG:
+            return lead
+        alone = LocalEngine(self._with_only(cause), self.name)
+        named = (claims.PROPERTIES[name] for name in claims.WITHOUT_THE_REFERENCE)
+        broken = (
+            p
+            for p in named
+            if p.needs in self.engine.info.can and any(p.breaches(self.traits, alone, text))
+        )
+        also = " and ".join(f"{one.name} ({one.clause})" for one in broken)
+        return replace(lead, remark=f"This breaks {also}.") if also else lead

@@ -13,7 +13,7 @@ from tokspec.properties.traits import Traits
 _LONG_RUN = 500
 _OVERFLOW = re.compile(r"(?i)stack|recursion|SIGSEGV|SIGBUS|segmentation")
 
-_OVERFLOWS = Variation(
+OVERFLOWS = Variation(
     "long-run-overflows-stack",
     "split",
     "PROP-6",
@@ -30,7 +30,7 @@ def _in_stage(stage: Stage, clause: str, evidence: str) -> Variation:
 def narrow(traits: Traits, engine: Engine, case: Case) -> Variation | None:
     """Return the stage of a shrunk case, whose mode is the plainest in which it fails."""
     if isinstance(case.actual, Failure) and case.mode.op == "encode":
-        return _OVERFLOWS if _overflows(engine, case, case.actual) else None
+        return OVERFLOWS if _overflows(engine, case, case.actual) else None
     if not isinstance(case.input, str):
         clause = "DEC-11" if case.mode.op == "stream" else "DEC-1"
         return _in_stage("decode", clause, "the ids were given, so only decoding took part")

@@ -148,62 +148,6 @@ def wrong_lowercasing(definition: Definition, kind: str) -> Definition:
     )
 
 
-def _without_marks(form: forms.Form, categories: str, text: str) -> str:
-    return StripMarks(categories, "14.0").apply(forms.normalize(form, text, "14.0"))
-
-
-_EXTRAS: dict[str, Callable[[str], str]] = {
-    **{form: _form(form, "14.0") for form in forms.FORMS},
-    "lowercasing": Lowercase().apply,
-    "lowercasing with a final sigma": str.lower,
-    "case folding": str.casefold,
-    "accent stripping": partial(_without_marks, "NFD", "Mn"),
-    "mark stripping": partial(_without_marks, "NFD", "M"),
-    "NFKD and accent stripping": partial(_without_marks, "NFKD", "Mn"),
-    "squeezing runs of spaces": partial(re.compile("  +").sub, " "),
-    "squeezing runs of spaces and tabs": partial(re.compile("[ \t]+").sub, " "),
-    "squeezing runs of whitespace": partial(re.compile(r"\s+").sub, " "),
-    "squeezing and trimming whitespace": lambda text: " ".join(text.split()),
-    "squeezing runs of line ends": partial(re.compile("\n\n+").sub, "\n"),
-    "squeezing runs of blank lines": partial(re.compile("\n\n\n+").sub, "\n\n"),
-    "trimming the ends of lines": partial(re.compile("(?<![ \t])[ \t]+\n").sub, "\n"),
-    "expanding tabs": str.expandtabs,
-    "BERT's clean-up": BertCleanup().apply,
-    "spacing out ideographs": normalizers.PadIdeographs().apply,
-}
-
-
-@fault.edit(
-    "extra-normalizer",
-    "IN-2",
-    "Text is normalized in a way that the model does not ask for",
-    "Run the normalizers that the file declares and no others.",
-    variants=each(*list(_EXTRAS)[4:]),
-    plant=lambda traits: each("lowercasing", "accent stripping", "squeezing runs of spaces"),
-    probes=lambda traits, _: [*probes(traits), *AT_ENDS],
-    detail="{0}",
-)
-def extra_normalizer(definition: Definition, kind: str) -> Definition:
-    return appended(definition, _EXTRAS[kind], first=True)
-
-
-@fault.text(
-    "normalized-before-added",
-    "IN-2",
-    "The whole text is normalized before added tokens are cut out",
-    "Cut added tokens out of the raw text, then run only the normalizers that the file declares.",
-    variants=each(*_EXTRAS),
-    plant=lambda traits: each("NFKC") if traits.definition.cutters[0].tokens else [],
-    probes=lambda traits, _: [
-        *probes(traits),
-        *(token.content + "\u0338" for token in traits.typical_added),
-    ],
-    detail="{0}",
-)
-def normalized_before_added(text: str, kind: str) -> str:
-    return _EXTRAS[kind](text)
-
-
 @fault.edit(
     "wrong-marks-stripped",
     "NORM-3",
@@ -275,7 +219,7 @@ def charsmap_applied_otherwise(definition: Definition, way: str) -> Definition:
         rules = {
             "by the longest rule": longest,
             "by grapheme": graphemes,
-            "as NFKC": _EXTRAS["NFKC"],
+            "as NFKC": _form("NFKC", "14.0"),
         }
         apply = rules.get(way, by_character)
         rest = (
@@ -316,3 +260,59 @@ def characters_not_normalized(definition: Definition, name: str, kind: str) -> D
     return swapped(
         definition, lambda s: Custom(partial(around, s)) if type(s).__name__ == kind else None
     )
+
+
+def _without_marks(form: forms.Form, categories: str, text: str) -> str:
+    return StripMarks(categories, "14.0").apply(forms.normalize(form, text, "14.0"))
+
+
+_EXTRAS: dict[str, Callable[[str], str]] = {
+    **{form: _form(form, "14.0") for form in forms.FORMS},
+    "lowercasing": Lowercase().apply,
+    "lowercasing with a final sigma": str.lower,
+    "case folding": str.casefold,
+    "accent stripping": partial(_without_marks, "NFD", "Mn"),
+    "mark stripping": partial(_without_marks, "NFD", "M"),
+    "NFKD and accent stripping": partial(_without_marks, "NFKD", "Mn"),
+    "squeezing runs of spaces": partial(re.compile("  +").sub, " "),
+    "squeezing runs of spaces and tabs": partial(re.compile("[ \t]+").sub, " "),
+    "squeezing runs of whitespace": partial(re.compile(r"\s+").sub, " "),
+    "squeezing and trimming whitespace": lambda text: " ".join(text.split()),
+    "squeezing runs of line ends": partial(re.compile("\n\n+").sub, "\n"),
+    "squeezing runs of blank lines": partial(re.compile("\n\n\n+").sub, "\n\n"),
+    "trimming the ends of lines": partial(re.compile("(?<![ \t])[ \t]+\n").sub, "\n"),
+    "expanding tabs": str.expandtabs,
+    "BERT's clean-up": BertCleanup().apply,
+    "spacing out ideographs": normalizers.PadIdeographs().apply,
+}
+
+
+@fault.edit(
+    "extra-normalizer",
+    "IN-2",
+    "Text is normalized in a way that the model does not ask for",
+    "Run the normalizers that the file declares and no others.",
+    variants=each(*list(_EXTRAS)[4:]),
+    plant=lambda traits: each("lowercasing", "accent stripping", "squeezing runs of spaces"),
+    probes=lambda traits, _: [*probes(traits), *AT_ENDS],
+    detail="{0}",
+)
+def extra_normalizer(definition: Definition, kind: str) -> Definition:
+    return appended(definition, _EXTRAS[kind], first=True)
+
+
+@fault.text(
+    "normalized-before-added",
+    "IN-2",
+    "The whole text is normalized before added tokens are cut out",
+    "Cut added tokens out of the raw text, then run only the normalizers that the file declares.",
+    variants=each(*_EXTRAS),
+    plant=lambda traits: each("NFKC") if traits.definition.cutters[0].tokens else [],
+    probes=lambda traits, _: [
+        *probes(traits),
+        *(token.content + "\u0338" for token in traits.typical_added),
+    ],
+    detail="{0}",
+)
+def normalized_before_added(text: str, kind: str) -> str:
+    return _EXTRAS[kind](text)

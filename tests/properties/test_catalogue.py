@@ -1,18 +1,26 @@
 """The quick part of benchmarks/faults.py."""
 
 import zlib
+from functools import cache
 
 import pytest
 
-from support import setting
+from support import model_path, setting
 from support.planted import about_port, builtin_traits, ledger_for
+from tokspec.loading import read_model
 from tokspec.oracles.engine import LocalEngine
 from tokspec.properties import sweeps
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.faults.planting import plants
+from tokspec.properties.traits import Traits
 from tokspec.spec import clauses
 
 MODELS = ["bytes.json", "spm.json", "wordpiece.json", "unigram.json", "spm.model", "unigram.model"]
+# For the faults that change nothing on a built-in tokenizer.
+REAL_MODELS = [
+    *("mistral-v0.1/tokenizer.json", "google-t5/t5-small", "deepseek-coder/vocab.gguf"),
+    *("gpt-neox/vocab.gguf", "llama3/vocab.gguf", "gemma-4/vocab.gguf"),
+]
 
 
 def test_each_fault_says_what_it_breaks_and_how_to_fix_it():
@@ -23,9 +31,19 @@ def test_each_fault_says_what_it_breaks_and_how_to_fix_it():
         assert fault.fix or fault.allowed, fault.id
 
 
+def models():
+    yield from map(builtin_traits, MODELS)
+    for name in REAL_MODELS:
+        yield real_traits(name)
+
+
+@cache
+def real_traits(name):
+    return Traits(read_model(str(model_path(name))))
+
+
 def first_plant(id):
-    found = ((t, plant) for t in map(builtin_traits, MODELS) for plant in plants(t, id))
-    return next(found, None)
+    return next((traits, plant) for traits in models() for plant in plants(traits, id))
 
 
 # Features that no built-in tokenizer has; test_rare_features.py plants these.

@@ -1,0 +1,70 @@
+"""docs/live-bugs.md: each reproducer still shows its bug, and `check` finds and names it."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import tokenizers
+
+from support import ROOT, hf1_python, hub, library, program, setting
+from tokspec import checking
+from tokspec.properties.sweeps import SWEEPS
+
+PAGE = (ROOT / "docs/live-bugs.md").read_text(encoding="utf-8")
+MODELS = {
+    "gpt2": "openai-community/gpt2",
+    "bert": "google-bert/bert-base-uncased",
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "xlm-roberta": "FacebookAI/xlm-roberta-base",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    setting("TOKSPEC_MODELS")
+    library("kitoken")
+    path = tmp_path_factory.mktemp("live")
+    shutil.copytree(ROOT / "examples/node", path, dirs_exist_ok=True)
+    subprocess.run([program("npm"), "install", "--no-audit"], cwd=path, check=True)
+    for name, repository in MODELS.items():
+        shutil.copy(hub(repository), path / f"{name}.json")
+    return path
+
+
+@pytest.mark.parametrize("language", ["python", "js"])
+def test_each_reproducer_differs_from_the_authority(language, folder):
+    (code,) = re.findall(rf"(?ms)^```{language}\n(.*?)^```", PAGE)
+    command = [sys.executable, "-"] if language == "python" else ["node", "--input-type=module"]
+    printed = subprocess.check_output(command, input=code, cwd=folder, text=True).splitlines()
+    cases = re.findall(r'(?m)^\w+\("?([\w-]+)\.(?:encode\(|json", )(".*")\).* right: (.*)$', code)
+    assert len(cases) == len(printed) > 0
+    for (model, literal, right), given in zip(cases, printed, strict=True):
+        text = literal[1:-1].encode().decode("unicode_escape")
+        authority = tokenizers.Tokenizer.from_file(str(folder / f"{model}.json"))
+        assert authority.encode(text, add_special_tokens=False).ids == json.loads(right)
+        assert json.loads(given) != json.loads(right)
+
+
+@pytest.mark.parametrize(
+    ("subject", "model", "sweep", "cause"),
+    [
+        ("kitoken", "gpt2", "class strings", "split-pattern-miscopied"),
+        ("kitoken", "bert", "normal forms", "wrong-lowercasing"),
+        ("node", "gpt2", "atom pairs", "wrong-regex-class"),
+        ("node", "smollm2", "atom pairs", "digits-step-too-narrow"),
+        ("node", "xlm-roberta", "normal forms", "wrong-normal-form"),
+        ("hf", "bert", "code points", "hf1-newer-unicode"),
+    ],
+)
+def test_a_sweep_finds_it_without_being_told_the_input(subject, model, sweep, cause, folder):
+    engine = {
+        "kitoken": f"py:{ROOT / 'examples/python/kitoken_adapter.py'}:Adapter",
+        "node": f"cmd:node '{folder / 'adapter.mjs'}'",
+        "hf": f"hf@{hf1_python()}",
+    }[subject]
+    with checking.opened(str(folder / f"{model}.json"), [engine]) as ledger:
+        result = checking.run(ledger, profile="quick", without={*SWEEPS, "growth"} - {sweep})
+    assert cause in {finding.cause.id for finding in result.findings if finding.cause}

@@ -18,6 +18,7 @@ from tokspec.replaying import ask_again, question
 from tokspec.reports.records import Call, Finding
 
 _LONGEST_TIMED = 65_536
+_TIMINGS_TO_CLEAR = 3
 
 
 class Casework:
@@ -181,8 +182,12 @@ class Casework:
             if case and lesson.kind == "suspect":
                 recaller.take(EngineReport(disagreements=[case]))
         states = [self._replay_finding(recaller, asking, filed.finding) for filed in stored]
-        if any(filed.finding.clause == "PROP-7" for filed in stored):
-            recaller.measure_growth(_LONGEST_TIMED)
+        if slow := [f.finding.text or "" for f in stored if f.finding.clause == "PROP-7"]:
+            # A busy machine can hide slowness, so one quiet measurement does not make it fixed.
+            for _ in range(_TIMINGS_TO_CLEAR):
+                recaller.measure_growth(max(_LONGEST_TIMED, *(2 * len(text) for text in slow)))
+                if any(f.clause == "PROP-7" for f in recaller.findings(experiment=False)):
+                    break
         now = self._findings(name, experiment=False)
         unchanged = {f.finding.id for f in stored if _is_same(f.finding, now.get(f.finding.id))}
         if now.keys() - unchanged:

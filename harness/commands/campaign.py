@@ -32,14 +32,8 @@ def fuzz(
         list[str] | None,
         typer.Argument(metavar="[MODEL]...", help=common.MODEL_HELP, show_default=False),
     ] = None,
-    subject: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ENGINE", help=f"What to test: {common.ENGINE_HELP}"),
-    ] = None,
-    oracle: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ENGINE", help="What to check the reference against."),
-    ] = None,
+    subject: common.Subjects = None,
+    oracle: common.Oracles = None,
     duration: Annotated[
         str | None, typer.Option("--for", metavar="DURATION", help="Such as 90s, 20m or 8h.")
     ] = None,

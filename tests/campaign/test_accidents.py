@@ -10,7 +10,6 @@ from random import Random
 import psutil
 import pytest
 
-from support import setting
 from support.campaigns import (
     MODEL,
     MOODY,
@@ -40,10 +39,8 @@ def is_gone(process):
         return True
 
 
-@pytest.mark.parametrize("kills", [2, 15])
-def test_killing_a_campaign_at_random_moments_loses_and_doubles_nothing(kills):
-    if kills > 2:
-        setting("TOKSPEC_MODELS")  # it belongs to the longer suite
+def test_killing_a_campaign_at_random_moments_loses_and_doubles_nothing(slow):
+    kills = 12
     Path("bugs").write_text("nul odd")
     Path("texts.txt").write_text("\n".join(TEXTS))
     random, reported = Random(kills), set()
@@ -70,7 +67,7 @@ def test_killing_a_campaign_at_random_moments_loses_and_doubles_nothing(kills):
     }
 
 
-def test_the_task_of_a_dead_worker_is_done_again():
+def test_the_task_of_a_dead_worker_is_done_again(slow):
     others, sentences = set(psutil.Process().children()), []
 
     class Killing(LocalPool):
@@ -141,7 +138,7 @@ def test_an_engine_that_hangs_is_stopped_at_the_limit():
     assert wait_for(lambda: all(map(is_gone, family)))
 
 
-def test_a_full_disk_ends_the_run_in_one_line_and_the_next_run_carries_on():
+def test_a_full_disk_ends_the_run_in_one_line_and_the_next_run_carries_on(slow):
     night("nul")
     size = store.file_of(Path("store")).stat().st_size
 

@@ -13,7 +13,7 @@ from tokspec.campaign.driver import Listener
 from tokspec.campaign.tasks import Target
 
 
-def test_a_cluster_that_loses_a_worker_finds_what_one_process_finds():
+def test_a_cluster_that_loses_a_worker_finds_what_one_process_finds(slow):
     library("distributed")
     # The workers are in other folders, where this name leads nowhere.
     shutil.copy(corpora.builtin("bytes.json"), "model.json")

@@ -41,7 +41,9 @@ def test_fuzz_takes_its_matrix_from_the_settings_and_report_says_the_same():
     assert first == second == third
 
 
-def test_a_stored_fault_can_be_replayed_accepted_and_promoted(pytester, monkeypatch, tmp_path):
+def test_a_stored_fault_can_be_replayed_accepted_and_promoted(
+    slow, pytester, monkeypatch, tmp_path
+):
     monkeypatch.chdir(tmp_path)
     (finding,) = night("nul").findings
     done = tokspec("report", "store", "--html", "page.html")

@@ -3,8 +3,8 @@
     python benchmarks/faults.py MODEL... [--only REGEX] [--whole] [--golden FILE.inp]
 
 The regression inputs and Hypothesis are left out, so that no trigger reaches the run from the
-catalogue's own source. A run stops after the unit of work in which it first finds something,
-unless --whole is given.
+catalogue's own source. A run stops once it has named the fault and no other, unless --whole is
+given.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import median
 from time import process_time
@@ -43,7 +44,7 @@ print(json.dumps(texts))
 """
 
 
-def blind_run(traits, engine, whole=False):
+def blind_run(traits, engine, enough):
     """Return the findings about `engine`, and the CPU seconds until the first."""
     started, first = process_time(), None
     bench = Bench(traits, {"planted": engine})
@@ -53,19 +54,23 @@ def blind_run(traits, engine, whole=False):
         counts = ledger.counts["planted"]
         if first is None and counts["diverged"] + counts["errored"]:
             first = process_time() - started
-        if first is not None and not whole:
+        if first is not None and enough(ledger.findings(experiment=False)):
             break
-    return ledger.investigators["planted"].findings(), first
+    return [finding for finding in ledger.findings() if finding.engine], first
 
 
 def grade(fault, findings):
-    causes = [finding.cause for finding in findings if finding.cause]
+    causes = [finding.cause for finding in findings if finding.cause and finding.engine]
     named = {cause.id for cause in causes if not cause.id.startswith("unidentified")}
     if not findings:
         return "missed"
     if named - {fault.id} or any(cause.stage != fault.stage for cause in causes):
         return "named wrongly"
     return "named rightly" if named else "caught, not named"
+
+
+def is_settled(fault, whole, findings):
+    return not whole and grade(fault, findings) == "named rightly"
 
 
 def shows(traits, tokenizer, texts):
@@ -94,7 +99,9 @@ def main():
             for plant in plants(traits, id):
                 tokenizer = plant.tokenizer(traits)
                 findings, first = blind_run(
-                    traits, LocalEngine(tokenizer, "planted"), options.whole
+                    traits,
+                    LocalEngine(tokenizer, "planted"),
+                    partial(is_settled, plant.fault, options.whole),
                 )
                 verdict = grade(plant.fault, findings)
                 caught = [name for name, texts in peers.items() if shows(traits, tokenizer, texts)]

@@ -39,6 +39,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="")
+    parser.add_argument("--whole", action="store_true", help="go on after the first finding")
     options = parser.parse_args()
     models = {
         "qwen": options.folder / "qwen2.5",
@@ -54,7 +55,9 @@ def main():
         document = names and to_document(traits.definition)
         for name in names:
             _, stages, port = PLANTS[name]
-            findings, first = blind_run(traits, PortEngine(port(copy.deepcopy(document))))
+            findings, first = blind_run(
+                traits, PortEngine(port(copy.deepcopy(document))), lambda _: not options.whole
+            )
             faults = [finding for finding in findings if finding.severity == "fault"]
             causes = [finding.cause for finding in faults if finding.cause]
             verdict = "caught, no cause" if faults else "missed"

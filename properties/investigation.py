@@ -94,7 +94,9 @@ class Investigator:
             if predict(self.twin, mode, input) == right:
                 continue
             for recipe, cause in list(self._recipes.items()):
-                wrong = predict(self._with_only(cause), mode, input) != right
+                # An engine whose encoder has a fault need not show it in its decoder.
+                bound = mode.op == "encode" or cause.stage == "decode"
+                wrong = bound and predict(self._with_only(cause), mode, input) != right
                 if wrong and refutes(input, self._leads[cause].case.input):
                     self._withdraw(recipe)
                     return
@@ -280,6 +282,10 @@ class Investigator:
         cause = self._recipes[recipe] = CATALOGUE[recipe[0]].variation(recipe[1])
         self._leads[cause] = Lead(case, cause)
         self._rebuild()
+        for old, other in list(self._recipes.items()):
+            fitted = old != recipe and CATALOGUE[old[0]].narrow
+            if fitted and explains(self._with_only(cause), self._leads[other].case):
+                self._withdraw(old)
         reopened = [one for cases in self._open.values() for one in cases]
         self._open = {}
         self._failures.subtract(one.failure for one in reopened)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
 from tokspec.impl.definition import Definition
@@ -89,15 +90,23 @@ def merges_truncated(model: Model, piece: str, merge: Merge, first: float) -> li
     return model.encode(piece, without(merge, lambda left, right, rank: rank >= first))
 
 
+@dataclass
 class Renumbered(Wrapper):
-    """Gives other numbers for some ids."""
+    """Gives other numbers for some ids, and reads them back through `backward`."""
 
-    def __init__(self, inner: Tokenizer, forward: Callable[[int], int]) -> None:
-        super().__init__(inner)
-        self.forward = forward
+    inner: Tokenizer
+    forward: Callable[[int], int]
+    backward: Callable[[int], int] = int
+
+    def __post_init__(self) -> None:
+        super().__init__(self.inner)
 
     def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
         return list(map(self.forward, self.inner.encode(text, parse_special, add_special)))
+
+    def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
+        known = self.definition.tokens
+        return self.inner.decode((n for n in map(self.backward, ids) if n in known), skip_special)
 
 
 def _changed_ids(evidence: Evidence) -> list[tuple[int, int]]:
@@ -131,7 +140,7 @@ def token_probes(traits: Traits, ids: Iterable[int]) -> list[str]:
     detail="by {0:+}",
 )
 def ids_offset(inner: Tokenizer, offset: int) -> Tokenizer:
-    return Renumbered(inner, lambda id: id + offset)
+    return Renumbered(inner, lambda id: id + offset, lambda id: id - offset)
 
 
 @fault.wrap(
@@ -146,7 +155,10 @@ def ids_offset(inner: Tokenizer, offset: int) -> Tokenizer:
 )
 def added_ids_renumbered(inner: Tokenizer, offset: int) -> Tokenizer:
     added = {token.id for token in inner.definition.added}
-    return Renumbered(inner, lambda id: id + offset if id in added else id)
+    backward = dict.fromkeys(added, -1) | {id + offset: id for id in added}
+    return Renumbered(
+        inner, lambda id: id + offset * (id in added), lambda id: backward.get(id, id)
+    )
 
 
 @fault.wrap(
@@ -208,14 +220,19 @@ def rare_word(traits: Traits) -> list[int]:
     "LOAD-1",
     "A token has the wrong id",
     "Compare this entry of the loaded vocabulary with the file's.",
-    guess=_changed_ids,
-    plant=lambda traits: [(id, id - 1) for id in rare_word(traits)],
-    probes=lambda traits, right, _: token_probes(traits, {right} & traits.definition.tokens.keys()),
-    detail="{0} is given as {1}",
+    guess=lambda found: [(*ids, swap) for ids in _changed_ids(found) for swap in (False, True)],
+    plant=lambda traits: [(id, id - 1, True) for id in rare_word(traits)],
+    probes=lambda traits, *ids: token_probes(traits, {*ids[:2]} & traits.definition.tokens.keys()),
+    detail=lambda right, given, swap: (
+        f"{right} {'is swapped with' if swap else 'is given as'} {given}"
+    ),
     narrow=True,
 )
-def token_has_wrong_id(inner: Tokenizer, right: int, given: int) -> Tokenizer:
-    return Renumbered(inner, lambda id: given if id == right else id)
+def token_has_wrong_id(inner: Tokenizer, right: int, given: int, swapped: bool) -> Tokenizer:
+    table = {right: given} | ({given: right} if swapped else {})
+    return Renumbered(
+        inner, lambda id: table.get(id, id), lambda id: table.get(id, id) if swapped else id
+    )
 
 
 @fault.edit(

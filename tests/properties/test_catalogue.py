@@ -19,7 +19,13 @@ MODELS = ["bytes.json", "spm.json", "wordpiece.json", "unigram.json", "spm.model
 # For the faults that change nothing on a built-in tokenizer.
 REAL_MODELS = [
     *("mistral-v0.1/tokenizer.json", "google-t5/t5-small", "deepseek-coder/vocab.gguf"),
-    *("gpt-neox/vocab.gguf", "llama3/vocab.gguf", "gemma-4/vocab.gguf"),
+    *(
+        "google-bert/bert-base-uncased",
+        "gpt-neox/vocab.gguf",
+        "qwen2/vocab.gguf",
+        "llama3/vocab.gguf",
+        "gemma-4/vocab.gguf",
+    ),
 ]
 
 
@@ -50,6 +56,7 @@ def first_plant(id):
 RARE = {
     *("lstrip-ignored", "rstrip-ignored", "single-word-ignored", "normalized-ignored"),
     *("overlap-resolved-wrongly", "digits-step-too-narrow", "unknown-dropped-after-merging"),
+    "added-decoded-as-text",
 }
 
 
@@ -61,7 +68,10 @@ def test_a_planted_fault_is_caught_blind_and_named(id):
     ledger = ledger_for(traits, LocalEngine(plant.tokenizer(traits), "port"))
     for unit in sweeps.plan(traits, "standard", 0, without=("regressions", "hypothesis")):
         ledger.take(ledger.bench.run(unit))
-        if ledger.counts["port"]["diverged"] + ledger.counts["port"]["errored"]:
+        named = (
+            one.cause.id for one in ledger.findings(experiment=False) if one.engine and one.cause
+        )
+        if any(not cause.startswith("unidentified") for cause in named):
             break
     (finding,) = about_port(ledger.result("check", {}))
     assert finding.cause.id == id

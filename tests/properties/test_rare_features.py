@@ -21,6 +21,7 @@ def flagged():
         {"content": "<right>", "rstrip": True},
         {"content": "word", "single_word": True},
         {"content": "<any>", "normalized": True},
+        {"content": "<đem>"},
         {"content": "<im>"},
         {"content": "<im>age"},
     ]
@@ -53,6 +54,7 @@ def flagged():
         ("overlap-resolved-wrongly", "the lowest id"),
         ("digits-step-too-narrow", "[0-9]"),
         ("unknown-dropped-after-merging",),
+        ("added-decoded-as-text",),
     ],
     ids=lambda recipe: recipe[0],
 )

@@ -22,7 +22,7 @@ lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict -p tokspec
-	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_imports.py
 
 # A strict editable install links file by file, so it is redone when the list of files changes.
 install:

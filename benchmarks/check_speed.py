@@ -99,16 +99,12 @@ def main():
         result, seconds = timed(tokspec.check, model, subjects=["hf"])
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
         rate, peer = result.cases / seconds, plain_hypothesis(model)
-        print(
-            f"{result.models[0].name}: {result.verdict}, {result.cases:,} cases in {seconds:.0f} s; "
-            f"{rate / peer:.1f} times the cases a second of st.text() ({rate:,.0f} against {peer:,.0f}); "
-            f"{seconds / alone(model):.2f} times the reference and engine alone; "
-            f"peak so far {peak} MB",
-            flush=True,
-        )
-    print(
-        f"10 times the corpus: {corpus_seconds(300_000) / corpus_seconds(30_000):.1f} times the time"
-    )
+        print(f"{result.models[0].name}: {result.verdict}, {result.cases:,} cases, {seconds:.0f} s")
+        print(f"  {rate / peer:.1f} times st.text(): {rate:,.0f} against {peer:,.0f} a second")
+        print(f"  {seconds / alone(model):.2f} times the reference and the engine alone")
+        print(f"  peak memory so far {peak} MB", flush=True)
+    growth = corpus_seconds(300_000) / corpus_seconds(30_000)
+    print(f"10 times the corpus: {growth:.1f} times the time")
     bare, helped = start_up("-c", "import typer"), start_up("-m", "tokspec", "--help")
     print(f"tokspec --help: {helped / bare:.1f} times importing typer ({helped:.2f} s)")
 

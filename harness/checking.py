@@ -5,17 +5,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
+from tokspec.corpus import Corpus
 from tokspec.impl.errors import UsageError
 from tokspec.jobs import Bench, Job, Seat, Work, start_engine
 from tokspec.ledger import Ledger
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Engine, EngineError
 from tokspec.oracles.opening import default_oracles
+from tokspec.outcomes import from_call
 from tokspec.properties import sweeps
 from tokspec.properties.cases import Case, comparable, explains
 from tokspec.properties.investigation import Role
-from tokspec.properties.outcomes import from_call
 from tokspec.properties.sweeps.base import PROFILES, Profile
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Finding, Result
@@ -138,18 +140,24 @@ def check(
     *,
     subjects: Sequence[str] = (),
     oracles: Sequence[str] = (),
+    corpus: Sequence[str | os.PathLike[str]] = (),
     profile: Profile = "standard",
     seed: int = 0,
     jobs: int = 1,
     fail_fast: bool = False,
     pattern: str | None = None,
     timeout_seconds: float = 10.0,
-    more: Iterable[Work] = (),
     progress: Progress = lambda label, done, total: None,
 ) -> Result:
-    """Compare subjects and oracles, given as ENGINE strings, with the reference on `model`."""
+    """Compare subjects and oracles, given as ENGINE strings, with the reference on `model`.
+
+    With neither, every oracle that applies is used. `corpus` names files of your own text.
+    `progress` is called with a label, the units done and their total. With `jobs` above 1, call
+    this under `if __name__ == "__main__":`, as multiprocessing requires.
+    """
     if profile not in PROFILES:
         raise UsageError(f"there is no profile {profile!r}; use {', '.join(PROFILES)}")
+    own = Corpus([Path(path) for path in corpus])
     with opened(
         os.fspath(model), subjects, oracles, pattern=pattern, timeout_seconds=timeout_seconds
     ) as ledger:
@@ -159,9 +167,11 @@ def check(
             seed=seed,
             jobs=jobs,
             fail_fast=fail_fast,
-            more=more,
+            more=own.units(),
             progress=progress,
         )
+        if own.size:
+            result = replace(result, facts=result.facts | {"corpus": f"{own.size:,} documents"})
         with suppress(KeyboardInterrupt):
             result = _second_opinions(ledger, result) if subjects and not oracles else result
         return result

@@ -254,7 +254,7 @@ class Corpus:
         return chain.from_iterable(file.texts(lines=lines) for file in self._files)
 
     def units(self) -> Iterator["Given"]:
-        """Yield the text in bounded batches, for `checking.check(more=...)`."""
+        """Yield the text in bounded batches, for `checking.run(more=...)`."""
         from tokspec.jobs import Given
         from tokspec.oracles.engine import DECODE, ENCODE, PLAIN
         from tokspec.properties.sweeps.base import EVERY_MODE, Batch, distinct

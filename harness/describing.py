@@ -11,7 +11,7 @@ from tokspec.impl.stages.charsmap import Charsmap
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Mode
 from tokspec.properties import round_trip
-from tokspec.properties.outcomes import trace
+from tokspec.properties.tracing import trace
 from tokspec.properties.traits import Traits
 from tokspec.reports.visible import quote
 

@@ -8,15 +8,18 @@ from datetime import UTC, datetime
 from importlib import metadata
 from time import monotonic
 
+from tokspec.findings import of_engine, of_file
 from tokspec.impl.definition import Definition
+from tokspec.impl.unicode import ucd
 from tokspec.jobs import OTHER_FILE, Bench, Job
 from tokspec.oracles.engine import CAPABILITIES
 from tokspec.properties import chats, round_trip
 from tokspec.properties.comparing import Limits, Report
-from tokspec.properties.coverage import Reach
+from tokspec.properties.coverage import Reach, bearing_on
 from tokspec.properties.investigation import Investigator
 from tokspec.properties.remarks import Remarks
-from tokspec.reports.records import Checked, Finding, ModelInfo, Result, Verdict
+from tokspec.properties.traits import Traits
+from tokspec.reports.records import Checked, Coverage, Finding, ModelInfo, Result, Share, Verdict
 
 
 def version() -> str:
@@ -34,6 +37,19 @@ def describe_model(definition: Definition, argument: str, pattern: str | None = 
         notices=tuple(f"{notice.kind}: {notice.text}" for notice in source.notices),
         load_options={"pattern": pattern} if pattern else {},
     )
+
+
+def coverage(reach: Reach, traits: Traits, cases_by_source: dict[str, int]) -> Coverage:
+    ids = traits.definition.model.ids
+    assigned = ucd.assigned() - ucd.category("Co Cs", ucd.NEWEST)
+    shares = {"tokens": Share(len(reach.ids), len(traits.definition.tokens))}
+    if traits.merges:
+        join = traits.definition.model.join  # type: ignore[attr-defined]
+        results = {ids.get(join(*pair)) for pair in traits.merges} - {None}
+        shares["merges"] = Share(len(results & reach.merged_ids), len(results))
+    shares["code points"] = Share(len(reach.characters.intersection(assigned)), len(assigned))
+    missed = bearing_on(traits) - reach.clauses
+    return Coverage(tuple(sorted(reach.clauses)), tuple(sorted(missed)), shares, cases_by_source)
 
 
 def verdict(findings: Sequence[Finding], *, complete: bool) -> Verdict:
@@ -80,9 +96,9 @@ class Ledger:
 
     def findings(self, *, experiment: bool = True) -> list[Finding]:
         """Return faults, then notes. With `experiment` off, no engine is asked anything more."""
-        found = self.remarks.findings(self.traits)
+        found = of_file(self.traits, self.remarks)
         for seat in self.job.seats:
-            own = self.investigators[seat.name].findings(experiment=experiment)
+            own = of_engine(self.investigators[seat.name], experiment=experiment)
             if seat.spec.startswith(OTHER_FILE):
                 own = [replace(one, property="equivalence") for one in own]
             found += own
@@ -106,7 +122,7 @@ class Ledger:
             cases=len(seen),
             seconds=round(monotonic() - self._clock, 1),
             findings=tuple(findings),
-            models=(replace(model, coverage=self.reach.record(self.traits, cases)),),
+            models=(replace(model, coverage=coverage(self.reach, self.traits, cases)),),
             engines=tuple(self._checked(seat.name) for seat in self.job.seats),
             not_checked=(*self.not_checked, *self._gaps()),
             facts=facts,

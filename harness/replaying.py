@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokspec import results
+from tokspec.findings import of_engine, of_file, write_up
 from tokspec.impl.errors import UsageError
 from tokspec.oracles.engine import Engine
+from tokspec.outcomes import from_call
 from tokspec.properties import growth
 from tokspec.properties.cases import Case, Question, ask_in_order, comparable, explains, predict
 from tokspec.properties.claims import WITHOUT_THE_REFERENCE
 from tokspec.properties.comparing import EngineReport
-from tokspec.properties.findings import Lead, write_up
 from tokspec.properties.investigation import Investigator, Role
-from tokspec.properties.outcomes import from_call
+from tokspec.properties.leads import Lead
 from tokspec.properties.remarks import Remarks
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Call, Finding
@@ -83,7 +84,7 @@ def _diagnosed(traits: Traits, engine: Engine, finding: Finding, role: Role, cas
     """The answer is neither the right one nor the recorded one, so the old cause may not hold."""
     investigator = Investigator(traits, engine, finding.engine, role)
     investigator.take(EngineReport(disagreements=[case]))
-    found = results.faults(investigator.findings())
+    found = results.faults(of_engine(investigator))
     if not found:
         return _fixed(finding, "It now differs only in a way that is allowed.")
     first = next((one for one in found if one.cause and one.cause == finding.cause), found[0])
@@ -117,7 +118,7 @@ def _on_the_file(traits: Traits, finding: Finding, text: object) -> Finding:
     remarks = Remarks()
     remarks.observe(traits, [text])
     kind = (finding.property, finding.severity)
-    if any((one.property, one.severity) == kind for one in remarks.findings(traits)):
+    if any((one.property, one.severity) == kind for one in of_file(traits, remarks)):
         return replace(finding, status="still failing")
     return _fixed(finding, "The file no longer breaks this property.")
 

@@ -11,17 +11,18 @@ from hypothesis.database import ExampleDatabase
 
 from tokspec import results
 from tokspec.baseline import Baseline
+from tokspec.findings import of_engine, write_up
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.ledger import verdict, version
 from tokspec.oracles.engine import CAPABILITIES, Answer, Engine, Failure, Input, Mode
 from tokspec.oracles.variation import twin
+from tokspec.outcomes import from_call
 from tokspec.properties import strategies
 from tokspec.properties.cases import NOT_ASKED, Case, comparable, contains, explains, predict
 from tokspec.properties.claims import Property
 from tokspec.properties.comparing import Asked, EngineReport
-from tokspec.properties.findings import Lead, write_up
 from tokspec.properties.investigation import Investigator, Role
-from tokspec.properties.outcomes import from_call
+from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Checked, Finding, ModelInfo, Result
 
@@ -166,7 +167,7 @@ class Search:
 
     def _findings(self, *, experiment: bool) -> tuple[Finding, ...]:
         # A search ends at its first fault, so how often it met one says nothing.
-        found = (replace(f, count=1) for f in self._investigator.findings(experiment=experiment))
+        found = (replace(f, count=1) for f in of_engine(self._investigator, experiment=experiment))
         return self._baseline.apply(replace(self._frame, findings=tuple(found))).findings
 
     def _is_fault(self, case: Case) -> bool:

@@ -83,3 +83,9 @@ def contains(input: Input, part: Input) -> bool:
         return isinstance(input, str) and isinstance(part, str) and bool(part) and part in input
     starts = range(len(input) - len(part) + 1)
     return bool(part) and any(input[at : at + len(part)] == part for at in starts)
+
+
+def first_difference(left: Sequence[object], right: Sequence[object]) -> int:
+    """Return the length of the prefix that two sequences share."""
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(left), len(right)))

@@ -9,11 +9,9 @@ from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.splitters import Split
-from tokspec.impl.unicode import ucd
 from tokspec.oracles.engine import Answer, Input, Mode
-from tokspec.properties.outcomes import trace
+from tokspec.properties.tracing import trace
 from tokspec.properties.traits import Traits
-from tokspec.reports.records import Coverage, Share
 
 _TRACED_PER_BATCH = 40
 _FLAG_CLAUSES = {
@@ -115,15 +113,3 @@ class Reach:
         self.ids |= other.ids
         self.merged_ids |= other.merged_ids
         self.characters |= other.characters
-
-    def record(self, traits: Traits, cases_by_source: dict[str, int]) -> Coverage:
-        ids = traits.definition.model.ids
-        assigned = ucd.assigned() - ucd.category("Co Cs", ucd.NEWEST)
-        shares = {"tokens": Share(len(self.ids), len(traits.definition.tokens))}
-        if traits.merges:
-            join = traits.definition.model.join  # type: ignore[attr-defined]
-            results = {ids.get(join(*pair)) for pair in traits.merges} - {None}
-            shares["merges"] = Share(len(results & self.merged_ids), len(results))
-        shares["code points"] = Share(len(self.characters.intersection(assigned)), len(assigned))
-        missed = bearing_on(traits) - self.clauses
-        return Coverage(tuple(sorted(self.clauses)), tuple(sorted(missed)), shares, cases_by_source)

@@ -19,12 +19,11 @@ from tokspec.properties.cases import Case, Question, comparable, contains, expla
 from tokspec.properties.comparing import Asked, EngineReport, Limits
 from tokspec.properties.diagnosis import Recipe, Trial, refutes
 from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.findings import Lead, write_up
 from tokspec.properties.history import Replayer
+from tokspec.properties.leads import Lead
 from tokspec.properties.narrowing import narrow
 from tokspec.properties.shrinking import COSTLY, THOROUGH, Effort, shrink
 from tokspec.properties.traits import Traits
-from tokspec.reports.records import Finding
 
 Role = Literal["oracle", "subject"]
 Symptom = tuple[str, str]
@@ -307,10 +306,6 @@ class Investigator:
     def has_fault(self) -> bool:
         faults = (cause for cause in self._leads if not self._excuse(cause))
         return any(faults) or any(self._open.values()) or bool(self._slow)
-
-    def findings(self, *, experiment: bool = True) -> list[Finding]:
-        found = self.leads(experiment=experiment)
-        return [write_up(self.traits, self.name, lead, excuse) for lead, excuse in found]
 
     def leads(self, *, experiment: bool = True) -> list[tuple[Lead, str]]:
         """Return what is known so far: one lead for each cause, with its excuse if it has one."""

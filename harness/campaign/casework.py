@@ -7,12 +7,13 @@ from dataclasses import replace
 from tokspec.campaign.kept import Filed, State
 from tokspec.campaign.recalling import Recaller, strictest
 from tokspec.campaign.tasks import Harvest, Knowledge, Replay, Sighting, Tell, Witnessed
+from tokspec.findings import finding_id, of_engine, of_file, write_up
 from tokspec.jobs import OTHER_FILE, Bench, Seat
 from tokspec.oracles.engine import Failure
+from tokspec.outcomes import from_call
 from tokspec.properties.cases import Case, comparable, explains, predict
 from tokspec.properties.comparing import EngineReport, Limits, Report
-from tokspec.properties.findings import Lead, finding_id, write_up
-from tokspec.properties.outcomes import from_call
+from tokspec.properties.leads import Lead
 from tokspec.properties.remarks import Remarks
 from tokspec.replaying import ask_again, question
 from tokspec.reports.records import Call, Finding
@@ -111,7 +112,7 @@ class Casework:
         return Filed(finding, spec)
 
     def _findings(self, name: str, *, experiment: bool) -> dict[str, Finding]:
-        return {one.id: one for one in self._recallers[name].findings(experiment=experiment)}
+        return {one.id: one for one in of_engine(self._recallers[name], experiment=experiment)}
 
     def _changes(self, name: str) -> Iterator[Sighting]:
         before, now = self._written_up[name], self._findings(name, experiment=False)
@@ -133,7 +134,7 @@ class Casework:
             if id in self._open:
                 yield Sighting(Filed(Finding(id, "note", "", "", "", text)), count=count)
             else:
-                (finding,) = Remarks({name: (count, text)}).findings(self._traits)
+                (finding,) = of_file(self._traits, Remarks({name: (count, text)}))
                 yield Sighting(Filed(finding), count=count, fresh=True)
 
     def replay(self, work: Replay, harvest: Harvest) -> None:
@@ -163,7 +164,7 @@ class Casework:
             yield Sighting(filed)
             return
         # On a file that has been replaced, the same remark has another id.
-        now = [f for f in remarks.findings(self._traits) if f.property == filed.finding.property]
+        now = [f for f in of_file(self._traits, remarks) if f.property == filed.finding.property]
         yield from (Sighting(Filed(one), fresh=one.id not in self._open) for one in now)
         yield Sighting(filed, "superseded" if now else "fixed")
 
@@ -186,7 +187,7 @@ class Casework:
             # A busy machine can hide slowness, so one quiet measurement does not make it fixed.
             for _ in range(_TIMINGS_TO_CLEAR):
                 recaller.measure_growth(max(_LONGEST_TIMED, *(2 * len(text) for text in slow)))
-                if any(f.clause == "PROP-7" for f in recaller.findings(experiment=False)):
+                if any(f.clause == "PROP-7" for f in of_engine(recaller, experiment=False)):
                     break
         now = self._findings(name, experiment=False)
         unchanged = {f.finding.id for f in stored if _is_same(f.finding, now.get(f.finding.id))}

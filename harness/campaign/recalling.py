@@ -11,13 +11,13 @@ from tokspec.impl.errors import LoadError
 from tokspec.ledger import version
 from tokspec.oracles.engine import Engine
 from tokspec.oracles.variation import Stage, Variation
+from tokspec.outcomes import from_call, to_call
 from tokspec.properties.cases import Case, explains
 from tokspec.properties.comparing import Asked, Limits
 from tokspec.properties.diagnosis import Recipe
 from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.findings import Lead
 from tokspec.properties.investigation import Investigator, Role
-from tokspec.properties.outcomes import from_call, to_call
+from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Cause
 

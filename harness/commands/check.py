@@ -127,11 +127,10 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
 
 def _check_each(wanted: "Settings", done: "list[Result]") -> None:
     from tokspec import checking, trust, workers
-    from tokspec.corpus import Corpus
     from tokspec.loading import read_model
     from tokspec.oracles.opening import default_oracles
 
-    corpus, subjects, oracles = Corpus(wanted.corpus), wanted.subjects, wanted.oracles
+    subjects, oracles = wanted.subjects, wanted.oracles
     trust.remember((*subjects, *oracles))
     if not (wanted.models or subjects or oracles):
         oracles = (*default_oracles(read_model(DEFAULT_MODEL))[0], DEFAULT_TWIN)
@@ -149,11 +148,10 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
                 fail_fast=bool(wanted.fail_fast),
                 pattern=wanted.pattern,
                 timeout_seconds=wanted.timeout or common.DEFAULT_TIMEOUT_SECONDS,
-                more=corpus.units(),
+                corpus=wanted.corpus,
                 progress=progress,
             )
-        size = {"corpus": f"{corpus.size:,} documents"} if corpus.size else {}
-        done.append(replace(result, facts=result.facts | size))
+        done.append(result)
         if result.partial or (wanted.fail_fast and result.verdict == "fail"):
             return
 

@@ -70,7 +70,7 @@ def vectors(
 
 
 def _describe(written: "Written") -> None:
-    from tokspec.properties.outcomes import to_call
+    from tokspec.outcomes import to_call
     from tokspec.reports.evidence import call_text
     from tokspec.reports.visible import inert
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from tokspec import outcomes
 from tokspec.diffing import describing, ideal, recording
 from tokspec.diffing.canonical import Canonical
 from tokspec.diffing.causes import KINDS
@@ -19,7 +20,6 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.loading import read_model
 from tokspec.oracles.engine import ENCODE, Failure
-from tokspec.properties import outcomes
 from tokspec.reports.records import Cause, Finding, Result
 
 Model = str | os.PathLike[str] | Definition

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from tokspec import outcomes
 from tokspec.diffing import ideal, recording
 from tokspec.diffing.natives import Native, alike
 from tokspec.impl.definition import Definition, Source
@@ -18,7 +19,6 @@ from tokspec.linting import gguf_rules, json_rules, model_rules, token_rules
 from tokspec.linting.rules import RULES, Problem
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Failure, answer
-from tokspec.properties import outcomes
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Cause, Finding, ModelInfo, Result
 

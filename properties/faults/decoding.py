@@ -12,9 +12,9 @@ from tokspec.impl.stages.decoders import Decoder, StripEach
 from tokspec.impl.stages.normalizers import NormalForm
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Input
+from tokspec.properties.cases import first_difference
 from tokspec.properties.faults import boundary, loading
 from tokspec.properties.faults.base import Evidence, Params, Shelf, each, fixed
-from tokspec.properties.outcomes import first_difference
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import spread
 from tokspec.properties.traits import Traits

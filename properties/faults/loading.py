@@ -10,9 +10,9 @@ from tokspec.impl.models.base import Model
 from tokspec.impl.models.merging import Merge
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.variation import Wrapper
+from tokspec.properties.cases import first_difference
 from tokspec.properties.faults.base import Evidence, Params, Shelf, core, each, id_list, with_model
 from tokspec.properties.faults.merging import merge_probes, merges_in, spelled, without
-from tokspec.properties.outcomes import first_difference
 from tokspec.properties.sweeps.base import spread
 from tokspec.properties.sweeps.vocabulary import texts_for
 from tokspec.properties.traits import Traits

@@ -14,6 +14,7 @@ from tokspec.impl.models.words import WordPiece
 from tokspec.impl.stages import byte_table
 from tokspec.impl.stages.normalizers import SpellBytes
 from tokspec.properties import atoms
+from tokspec.properties.cases import first_difference
 from tokspec.properties.faults import lengths
 from tokspec.properties.faults.base import (
     Custom,
@@ -27,7 +28,6 @@ from tokspec.properties.faults.base import (
     id_list,
     with_model,
 )
-from tokspec.properties.outcomes import first_difference
 from tokspec.properties.sweeps import Unit, hazards
 from tokspec.properties.sweeps.vocabulary import completions
 from tokspec.properties.traits import Traits

@@ -6,10 +6,10 @@ from functools import partial
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.properties.cases import first_difference
 from tokspec.properties.faults import sets
 from tokspec.properties.faults.base import Evidence, Params, Shelf, each, id_list
 from tokspec.properties.faults.normalizing import appended
-from tokspec.properties.outcomes import first_difference
 
 fault = Shelf("normalize")
 

@@ -49,8 +49,8 @@ def class_strings(part: Part) -> Iterator[Batch]:
     letters = alphabet(part.traits)
     texts = [
         *_strings(part, letters, part.pick(2000, 50_000, 1_200_000)),
-        *_strings(part, _CORE, part.pick(1000, 7000, 600_000)),
-        *_strings(part, _CORE[:6], part.pick(1500, 8000, 300_000)),
+        *_strings(part, _CORE, part.pick(1000, 60_000, 600_000)),
+        *_strings(part, _CORE[:6], part.pick(1500, 47_000, 300_000)),
         *_strings(part, " \n\r\ta", part.pick(700, 16_000, 400_000)),
         *_strings(part, ["1", "0", ",", " "], part.pick(300, 4100, 70_000)),
     ]

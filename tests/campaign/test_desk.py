@@ -8,7 +8,7 @@ import pytest
 
 from support import real
 from support.campaigns import MODEL, MOODY, TEXTS
-from tokspec import corpora
+from tokspec import corpora, ledger
 from tokspec.campaign import parcels
 from tokspec.campaign.desk import Desk
 from tokspec.campaign.reached import Reached
@@ -51,7 +51,7 @@ def test_a_unit_done_in_parts_is_the_same_unit():
             parts.append(desk.run(replace(task, done=parts[-1].resume_at if parts else 0)))
         whole, reach = desk.bench.run(unit), Reach()
         reach.merge(whole.reach)
-        coverage = reach.record(desk.traits, {})
+        coverage = ledger.coverage(reach, desk.traits, {})
     reached = Reached()
     for part in parts:
         reached |= part.reached

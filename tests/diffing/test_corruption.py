@@ -17,8 +17,8 @@ from tokspec.impl.formats.loading import load_definition
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.linting.linter import lint
 from tokspec.oracles.engine import Failure, answer
+from tokspec.outcomes import from_call
 from tokspec.properties.generated import generate
-from tokspec.properties.outcomes import from_call
 
 ROUNDS = int(os.environ.get("TOKSPEC_CORRUPTIONS", "2"))
 

@@ -1,0 +1,20 @@
+"""What an investigation yields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tokspec.oracles.variation import Variation
+from tokspec.properties.cases import Case, Question
+
+
+@dataclass
+class Lead:
+    """Disagreements that are taken to be one: a shrunk one, and how many there were."""
+
+    case: Case
+    cause: Variation | None = None
+    count: int = 0
+    earlier: Sequence[Question] | None = None
+    """Set if a fresh engine is right: the calls after which it is not, as far as they are known."""
+    remark: str = ""
+    property: str = ""

@@ -25,6 +25,7 @@ def stream_decodes_tokens_alone(inner: Tokenizer, ids: list[int], skip: bool) ->
     "DEC-11",
     "A streamed character that spans tokens is lost",
     "Carry the bytes of an unfinished character over to the next token.",
+    plant=lambda traits: [()] if traits.byte_ids else [],
     probes=_PROBES,
 )
 def stream_drops_partial_characters(inner: Tokenizer, ids: list[int], skip: bool) -> list[str]:

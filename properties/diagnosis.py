@@ -152,7 +152,8 @@ class Trial:
     def _candidates(self, refuted: set[Recipe], *, narrow: bool) -> Iterator[_Candidate]:
         seen = plain(self.mode, self.actual)
         for fault in CATALOGUE.values():
-            if fault.narrow != narrow or (fault.stage == "decode") == (self.mode.op == "encode"):
+            in_stage = (fault.stage == "decode") != (self.mode.op == "encode")
+            if fault.narrow != narrow or not (in_stage or fault.decodes):
                 continue
             if len(self.case.input) > LONG_INPUT and not fault.long:
                 continue

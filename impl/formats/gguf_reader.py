@@ -299,6 +299,7 @@ class _Reading:
             "architecture": self.keys.text("general.architecture"),
             "model": self.keys.text("model"),
             "pre": self.pre_name if self.pre else "",
+            "retyped from": gguf_types.retyped(self.keys, self.ids, self.types),
             "clean_spaces": str(self.clean_spaces()).lower(),
             "add_space_prefix": str(
                 self.keys.flag("add_space_prefix", self.kind == "llama")

@@ -34,9 +34,23 @@ _LSTRIP_ARCHITECTURES = ("nomic-bert-moe", "jina-bert-v3")
 _PHI3_UNSTRIPPED = ("<unk>", "<s>", "<|endoftext|>")
 
 
+def stated_types(keys: Keys) -> list[int]:
+    return list(keys.types or map(_type_by_shape, keys.tokens))
+
+
+def retyped(keys: Keys, ids: Mapping[str, int], types: list[int]) -> str:
+    """List the tokens whose type is not the stated one, each as its id and the stated type."""
+    stated = stated_types(keys)
+    changed = sorted(
+        id for id in map(ids.__getitem__, forced_types(keys, ids)) if stated[id] != types[id]
+    )
+    names = {int(type): type.name for type in TokenType}
+    return ", ".join(f"{id} {names.get(stated[id], 'NORMAL')}" for id in changed)
+
+
 @implements("GGUF-2")
 def token_types(keys: Keys, ids: Mapping[str, int]) -> list[int]:
-    types = list(keys.types or map(_type_by_shape, keys.tokens))
+    types = stated_types(keys)
     for text, type in forced_types(keys, ids).items():
         if (types[ids[text]], type) != (TokenType.UNKNOWN, TokenType.CONTROL):
             types[ids[text]] = type

@@ -125,6 +125,31 @@ def control_matched_in_model(definition: Definition) -> Definition:
     return _flagged(definition, "control tokens", matched=True)
 
 
+def _retyped(definition: Definition) -> dict[int, str]:
+    entries = definition.source.details.get("retyped from", "").split(", ")
+    return {int(id): stated for id, stated in map(str.split, filter(None, entries))}
+
+
+@fault.edit(
+    "types-as-stated",
+    "GGUF-4",
+    "Tokens keep the type that the file states, where llama.cpp goes by their text",
+    "",
+    probes=lambda traits: probes(
+        traits, *map(traits.definition.tokens.get, _retyped(traits.definition))
+    ),
+    allowed=True,
+    decodes=True,
+)
+def types_as_stated(definition: Definition) -> Definition:
+    stated, by_id = _retyped(definition), {token.id: token for token in definition.added}
+    for id, type in stated.items():
+        token = by_id.pop(id, AddedToken(id, definition.tokens[id]))
+        if type in ("CONTROL", "UNKNOWN", "USER_DEFINED"):
+            by_id[id] = replace(token, special=type != "USER_DEFINED")
+    return replace(definition, added=tuple(by_id.values())) if stated else definition
+
+
 _HONOUR = "Follow each token's own `{0}` flag."
 for _flag, _clause, _missing, _extra in (
     (

@@ -63,6 +63,8 @@ class Fault:
     long: bool = False
     """It takes a long input to show."""
     allowed: bool = False
+    decodes: bool = False
+    """It is of an earlier stage, but may show first in decoding."""
     first: bool = False
     """Its edit has to see the stages before any other edit has wrapped them."""
     edit: Callable[..., Definition] | None = None

@@ -95,6 +95,20 @@ def original_nfc_applied(definition: Definition) -> Definition:
     return replace(definition, normalizers=(NormalForm("NFC"), *definition.normalizers))
 
 
+@fault.edit(
+    "qwen-nfc-applied",
+    "RANK-1",
+    "Applies NFC, as Qwen's own code does and its rank file cannot say",
+    "",
+    probes=probes,
+    allowed=True,
+)
+def qwen_nfc_applied(definition: Definition) -> Definition:
+    if definition.source.details.get("encoding") != "qwen":
+        return definition
+    return replace(definition, normalizers=(NormalForm("NFC"), *definition.normalizers))
+
+
 def _form(form: forms.Form, version: str) -> Callable[[str], str]:
     return NormalForm(form, version).apply
 

@@ -99,3 +99,11 @@ def test_an_oracle_is_asked_about_each_fault_of_a_subject(tmp_path):
 def test_an_unknown_profile_is_refused():
     with pytest.raises(tokspec.UsageError, match="quick, standard, deep"):
         tokspec.check("builtin:bytes.json", profile="thorough")
+
+
+@checks("GGUF-4")
+def test_the_original_tokenizer_is_not_at_fault_for_what_a_gguf_reads_otherwise():
+    """Qwen applies NFC and has no control token `</s>`; llama.cpp's reading differs on both."""
+    result = brief(model_path("qwen2/vocab.gguf"), [f"model:{model_path('qwen2.5')}"])
+    named = {finding.cause.id: finding.severity for finding in result.findings if finding.cause}
+    assert (named["types-as-stated"], named["original-nfc-applied"]) == ("note", "note")

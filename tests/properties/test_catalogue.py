@@ -23,6 +23,7 @@ REAL_MODELS = [
         "google-bert/bert-base-uncased",
         "gpt-neox/vocab.gguf",
         "qwen2/vocab.gguf",
+        "qwen2/qwen.tiktoken",
         "llama3/vocab.gguf",
         "gemma-4/vocab.gguf",
     ),

@@ -9,7 +9,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
+from warnings import warn
 
+from tokspec.impl.errors import TokspecWarning
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import deviations
 from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, LocalEngine, Mode
@@ -249,7 +251,14 @@ class Investigator:
     def _diagnose(self, case: Case, known: Sequence[Variation], *also: Case) -> Recipe | None:
         trial = Trial(self.traits, self.engine, known, case, self.limits)
         others = [*also, *self._open.get(case.symptom, [])[:60]]
-        return trial.diagnose(others, self._refuted | self._recipes.keys())
+        try:
+            return trial.diagnose(others, self._refuted | self._recipes.keys())
+        except (LookupError, ValueError) as error:
+            # A catalogued fault that trips over an odd model must not cost the user the finding.
+            warn(
+                f"diagnosis failed with {error!r}; please report this", TokspecWarning, stacklevel=1
+            )
+            return None
 
     def _revision(self, case: Case) -> Recipe | None:
         """Withdraw a cause that is wrong about `case`, if a rival explains both it and its own."""

@@ -17,7 +17,10 @@ def about(traits: Traits, text: str) -> list[str]:
     engine = LocalEngine(traits.reference, "reference")
     properties = (claims.PROPERTIES[name] for name in claims.WITHOUT_THE_REFERENCE)
     found = [one.name for one in properties if any(one.breaches(traits, engine, text))]
-    if round_trip.promise(traits) and not found and (loss := round_trip.loss(traits, text)):
+    if "round-trip" in found:
+        # The reference does as the file says, so this is the file's doing and no engine's fault.
+        found[found.index("round-trip")] = "file-does-not-round-trip"
+    elif round_trip.promise(traits) and (loss := round_trip.loss(traits, text)):
         found.append(loss)
     if claims.control_ids(traits, traits.ids(text, parse_special=False)):
         found.append(REACHABLE)

@@ -16,6 +16,7 @@ LOSSES = {
     "no-token-for-character": ("model", "A character without a token is dropped or becomes unk"),
     "notation-in-text": ("decode", "Text that spells the vocabulary's notation is read as it"),
     "normalizer-rewrites": ("normalize", "The normalizer changes text"),
+    "file-does-not-round-trip": ("decode", "The file's decoder does not give this text back"),
     "spacing-not-kept": ("split", "Whitespace is not kept as it was"),
 }
 """What a tokenizer may lose by design, each with its stage."""
@@ -66,19 +67,26 @@ def _lost_in_model(traits: Traits, piece: str) -> bool:
     return len(model.symbols(piece)) < len(piece) or not model.ids.keys() >= {*model.symbols(piece)}
 
 
+def _reaches_added(traits: Traits, piece: str) -> bool:
+    """Say whether the model itself makes an added token, which is not decoded as notation."""
+    ids = traits.definition.model.encode(piece, merging_fast.merge)
+    return traits.definition.verbatim_added and not traits.added_ids.isdisjoint(ids)
+
+
 @implements("PROP-1")
 def promised(traits: Traits, text: str) -> str | None:
     """Return the text that must come back: what reaches the model, out of its notation.
 
     It is worked out without the model's tokens or the decoder. None means that the precondition
-    fails: a character has no token, or the text spells an affix or a byte token.
+    fails: a character has no token, or the text spells an affix, a byte token or an added token
+    in the vocabulary's notation.
     """
     definition, parts = traits.definition, []
     for found in reference.fragments(definition, text, parse_special=True):
         if isinstance(found, AddedToken):
             surface = "" if found.id in definition.silent else definition.added_surfaces[found.id]
             data = surface.encode() if definition.verbatim_added else traits.unspell(surface)
-        elif _lost_in_model(traits, found.text):
+        elif _lost_in_model(traits, found.text) or _reaches_added(traits, found.text):
             return None
         else:
             surface, data = found.text, traits.unspell(found.text)

@@ -7,6 +7,7 @@ from support.planted import builtin_traits, with_faults
 from tokspec.impl.stages.decoders import Fuse
 from tokspec.properties import remarks, round_trip
 from tokspec.properties.claims import PROPERTIES
+from tokspec.properties.generated import generate
 from tokspec.properties.traits import Traits
 
 pytestmark = checks("PROP-1")
@@ -50,3 +51,12 @@ def test_a_port_that_loses_text_breaks_the_property(name):
     breaches = PROPERTIES["round-trip"].breaches
     assert list(breaches(traits, with_faults(traits), "a , b")) == []
     assert len(list(breaches(traits, with_faults(traits, ("spaces-tidied", "")), "a , b"))) == 1
+
+
+@pytest.mark.parametrize("seed", [28, 129, 140, 189, 378, 536])
+def test_a_file_that_breaks_its_promise_gets_a_note_and_no_fault(seed, tmp_path):
+    generated = generate(seed)
+    traits = Traits(generated.load(tmp_path))
+    said = {name for text in generated.texts for name in remarks.about(traits, text)}
+    assert "file-does-not-round-trip" in said
+    assert said.isdisjoint(PROPERTIES)

@@ -11,9 +11,10 @@ from tokspec.impl.errors import EncodeError, UnsupportedError
 from tokspec.impl.formats.split_patterns import LLAMA3
 from tokspec.impl.models.bpe import MergeBpe, RankBpe
 from tokspec.impl.models.words import WordLevel
-from tokspec.impl.patterns import classes
+from tokspec.impl.patterns.pattern import Pattern
+from tokspec.impl.patterns.translation import with_fancy_classes
 from tokspec.impl.stages.added import Cutter
-from tokspec.impl.stages.decoders import ByteLevel
+from tokspec.impl.stages.decoders import ByteLevel, ReplaceEach
 from tokspec.impl.stages.normalizers import Replace, SpellBytes
 from tokspec.impl.stages.splitters import MarkWords, Metaspace, Split
 from tokspec.impl.stages.steps import Piece
@@ -24,7 +25,6 @@ from tokspec.oracles.deviations.table import Change, Predictor, each_step, recas
 from tokspec.oracles.variation import Wrapper
 
 _OTHER_DIGIT_RULES = {LLAMA3.replace(r"\p{N}{1,3}", rule) for rule in (r"\p{N}+", r"\p{N}{1,2}")}
-_ESCAPE_OR_POSIX = re.compile(r"\\.|\[:(\^?)([a-z]+):\]", re.DOTALL)
 _ESCAPE_OR_FLAGS = re.compile(r"\\.|\(\?([ix]*)m([ix]*(?:-[ix]*)?[:)])", re.DOTALL)
 # The marks that Unicode 17 and 18 call alphabetic. Our table of that property is of 16.
 _RECENT_ALPHABETIC = "5C8-5C9 10ECB-10ECD 10EF3 10EF5 10EF7-10EF8 10EFA-10EFB 11B60-11B67 11DF0 "
@@ -147,24 +147,23 @@ def newer_unicode(definition: Definition) -> Change | None:
     return each_step(definition, swap)
 
 
-def _rewriting_patterns(rewrite: Callable[[str], str]) -> Predictor:
+def _rewriting_patterns(rewrite: Callable[[Pattern], Pattern]) -> Predictor:
     def swap(step: Any) -> Any:
+        if isinstance(step, ReplaceEach):
+            return ReplaceEach(swap(step.replace))
         if not isinstance(step, Split | Replace) or step.pattern.literal is not None:
             return step
         try:
-            return replace(step, pattern=replace(step.pattern, source=rewrite(step.pattern.source)))
+            pattern = rewrite(step.pattern)
         except UnsupportedError:
             return step
+        return step if pattern.parsed == step.pattern.parsed else replace(step, pattern=pattern)
 
     return lambda definition: each_step(definition, swap)
 
 
-def _ascii_class(found: re.Match[str]) -> str:
-    members = found[2] and classes.posix(found[2], "fancy_regex", ucd.PATTERN_VERSION)
-    if not members:
-        return found[0]
-    ranges = "".join(rf"\x{{{low:X}}}-\x{{{high:X}}}" for low, high in members.ranges())
-    return f"[{found[1]}{ranges}]"
+def _without_flag_m(pattern: Pattern) -> Pattern:
+    return replace(pattern, source=_ESCAPE_OR_FLAGS.sub(_without_m, pattern.source))
 
 
 def _without_m(found: re.Match[str]) -> str:
@@ -217,8 +216,8 @@ PREDICTORS: dict[str, Predictor] = {
     "hf1-opening-marker": _unless_authority(opening_marker),
     "hf1-empty-piece": empty_piece,
     "hf1-newer-unicode": _unless_authority(newer_unicode),
-    "hf1-ascii-posix": _rewriting_patterns(lambda text: _ESCAPE_OR_POSIX.sub(_ascii_class, text)),
-    "hf1-flag-m": _rewriting_patterns(lambda text: _ESCAPE_OR_FLAGS.sub(_without_m, text)),
+    "hf1-ascii-posix": _rewriting_patterns(with_fancy_classes),
+    "hf1-flag-m": _rewriting_patterns(_without_flag_m),
     "hf1-three-digits": three_digits,
     "hf1-no-byte-fallback": no_byte_fallback,
     "hf1-skips-by-flag": _unless_authority(skips_by_flag),

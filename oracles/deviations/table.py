@@ -76,14 +76,14 @@ def recast(value: Any, kind: type[_T], **changes: object) -> _T:
 
 
 def each_step(definition: Definition, swap: Callable[[Any], Step]) -> Change | None:
-    """Put `swap(step)` for every normalizer and splitter, if that changes any."""
+    """Put `swap(step)` for every normalizer, splitter and decoder, if that changes any."""
 
     def edit(edited: Definition) -> Definition:
         steps: dict[str, Any] = {
             stage: tuple(map(swap, getattr(edited, stage)))
-            for stage in ("normalizers", "splitters")
+            for stage in ("normalizers", "splitters", "decoders")
         }
         return replace(edited, **steps)
 
-    steps = definition.normalizers + definition.splitters
+    steps = (*definition.normalizers, *definition.splitters, *definition.decoders)
     return Change(edit) if any(swap(step) != step for step in steps) else None

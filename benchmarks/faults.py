@@ -4,7 +4,8 @@
 
 The regression inputs and Hypothesis are left out, so that no trigger reaches the run from the
 catalogue's own source. A run stops once it has named the fault and no other, unless --whole is
-given.
+given. On some models two faults give the same answers on every input of the run; naming the other
+is counted apart.
 """
 
 import argparse
@@ -64,6 +65,9 @@ def grade(fault, findings):
     named = {cause.id for cause in causes if not cause.id.startswith("unidentified")}
     if not findings:
         return "missed"
+    if named and fault.id not in named and len(findings) == 1:
+        # The run went to its end, and one other fault predicted every answer of it.
+        return "named as an equivalent"
     if named - {fault.id} or any(cause.stage != fault.stage for cause in causes):
         return "named wrongly"
     return "named rightly" if named else "caught, not named"

@@ -75,7 +75,8 @@ def clause_label(clause_id: str) -> str:
 
 
 def engine_label(engine: Checked) -> str:
-    return inert(f"{engine.name} {engine.version}".strip())
+    version = "" if engine.name.endswith(engine.version) else engine.version
+    return inert(f"{engine.name} {version}".strip())
 
 
 def model_details(model: ModelInfo) -> str:

@@ -127,7 +127,8 @@ def prefix_space_after_added(definition: Definition, scheme: Scheme) -> Definiti
     probes=probes,
 )
 def prefix_space_doubled(definition: Definition) -> Definition:
-    if not _has_prefix(definition):
+    later = any(isinstance(step, Metaspace) for step in definition.splitters[1:])
+    if later or not _has_prefix(definition):
         return definition
     return prefix_space_added(_without_prefix(definition), "always")
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT, setting
+from support import ROOT
 from tokspec.properties.sweeps import SWEEPS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("spec/*.md"))]
@@ -48,8 +48,8 @@ def test_the_api_example_runs():
     subprocess.run([sys.executable, "-c", blocks("docs/api.md", "python")[0]], check=True)
 
 
+@pytest.mark.slow
 def test_the_readmes_finding_is_what_its_command_prints(tmp_path):
-    setting("TOKSPEC_MODELS")  # a whole check is too slow for a newcomer's run
     command, *shown = blocks("README.md", "console")[0].replace("\\\n", "").splitlines()
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     arguments = [sys.executable, "-m", *shlex.split(command.removeprefix("$ "))]

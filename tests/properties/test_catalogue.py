@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from support import model_path, setting
+from support import model_path
 from support.planted import about_port, builtin_traits, ledger_for
 from tokspec.loading import read_model
 from tokspec.oracles.engine import LocalEngine
@@ -61,10 +61,12 @@ RARE = {
 }
 
 
-@pytest.mark.parametrize("id", [id for id in CATALOGUE if id not in RARE])
+def one_in_eight_is_quick(id):
+    return pytest.param(id, marks=[pytest.mark.slow] * bool(zlib.crc32(id.encode()) % 8))
+
+
+@pytest.mark.parametrize("id", [one_in_eight_is_quick(id) for id in CATALOGUE if id not in RARE])
 def test_a_planted_fault_is_caught_blind_and_named(id):
-    if zlib.crc32(id.encode()) % 6:
-        setting("TOKSPEC_MODELS")  # a newcomer's run takes one fault in six
     traits, plant = first_plant(id)
     ledger = ledger_for(traits, LocalEngine(plant.tokenizer(traits), "port"))
     for unit in sweeps.plan(traits, "standard", 0, without=("regressions", "hypothesis")):

@@ -39,6 +39,7 @@ def test_a_correct_subject_gets_no_finding(name):
     assert all(finding.severity == "note" for finding in result.findings)
 
 
+@pytest.mark.slow
 def test_five_classic_mistakes_are_fixed_by_fixing_what_is_named():
     left, runs = list(CLASSIC), 0
     while named := causes(run(TRAITS, with_faults(TRAITS, *left), (*EARLY, "class strings"))):
@@ -49,6 +50,7 @@ def test_five_classic_mistakes_are_fixed_by_fixing_what_is_named():
     assert runs <= 4
 
 
+@pytest.mark.slow
 def test_a_loud_fault_does_not_hide_a_quiet_one():
     engine = with_faults(TRAITS, ("merges-in-text-order",), ("nul-ends-text",), ("bom-dropped", 1))
     found = {finding.cause.id: finding for finding in about_port(run(TRAITS, engine))}
@@ -98,6 +100,7 @@ def test_a_fault_outside_the_catalogue_is_narrowed_to_a_stage_by_evidence():
 
 
 @checks("UNI-2")
+@pytest.mark.slow
 def test_unicode_skew_is_a_note_that_names_the_version():
     engine = with_faults(TRAITS, ("unicode-version-of-classes", "14.0", "patterns"))
     result = run(TRAITS, engine, ["code points"])
@@ -107,6 +110,7 @@ def test_unicode_skew_is_a_note_that_names_the_version():
 
 
 @checks("UNI-2")
+@pytest.mark.slow
 def test_an_old_character_in_the_wrong_class_is_not_excused_as_skew():
     skewed = ("unicode-version-of-classes", "14.0", "patterns")
     engine = with_faults(TRAITS, skewed, ("characters-in-wrong-class", "0531-0556", "§"))

@@ -58,6 +58,7 @@ def flagged():
     ],
     ids=lambda recipe: recipe[0],
 )
+@pytest.mark.slow
 def test_it_is_caught_and_named(recipe):
     traits = flagged()
     assert causes(

@@ -66,6 +66,7 @@ def test_the_models_own_template_is_rendered():
     ],
     ids=["leaves the sandbox", "eats memory", "never ends", "is not Jinja"],
 )
+@pytest.mark.slow
 def test_a_template_that_misbehaves_gives_no_prompts(template, monkeypatch):
     monkeypatch.setattr(chats, "TIMEOUT_SECONDS", 2.0)
     assert chats.rendered(templated(template)) == ()

@@ -114,7 +114,8 @@ def _learn(
     tried = (window | CharSet.of(sample(alike, _LARGEST_TRIED_WHOLE))) & SCALARS & among
     # The contexts are ASCII, so ASCII characters are tried one at a time, in the failing text.
     wide = tried - ASCII
-    shapes = [evidence.text.replace(chr(point), characters.SLOT)] if len(evidence.text) < 40 else []
+    reusable = chr(point) in evidence.text and len(evidence.text) < 40
+    shapes = [evidence.text.replace(chr(point), characters.SLOT)] if reusable else []
     texts = [shape.replace(characters.SLOT, c) for shape in [*shapes, "a\0b"] for c in wide]
     verdicts = evidence.test(fault, (written(wide | guilty), *rest), texts) if wide else []
     by_character = {c: verdicts[at :: len(wide)] for at, c in enumerate(wide)}

@@ -33,7 +33,7 @@ def test_the_reference_agrees_with_the_native_oracle(tmp_path, format):
     if spec == "llama.cpp":
         library("llama_cpp")
     if not os.environ.get("TOKSPEC_MODELS"):
-        count //= 3
+        count = max(count // 3, 5)  # some seeds are refused by name
     counts = Counter()
     for seed in range(count):
         made = generated.generate(seed, [format])

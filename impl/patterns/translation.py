@@ -43,7 +43,7 @@ def with_fancy_classes(pattern: Pattern) -> Pattern:
             in_brackets = source[start] == "["
             spelled = _spell(members) if in_brackets else f"(?-i:{_spell(members)})"
             source = source[:start] + spelled + source[end:]
-    return Pattern(source, pattern.dialect)
+    return Pattern(source, pattern.dialect, pattern.unicode)
 
 
 def _with_flag_groups(source: str) -> str:

@@ -89,3 +89,10 @@ def first_difference(left: Sequence[object], right: Sequence[object]) -> int:
     """Return the length of the prefix that two sequences share."""
     pairs = enumerate(zip(left, right, strict=False))
     return next((at for at, (one, other) in pairs if one != other), min(len(left), len(right)))
+
+
+def differing_parts(old: str, new: str) -> tuple[str, str]:
+    """Return two texts without the start and the end that they share."""
+    start = first_difference(old, new)
+    end = first_difference(old[start:][::-1], new[start:][::-1])
+    return old[start : len(old) - end], new[start : len(new) - end]

@@ -35,9 +35,9 @@ MOST_INSTANCES = 6
 """Of one fault. More than this are taken for a wider fault that is not in the catalogue."""
 MOST_DEAD_ENDS = 7
 MOST_KEPT_OPEN = 300
-_MOST_FAILURES = {"crash": 80, "malformed": 80, "timeout": 8}
+MOST_FAILURES = {"crash": 80, "malformed": 80, "timeout": 8}
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
-_LONG = 300
+LONGEST_AVOIDED = 300
 
 
 class Investigator:
@@ -72,7 +72,7 @@ class Investigator:
         self._file(report.disagreements)
         while (case := self._next()) is not None:
             self._investigate(case, report.calls)
-        for kind, most in _MOST_FAILURES.items():
+        for kind, most in MOST_FAILURES.items():
             if self._failures[kind] > most:
                 self.limits = replace(self.limits, retired=True)
 
@@ -220,9 +220,9 @@ class Investigator:
             self._dead_ends.append(Lead(case, earlier=()))
             return
         small = self._shrunk(case)
-        if small.failure in _MOST_FAILURES:
+        if small.failure in MOST_FAILURES:
             self._give_up(case, Lead(small, narrow(self.traits, self.engine, small)))
-            if len(small.input) > _LONG:
+            if len(small.input) > LONGEST_AVOIDED:
                 longest = {**self.limits.longest, case.source: len(small.input) - 1}
                 self.limits = replace(self.limits, longest=longest)
             else:
@@ -300,7 +300,7 @@ class Investigator:
         self._file(reopened)
         for symptom in [symptom for symptom in self._overflow if not self._open.get(symptom)]:
             self._leads[cause].count += self._overflow.pop(symptom)
-        self._dead_ends = [e for e in self._dead_ends if e.case.failure in _MOST_FAILURES]
+        self._dead_ends = [e for e in self._dead_ends if e.case.failure in MOST_FAILURES]
         self._tried.clear()
         return True
 
@@ -366,7 +366,7 @@ class Investigator:
             lead.case.input,
             next((c for c in self._known if c.id == (lead.cause and lead.cause.id)), None),
         )
-        if not cause or not isinstance(text, str) or len(text) > _LONG:
+        if not cause or not isinstance(text, str) or len(text) > LONGEST_AVOIDED:
             return lead
         alone = LocalEngine(self._with_only(cause), self.name)
         named = (claims.PROPERTIES[name] for name in claims.WITHOUT_THE_REFERENCE)

@@ -16,14 +16,12 @@ from tokspec.properties.cases import Case, explains
 from tokspec.properties.comparing import Asked, Limits
 from tokspec.properties.diagnosis import Recipe
 from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.investigation import Investigator, Role
+from tokspec.properties.investigation import LONGEST_AVOIDED, MOST_FAILURES, Investigator, Role
 from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Cause
 
 _VERSION = version()
-_LONGEST_AVOIDED = 300
-_STOPPERS = ("crash", "timeout", "malformed")
 
 
 def strictest(one: Limits, other: Limits) -> Limits:
@@ -111,8 +109,8 @@ class Recaller(Investigator):
             )
         if lesson.earlier is not None:
             lead.earlier = [from_call(call) for call in lesson.earlier]
-        elif case.failure in _STOPPERS:
-            long = len(case.input) > _LONGEST_AVOIDED
+        elif case.failure in MOST_FAILURES:
+            long = len(case.input) > LONGEST_AVOIDED
             limit = (
                 Limits((), {case.source: len(case.input) - 1}) if long else Limits((case.input,))
             )

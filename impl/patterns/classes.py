@@ -10,7 +10,6 @@ from tokspec.spec import implements
 Dialect = Literal["oniguruma", "fancy_regex"]
 
 SPACE = CharSet.of(ucd.WHITE_SPACE)
-ASCII_PUNCTUATION = CharSet.parse("21-2F 3A-40 5B-60 7B-7E")
 HEX_DIGITS = CharSet.parse("30-39 41-46 61-66")
 _ASCII_POSIX = {
     "alnum": "30-39 41-5A 61-7A",

@@ -12,7 +12,7 @@ from tokspec.impl.stages.decoders import Decoder, StripEach
 from tokspec.impl.stages.normalizers import NormalForm
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Input
-from tokspec.properties.cases import first_difference
+from tokspec.properties.cases import differing_parts
 from tokspec.properties.faults import boundary, loading
 from tokspec.properties.faults.base import Evidence, Params, Shelf, each, fixed
 from tokspec.properties.sweeps import Unit
@@ -278,9 +278,7 @@ class _EachToken(Decoder):
 
 def _rewrites(evidence: Evidence) -> Iterator[Params]:
     if isinstance(old := evidence.expected, str) and isinstance(new := evidence.actual, str):
-        start = first_difference(old, new)
-        end = first_difference(old[start:][::-1], new[start:][::-1])
-        found = [(old[start : len(old) - end], new[start : len(new) - end]), (old, new)]
+        found = [differing_parts(old, new), (old, new)]
         yield from ((old, new) for old, new in found if 0 < len(old) < 20)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.properties.cases import first_difference
+from tokspec.properties.cases import differing_parts
 from tokspec.properties.faults import sets
 from tokspec.properties.faults.base import Evidence, Params, Shelf, each, id_list
 from tokspec.properties.faults.normalizing import appended
@@ -23,9 +23,7 @@ def rewrites(evidence: Evidence) -> list[tuple[str, str]]:
         old, new = (decode(id_list(answer)) for answer in (evidence.expected, evidence.actual))
     except EncodeError:
         return []
-    start = first_difference(old, new)
-    end = first_difference(old[start:][::-1], new[start:][::-1])
-    found = [(old[start : len(old) - end], new[start : len(new) - end]), (evidence.text, new)]
+    found = [differing_parts(old, new), (evidence.text, new)]
     return found if old != new and isinstance(evidence.actual, list) else []
 
 

@@ -69,13 +69,6 @@ class _Watched:
         return answers
 
 
-class _Sorter(Investigator):
-    def excused(self, faults: Iterable[Finding]) -> Tokenizer:
-        """Return the twin without the causes of `faults`."""
-        blamed = {one.cause.id for one in faults if one.cause}
-        return twin(self.traits.definition, [one for one in self._known if one.id not in blamed])
-
-
 class Search:
     """One property of one engine. Notes and known faults are passed over, and it goes on."""
 
@@ -89,7 +82,7 @@ class Search:
         seat = Checked(model.name, info.name, info.spec, info.version, role, info.reads, can)
         self._frame = Result("check", "pass", 0, 0.0, models=(model,), engines=(seat,))
         self._investigator = self._fresh()
-        self._excused = self._investigator.twin
+        self._excused = self._investigator.causes.twin
         """Predicts the answers that are wrong and known to be no fault."""
         self._pinned: list[Input] = []
         """The inputs of findings that the baseline accepts and no twin predicts."""
@@ -100,8 +93,8 @@ class Search:
         self.smallest: str | None = None
         """The text that Hypothesis ended with."""
 
-    def _fresh(self) -> _Sorter:
-        return _Sorter(self._traits, self._engine, self._engine.info.name, self._role)
+    def _fresh(self) -> Investigator:
+        return Investigator(self._traits, self._engine, self._engine.info.name, self._role)
 
     def run(self, property: Property, examples: int, key: str) -> Result:
         """`key` tells this test from others in the example database."""
@@ -158,8 +151,8 @@ class Search:
 
     def _is_same_fault(self, case: Case) -> bool:
         """Keep shrinking from slipping to another cause, which may be a note or a known fault."""
-        if explains(self._investigator.twin, self._failed[0]):
-            return explains(self._investigator.twin, case)
+        if explains(self._investigator.causes.twin, self._failed[0]):
+            return explains(self._investigator.causes.twin, case)
         return case.symptom == self._failed[0].symptom
 
     def _file(self, case: Case) -> None:
@@ -170,10 +163,15 @@ class Search:
         found = (replace(f, count=1) for f in of_engine(self._investigator, experiment=experiment))
         return self._baseline.apply(replace(self._frame, findings=tuple(found))).findings
 
+    def _twin_without(self, faults: Iterable[Finding]) -> Tokenizer:
+        blamed = {one.cause.id for one in faults if one.cause}
+        rest = [one for one in self._investigator.causes.all if one.id not in blamed]
+        return twin(self._traits.definition, rest)
+
     def _is_fault(self, case: Case) -> bool:
         self._file(case)
         found = self._findings(experiment=False)
-        self._excused = self._investigator.excused(results.faults(found))
+        self._excused = self._twin_without(results.faults(found))
         if results.faults(found):
             return not self._is_known(case)  # diagnosing a known fault can turn up a new one
         unexplained = [one for one in found if not results.proven_cause(one)]

@@ -5,37 +5,34 @@ is counted under those causes. What it does not is shrunk against the twin and d
 peels several faults apart.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 from warnings import warn
 
-from tokspec.impl.errors import TokspecWarning
-from tokspec.impl.tokenizer import Tokenizer
+from tokspec.impl.errors import LoadError, TokspecWarning
 from tokspec.oracles import deviations
 from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, LocalEngine, Mode
 from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import claims, growth
-from tokspec.properties.cases import Case, Question, comparable, contains, explains, predict
+from tokspec.properties.backlog import MOST_FAILURES, Backlog
+from tokspec.properties.cases import Case, Question, comparable, explains, predict
 from tokspec.properties.comparing import Asked, EngineReport, Limits
 from tokspec.properties.diagnosis import Recipe, Trial, refutes
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.history import Replayer
 from tokspec.properties.leads import Lead
+from tokspec.properties.named import NamedCauses
 from tokspec.properties.narrowing import narrow
 from tokspec.properties.shrinking import COSTLY, THOROUGH, Effort, shrink
 from tokspec.properties.traits import Traits
 
 Role = Literal["oracle", "subject"]
-Symptom = tuple[str, str]
 
 MOST_CAUSES = 30
 MOST_INSTANCES = 6
 """Of one fault. More than this are taken for a wider fault that is not in the catalogue."""
-MOST_DEAD_ENDS = 7
-MOST_KEPT_OPEN = 300
-MOST_FAILURES = {"crash": 80, "malformed": 80, "timeout": 8}
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
 LONGEST_AVOIDED = 300
 
@@ -44,37 +41,55 @@ class Investigator:
     def __init__(self, traits: Traits, engine: Engine, name: str, role: Role) -> None:
         self.traits, self.engine, self.name, self.role = traits, engine, name, role
         self.limits = Limits()
-        self._deviations = deviations.known(engine.info, traits.definition)
-        self._recipes: dict[Recipe, Variation] = {}
-        self._refuted: set[Recipe] = set()
+        self.causes = NamedCauses(traits, engine.info)
+        self._backlog = Backlog()
         self._leads: dict[Variation, Lead] = {}
         self._unshrunk: set[Variation] = set()
-        self._open: dict[Symptom, list[Case]] = {}
-        self._overflow: Counter[Symptom] = Counter()
-        self._dead_ends: list[Lead] = []
-        self._tried: Counter[tuple[str, Symptom]] = Counter()
-        self._failures: Counter[str] = Counter()
         self._slow: list[Lead] = []
-        self._rebuild()
-
-    def _rebuild(self) -> None:
-        named = self._recipes.values()
-        self._known = [one for one in named if CATALOGUE[one.id].first]
-        self._known += [*self._deviations, *(one for one in named if not CATALOGUE[one.id].first)]
-        self.twin = (
-            twin(self.traits.definition, self._known) if self._known else self.traits.reference
-        )
-        self._alone: dict[Variation, Tokenizer] = {}
 
     def take(self, report: EngineReport) -> None:
         """Account for what one unit of work saw."""
         self._retract(report.agreements)
         self._file(report.disagreements)
-        while (case := self._next()) is not None:
-            self._investigate(case, report.calls)
-        for kind, most in MOST_FAILURES.items():
-            if self._failures[kind] > most:
-                self.limits = replace(self.limits, retired=True)
+        while (case := self._backlog.next()) is not None:
+            self.investigate(case, report.calls)
+        if self._backlog.too_costly:
+            self.limits = replace(self.limits, retired=True)
+
+    @property
+    def diagnoses(self) -> dict[Recipe, Lead]:
+        return {recipe: self._leads[cause] for recipe, cause in self.causes.diagnosed.items()}
+
+    @property
+    def dead_ends(self) -> Sequence[Lead]:
+        return self._backlog.dead_ends
+
+    def adopt_diagnosis(self, recipe: Recipe, case: Case) -> None:
+        """Take an earlier investigation's cause as found, if it explains `case`."""
+        if recipe in self.causes.refuted or recipe in self.causes.diagnosed:
+            return
+        # Another build of tokspec may have another catalogue.
+        with suppress(LoadError, LookupError, TypeError, ValueError):
+            cause = self.causes.add(recipe)
+            if explains(self.causes.twin, case):
+                self._leads[cause] = Lead(case, cause)
+                return
+        self.causes.remove(recipe)
+
+    def adopt_dead_end(self, lead: Lead) -> None:
+        """Take an earlier investigation's dead end as found."""
+        self._backlog.adopt(lead)
+        if lead.earlier is None and lead.case.failure in MOST_FAILURES:
+            self._avoid(lead.case)
+
+    def _avoid(self, case: Case) -> None:
+        """Spare the engine the inputs that would fail as this one does."""
+        limits = self.limits
+        if len(case.input) > LONGEST_AVOIDED:
+            most = min(len(case.input) - 1, limits.longest.get(case.source, len(case.input)))
+            self.limits = replace(limits, longest={**limits.longest, case.source: most})
+        elif case.input not in limits.avoid:
+            self.limits = replace(limits, avoid=(*limits.avoid, case.input))
 
     def measure_growth(self, longest: int) -> None:
         if found := growth.measure(self.traits, self.engine, longest):
@@ -90,22 +105,19 @@ class Investigator:
 
     def _retract(self, agreements: Iterable[Question]) -> None:
         """Drop a cause that predicted a difference where there was none."""
-        for mode, input in agreements if self._recipes else ():
+        if not self.causes.diagnosed:
+            return
+        for mode, input in agreements:
             right = predict(self.traits.reference, mode, input)
-            if predict(self.twin, mode, input) == right:
+            if predict(self.causes.twin, mode, input) == right:
                 continue
-            for recipe, cause in list(self._recipes.items()):
+            for recipe, cause in list(self.causes.diagnosed.items()):
                 # An engine whose encoder has a fault need not show it in its decoder.
                 bound = mode.op == "encode" or cause.stage == "decode"
-                wrong = bound and predict(self._with_only(cause), mode, input) != right
+                wrong = bound and predict(self.causes.with_only(cause), mode, input) != right
                 if wrong and refutes(input, self._leads[cause].case.input):
                     self._withdraw(recipe)
                     return
-
-    def _with_only(self, cause: Variation) -> Tokenizer:
-        if len(self._known) > 1 and cause not in self._alone:
-            self._alone[cause] = twin(self.traits.definition, [cause])
-        return self._alone.get(cause, self.twin)
 
     def _culprit(self, case: Case) -> Variation | None:
         """Return the cause under which to count a case that the twin predicts."""
@@ -113,33 +125,34 @@ class Investigator:
             details = (self.traits.definition, case.mode, case.input, case.actual)
             if found := deviations.known_failure(self.engine.info, *details):
                 return found
-        if not self._known or not explains(self.twin, case):
+        known = self.causes.all
+        if not known or not explains(self.causes.twin, case):
             return None
-        likely = [c for c in self._known if (c.stage == "decode") != (case.mode.op == "encode")]
-        if len(likely) > 1:
-            # A fault goes before a note, so that an input with both is never excused.
-            likely.sort(key=lambda cause: (bool(self._excuse(cause)), -self._count(cause)))
-            right = predict(self.traits.reference, case.mode, case.input)
-            likely.insert(0, next((c for c in likely if self._shows(c, case, right)), likely[0]))
-        return (likely or self._known)[0]
+        likely = [c for c in known if (c.stage == "decode") != (case.mode.op == "encode")]
+        if len(likely) < 2:
+            return (likely or known)[0]
+        # A fault goes before a note, so that an input with both is never excused.
+        likely.sort(key=lambda cause: (bool(self._excuse(cause)), -self._count(cause)))
+        right = predict(self.traits.reference, case.mode, case.input)
+        return next((cause for cause in likely if self._shows(cause, case, right)), likely[0])
 
     def _count(self, cause: Variation) -> int:
         return self._leads[cause].count if cause in self._leads else 0
 
     def _shows(self, cause: Variation, case: Case, right: object) -> bool:
-        return predict(self._with_only(cause), case.mode, case.input) != right
+        return predict(self.causes.with_only(cause), case.mode, case.input) != right
 
     def _file(self, cases: Iterable[Case]) -> None:
         """Count each input once, under its cause or as open."""
         counted: set[tuple[Input, object]] = set()
+        unexplained: list[Case] = []
         for case in cases:
             cause = self._culprit(case)
             if (case.input, cause or case.symptom) in counted:
                 continue
             counted.add((case.input, cause or case.symptom))
             if cause is None:
-                self._open.setdefault(case.symptom, []).append(case)
-                self._failures[case.failure] += 1
+                unexplained.append(case)
                 continue
             if cause not in self._leads:
                 self._unshrunk.add(cause)
@@ -147,25 +160,7 @@ class Investigator:
             lead.count += 1
             if cause in self._unshrunk and len(case.input) < len(lead.case.input):
                 lead.case = case
-        for symptom, open in self._open.items():
-            self._overflow[symptom] += max(len(open) - MOST_KEPT_OPEN, 0)
-            # Each source keeps its shortest, so that a loud fault leaves room for a quiet one.
-            open.sort(key=lambda case: len(case.input))
-            place: Counter[str] = Counter()
-            open.sort(key=lambda case: place.update([case.source]) or place[case.source])
-            del open[MOST_KEPT_OPEN:]
-
-    def _next(self) -> Case | None:
-        for symptom, cases in self._open.items():
-            ends = [lead.case.input for lead in self._dead_ends if lead.case.symptom == symptom]
-            if cases and not ends:
-                return cases[0]
-            for case in cases if len(self._dead_ends) < MOST_DEAD_ENDS else ():
-                if self._tried[case.source, symptom] < 1 and not any(
-                    case.input == end or contains(case.input, end) for end in ends
-                ):
-                    return case
-        return None
+        self._backlog.add(unexplained)
 
     def _failing(self, mode: Mode, inputs: list[Input], failure: str) -> list[Case | None]:
         """Ask the engine; return the cases that go wrong in this way and have no known cause."""
@@ -184,26 +179,24 @@ class Investigator:
             text = str(right)  # half a character, cut off by shrinking, has no one right stream
             if self.traits.bytes_of_ids(case.input).count(b"\xef\xbf\xbd") < text.count("\ufffd"):  # type: ignore[arg-type]
                 return False
-        return not explains(self.twin, case) and not (case.failure and self._culprit(case))
+        return not explains(self.causes.twin, case) and not (case.failure and self._culprit(case))
+
+    def _plainest(self, case: Case) -> Case:
+        """Return the case in the plainest mode in which it goes wrong."""
+        if case.failure == "timeout":
+            return case
+        mode = case.mode
+        plainer = [Mode("decode"), replace(mode, op="decode")] if mode.op == "stream" else []
+        plainer.append(Mode(mode.op))
+        plainer += [replace(mode, add_special=False), replace(mode, parse_special=True)]
+        for other in dict.fromkeys(plainer):
+            if other != mode and other.needs <= self.engine.info.can:
+                if found := self._failing(other, [case.input], case.failure)[0]:
+                    return found
+        return case
 
     def _shrunk(self, case: Case) -> Case:
-        """Return the case at its smallest, in the plainest mode in which it goes wrong."""
-        smallest = case
-        plainer = [
-            Mode(case.mode.op),
-            replace(case.mode, add_special=False),
-            replace(case.mode, parse_special=True),
-        ]
-        plainer = (
-            [Mode("decode"), replace(case.mode, op="decode"), *plainer]
-            if case.mode.op == "stream"
-            else plainer
-        )
-        for mode in dict.fromkeys(plainer) if case.failure != "timeout" else ():
-            if mode != case.mode and mode.needs <= self.engine.info.can:
-                if found := self._failing(mode, [case.input], case.failure)[0]:
-                    smallest = found
-                    break
+        smallest = self._plainest(case)
         seen: dict[Input, Case] = {}
 
         def fails(inputs: list[Input]) -> list[bool]:
@@ -214,45 +207,38 @@ class Investigator:
         input = shrink(case.input, fails, _EFFORTS.get(case.failure, THOROUGH))
         return replace(seen.get(input, smallest), source=case.source)
 
-    def _investigate(self, case: Case, calls: Sequence[Asked]) -> None:
-        self._tried[case.source, case.symptom] += 1
+    def investigate(self, case: Case, calls: Sequence[Asked]) -> None:
+        """Name the cause of an open case, or make it a dead end. `calls` came before it."""
+        if dead_end := self._pursue(case, calls):
+            self._backlog.give_up(case, dead_end)
+
+    def _pursue(self, case: Case, calls: Sequence[Asked]) -> Lead | None:
+        """Return the dead end at which `case` stops, or None once its cause is named."""
         if isinstance(case.actual, Failure) and not case.actual.alone:
-            self._dead_ends.append(Lead(case, earlier=()))
-            return
+            return Lead(case, earlier=())
         small = self._shrunk(case)
         if small.failure in MOST_FAILURES:
-            self._give_up(case, Lead(small, narrow(self.traits, self.engine, small)))
-            if len(small.input) > LONGEST_AVOIDED:
-                longest = {**self.limits.longest, case.source: len(small.input) - 1}
-                self.limits = replace(self.limits, longest=longest)
-            else:
-                self.limits = replace(self.limits, avoid=(*self.limits.avoid, small.input))
-            return
-        if met := next(
-            (e for e in self._dead_ends if e.case == replace(small, source=e.case.source)), None
-        ):
-            self._give_up(case, met)
-            return
-        replayer = Replayer(self.engine, self.twin, case)
+            dead_end = Lead(small, narrow(self.traits, self.engine, small))
+            self._avoid(small)
+            return dead_end
+        for met in self.dead_ends:
+            if met.case == replace(small, source=met.case.source):
+                return met
+        replayer = Replayer(self.engine, self.causes.twin, case)
         fresh = replayer.after([], small) or (replayer.after([]) if small != case else None)
         if fresh is None:
-            known = next((lead for lead in self._dead_ends if lead.earlier), None)
-            earlier, again = (None if known else replayer.history(calls)) or ([], case)
-            self._give_up(case, Lead(again, replayer.cause(earlier, again), earlier=earlier))
-        elif not self._name_cause(fresh):
-            self._give_up(case, Lead(fresh, narrow(self.traits, self.engine, fresh)))
-
-    def _give_up(self, case: Case, lead: Lead) -> None:
-        if lead.case.symptom != case.symptom:  # it turned out to fail in a plainer way too
-            self._open.setdefault(lead.case.symptom, []).extend(self._open.pop(case.symptom))
-            self._overflow[lead.case.symptom] += self._overflow.pop(case.symptom, 0)
-        self._dead_ends.append(lead)
+            has_history = any(lead.earlier for lead in self.dead_ends)
+            earlier, again = (None if has_history else replayer.history(calls)) or ([], case)
+            return Lead(again, replayer.cause(earlier, again), earlier=earlier)
+        if self._name_cause(fresh):
+            return None
+        return Lead(fresh, narrow(self.traits, self.engine, fresh))
 
     def _diagnose(self, case: Case, known: Sequence[Variation], *also: Case) -> Recipe | None:
         trial = Trial(self.traits, self.engine, known, case, self.limits)
-        others = [*also, *self._open.get(case.symptom, [])[:60]]
+        others = [*also, *self._backlog.like(case)[:60]]
         try:
-            return trial.diagnose(others, self._refuted | self._recipes.keys())
+            return trial.diagnose(others, self.causes.refuted | self.causes.diagnosed.keys())
         except (LookupError, ValueError) as error:
             # A catalogued fault that trips over an odd model must not cost the user the finding.
             warn(
@@ -263,9 +249,9 @@ class Investigator:
     def _revision(self, case: Case) -> Recipe | None:
         """Withdraw a cause that is wrong about `case`, if a rival explains both it and its own."""
         right = predict(self.traits.reference, case.mode, case.input)
-        for old, cause in self._recipes.items():
+        for old, cause in self.causes.diagnosed.items():
             if self._shows(cause, case, right):
-                rest, own = [c for c in self._known if c != cause], self._leads[cause].case
+                rest, own = [c for c in self.causes.all if c != cause], self._leads[cause].case
                 new = self._diagnose(case, rest, own)
                 rival = [CATALOGUE[new[0]].variation(new[1])] if new else []
                 if rival and explains(twin(self.traits.definition, rest + rival), own):
@@ -275,46 +261,41 @@ class Investigator:
         return None
 
     def _withdraw(self, recipe: Recipe) -> None:
-        self._refuted.add(recipe)
-        lead = self._leads.pop(self._recipes.pop(recipe))
-        self._overflow[lead.case.symptom] += max(lead.count - 1, 0)
-        self._rebuild()
+        lead = self._leads.pop(self.causes.diagnosed[recipe])
+        self.causes.remove(recipe)
+        self.causes.refuted.add(recipe)
+        self._backlog.add_to_count(lead.case.symptom, max(lead.count - 1, 0))
         self._file([lead.case])
 
     def _name_cause(self, case: Case) -> bool:
-        if len(self._recipes) + len(self._refuted) >= MOST_CAUSES:
+        if len(self.causes.diagnosed) + len(self.causes.refuted) >= MOST_CAUSES:
             return False
-        recipe = self._revision(case) or self._diagnose(case, self._known)
-        if recipe is None or sum(id == recipe[0] for id, _ in self._recipes) >= MOST_INSTANCES:
+        recipe = self._revision(case) or self._diagnose(case, self.causes.all)
+        if recipe is None:
             return False
-        cause = self._recipes[recipe] = CATALOGUE[recipe[0]].variation(recipe[1])
+        if sum(id == recipe[0] for id, _ in self.causes.diagnosed) >= MOST_INSTANCES:
+            return False
+        cause = self.causes.add(recipe)
         self._leads[cause] = Lead(case, cause)
-        self._rebuild()
-        for old, other in list(self._recipes.items()):
+        for old, other in list(self.causes.diagnosed.items()):
             fitted = old != recipe and CATALOGUE[old[0]].narrow
-            if fitted and explains(self._with_only(cause), self._leads[other].case):
+            if fitted and explains(self.causes.with_only(cause), self._leads[other].case):
                 self._withdraw(old)
-        reopened = [one for cases in self._open.values() for one in cases]
-        self._open = {}
-        self._failures.subtract(one.failure for one in reopened)
-        self._file(reopened)
-        for symptom in [symptom for symptom in self._overflow if not self._open.get(symptom)]:
-            self._leads[cause].count += self._overflow.pop(symptom)
-        self._dead_ends = [e for e in self._dead_ends if e.case.failure in MOST_FAILURES]
-        self._tried.clear()
+        self._file(self._backlog.reopen())
+        self._leads[cause].count += self._backlog.pop_settled_count()
         return True
 
     def _excuse(self, cause: Variation | None) -> str:
         if cause and cause.allowed:
             return f"{cause.clause} allows this answer too."
-        listed = cause is not None and cause not in self._recipes.values()
+        listed = cause is not None and cause not in self.causes.diagnosed.values()
         ours = self.role == "oracle" or self.engine.info.reads == "derived"
         return f"A known deviation of {self.name}." if listed and ours else ""
 
     @property
     def has_fault(self) -> bool:
         faults = (cause for cause in self._leads if not self._excuse(cause))
-        return any(faults) or any(self._open.values()) or bool(self._slow)
+        return any(faults) or bool(self._backlog) or bool(self._slow)
 
     def leads(self, *, experiment: bool = True) -> list[tuple[Lead, str]]:
         """Return what is known so far: one lead for each cause, with its excuse if it has one."""
@@ -332,24 +313,13 @@ class Investigator:
                 )
         excuses = {cause.id: self._excuse(cause) for cause in self._leads}
         leads = [(lead, excuses[id]) for id, lead in folded.items()]
-        leads += [(lead, "") for lead in (*self._unexplained(), *self._slow)]
+        leads += [(lead, "") for lead in (*self._backlog.leads(), *self._slow)]
         return [(self._remarked(one) if experiment and not why else one, why) for one, why in leads]
-
-    def _unexplained(self) -> Iterable[Lead]:
-        for symptom, cases in self._open.items():
-            ends = [lead for lead in self._dead_ends if lead.case.symptom == symptom]
-            ends.sort(
-                key=lambda lead: (lead.earlier is not None, not lead.earlier, len(lead.case.input))
-            )
-            count = len(cases) + self._overflow[symptom]
-            # An interrupted run may not have got round to shrinking any.
-            for lead in (ends or [Lead(case) for case in cases])[:1] if cases else ():
-                yield replace(lead, count=count)
 
     def _shrink_known(self, lead: Lead, cause: Variation) -> None:
         """Shrink a listed deviation on its twin alone, and keep the result if the engine agrees."""
-        mode, alone, reference = lead.case.mode, self._with_only(cause), self.traits.reference
-        if lead.case.failure or cause not in self._known:
+        mode, alone, reference = lead.case.mode, self.causes.with_only(cause), self.traits.reference
+        if lead.case.failure or cause not in self.causes.all:
             return
 
         def fails(inputs: list[Input]) -> list[bool]:
@@ -357,18 +327,16 @@ class Investigator:
 
         input = shrink(lead.case.input, fails, Effort(200_000))
         small = Case(mode, input, self.engine.ask(mode, [input])[0], lead.case.source)
-        if explains(self.twin, small) and not explains(reference, small):
+        if explains(self.causes.twin, small) and not explains(reference, small):
             lead.case = small
 
     def _remarked(self, lead: Lead) -> Lead:
         """Add the properties that the cause breaks by itself; the engine may have other faults."""
-        text, cause = (
-            lead.case.input,
-            next((c for c in self._known if c.id == (lead.cause and lead.cause.id)), None),
-        )
+        text, id = lead.case.input, lead.cause and lead.cause.id
+        cause = next((one for one in self.causes.all if one.id == id), None)
         if not cause or not isinstance(text, str) or len(text) > LONGEST_AVOIDED:
             return lead
-        alone = LocalEngine(self._with_only(cause), self.name)
+        alone = LocalEngine(self.causes.with_only(cause), self.name)
         named = (claims.PROPERTIES[name] for name in claims.WITHOUT_THE_REFERENCE)
         broken = (
             p

@@ -2,21 +2,17 @@
 
 from ast import literal_eval
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import cast
 
 from tokspec.campaign.kept import Lesson
 from tokspec.campaign.tasks import Witnessed
-from tokspec.impl.errors import LoadError
 from tokspec.ledger import version
 from tokspec.oracles.engine import Engine
 from tokspec.oracles.variation import Stage, Variation
 from tokspec.outcomes import from_call, to_call
 from tokspec.properties.cases import Case, explains
 from tokspec.properties.comparing import Asked, Limits
-from tokspec.properties.diagnosis import Recipe
-from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.investigation import LONGEST_AVOIDED, MOST_FAILURES, Investigator, Role
+from tokspec.properties.investigation import Investigator, Role
 from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Cause
@@ -46,9 +42,9 @@ class Recaller(Investigator):
         self.versions = f"{_VERSION} {engine.info.version}"
         self._announce = announce
 
-    def _investigate(self, case: Case, calls: Sequence[Asked]) -> None:
+    def investigate(self, case: Case, calls: Sequence[Asked]) -> None:
         self._announce(self, case)
-        super()._investigate(case, calls)
+        super().investigate(case, calls)
 
     def suspect(self, case: Case) -> Witnessed:
         witness = to_call(case.mode, case.input)
@@ -56,8 +52,8 @@ class Recaller(Investigator):
 
     def lessons(self) -> list[Witnessed]:
         """Return the causes, in the order in which they apply, then the dead ends."""
-        causes = [(repr(recipe), self._leads[cause]) for recipe, cause in self._recipes.items()]
-        return [self._lesson(*pair) for pair in (*causes, *(("", end) for end in self._dead_ends))]
+        causes = [self._lesson(repr(recipe), lead) for recipe, lead in self.diagnoses.items()]
+        return causes + [self._lesson("", lead) for lead in self.dead_ends]
 
     def _lesson(self, recipe: str, lead: Lead) -> Witnessed:
         case, found = lead.case, None if recipe else lead.cause
@@ -73,48 +69,26 @@ class Recaller(Investigator):
         return lesson, case.actual
 
     def has_refuted(self, lesson: Lesson) -> bool:
-        return lesson.recipe in map(repr, self._refuted)
+        return lesson.recipe in map(repr, self.causes.refuted)
 
     def recall(self, lessons: Iterable[Witnessed], refuted: Iterable[Lesson] = ()) -> None:
         """Take as found, with no experiment, each lesson that accounts for something."""
-        self._refuted.update(literal_eval(lesson.recipe) for lesson in refuted)
+        self.causes.refuted.update(literal_eval(lesson.recipe) for lesson in refuted)
         for lesson, actual in sorted(lessons, key=lambda pair: pair[0].kind != "cause"):
             case = Case(*from_call(lesson.witness), actual, lesson.source)
-            if explains(self.twin, case):
+            if explains(self.causes.twin, case):
                 continue
             if lesson.kind == "cause":
-                self._recall_cause(literal_eval(lesson.recipe), case)
+                self.adopt_diagnosis(literal_eval(lesson.recipe), case)
             elif lesson.kind == "dead end":
-                self._recall_dead_end(lesson, case)
+                self.adopt_dead_end(_dead_end(lesson, case))
 
-    def _recall_cause(self, recipe: Recipe, case: Case) -> None:
-        if recipe in self._refuted or recipe in self._recipes:
-            return
-        # Another build of tokspec may have another catalogue.
-        with suppress(LoadError, LookupError, TypeError, ValueError):
-            cause = self._recipes[recipe] = CATALOGUE[recipe[0]].variation(recipe[1])
-            self._rebuild()
-            if explains(self.twin, case):
-                self._leads[cause] = Lead(case, cause)
-                return
-        self._recipes.pop(recipe, None)
-        self._rebuild()
 
-    def _recall_dead_end(self, lesson: Lesson, case: Case) -> None:
-        lead = Lead(case)
-        if known := lesson.cause:
-            stage = cast(Stage, known.stage)
-            lead.cause = Variation(
-                known.id, stage, lesson.clause, known.title, known.fix, known.detail
-            )
-        if lesson.earlier is not None:
-            lead.earlier = [from_call(call) for call in lesson.earlier]
-        elif case.failure in MOST_FAILURES:
-            long = len(case.input) > LONGEST_AVOIDED
-            limit = (
-                Limits((), {case.source: len(case.input) - 1}) if long else Limits((case.input,))
-            )
-            self.limits = strictest(self.limits, limit)
-        self._dead_ends.append(lead)
-        self._tried[case.source, case.symptom] += 1
-        self._open.setdefault(case.symptom, []).append(case)
+def _dead_end(lesson: Lesson, case: Case) -> Lead:
+    lead = Lead(case)
+    if known := lesson.cause:
+        stage = cast(Stage, known.stage)
+        lead.cause = Variation(known.id, stage, lesson.clause, known.title, known.fix, known.detail)
+    if lesson.earlier is not None:
+        lead.earlier = [from_call(call) for call in lesson.earlier]
+    return lead

@@ -22,8 +22,6 @@ from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.decoders import ByteLevel, byte_of
 from tokspec.impl.stages.steps import Piece
 
-__all__ = ["Loss", "to_document", "write"]
-
 _NO_LIMIT = 2**32 - 1
 
 
@@ -68,10 +66,14 @@ def _vocabulary(definition: Definition, added: list[AddedToken]) -> dict[str, in
     if clash := next((token for token in outside if token.content in ids), None):
         raise cannot_say(f"two ids for {brief(clash.content)}, {ids[clash.content]} and {clash.id}")
     size = max(ids.values(), default=-1) + 1 if isinstance(definition.model, Unigram) else len(ids)
-    if [token.id for token in outside] != list(range(size, size + len(outside))):
-        taken = set(ids.values())
-        if shared := next((token for token in outside if token.id in taken), None):
-            raise cannot_say(f"that {brief(shared.content)} shares its id with another token")
+    in_order = [token.id for token in outside] == list(range(size, size + len(outside)))
+    taken = set(ids.values())
+    for token in outside:
+        # Only a tokenizer.json with gaps shares ids of itself, and it comes out the same again.
+        as_read = in_order and definition.tokens[token.id] == token.content
+        if token.id in taken and not as_read:
+            raise cannot_say(f"that {brief(token.content)} shares its id with another token")
+    if not in_order:
         ids |= {token.content: token.id for token in outside}
     return dict(sorted(ids.items(), key=lambda entry: entry[1]))
 

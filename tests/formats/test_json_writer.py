@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from support import checks, real
+from support import checks, ggufs, real
 from support.documents import assert_agrees, define, odd_texts, theirs
 from tokspec import corpora
 from tokspec.impl.errors import UnsupportedError
@@ -108,3 +108,13 @@ def test_a_possessive_count_and_the_end_anchor_are_respelled_for_oniguruma():
     respelled = to_oniguruma(Pattern(split_patterns.CL100K, "fancy_regex"))
     expected = split_patterns.CL100K.replace(r"\p{N}{1,3}+", r"(?>\p{N}{1,3})").replace("$", r"\z")
     assert respelled == expected
+
+
+@checks("LOAD-2")
+@pytest.mark.parametrize("word", ["▁a", "▁##b"], ids=["no gap", "a gap that the token would fill"])
+def test_an_id_that_is_both_a_word_and_a_control_token_is_refused(tmp_path, word):
+    # Id 3 is the word "x" and the control token "▁x". Under "▁##b", ids 1 and 2 are both "##b".
+    fields = {"model": "bert", "tokens": ["[UNK]", word, "b", "▁x"], "token_type": [3, 1, 1, 3]}
+    path = ggufs.write(tmp_path / "m.gguf", fields | {"unknown_token_id": 0})
+    with pytest.raises(UnsupportedError, match="shares its id with another token"):
+        write(load_definition(path))

@@ -1,6 +1,5 @@
 """What tiktoken is told about a definition, and which questions it can then be asked."""
 
-from base64 import b64encode
 from itertools import pairwise, product
 
 from tokspec.impl.definition import Definition
@@ -56,12 +55,6 @@ def ranks_of(definition: Definition) -> dict[str, int]:
         raise UnsupportedError("it merges in the order of the ids, and the merge list does not")
     tokens = model.ids if model.ignore_merges else [*byte_table.ALPHABET, *made]
     return {token: model.ids[token] for token in tokens if byte_table.read(token)}
-
-
-def rank_file(ranks: dict[str, int]) -> str:
-    return "".join(
-        f"{b64encode(byte_table.read(token) or b'').decode()} {id}\n" for token, id in ranks.items()
-    )
 
 
 def settings(definition: Definition) -> dict[str, object]:

@@ -6,14 +6,10 @@ from typing import Literal
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError
-from tokspec.impl.formats import decoding
+from tokspec.impl.formats import companions, decoding, rank_file
 from tokspec.oracles import for_tiktoken
 from tokspec.oracles.derivation import remembering_last, written
 from tokspec.oracles.screens import Screen, llama_screen, namesake_screen, old_hf_screen
-
-_VOCABULARY_COMPANIONS = (
-    "merges.txt tokenizer_config.json special_tokens_map.json added_tokens.json config.json"
-).split()
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ def _tiktoken(definition: Definition) -> Plan:
     screens = {"": for_tiktoken.Screen(definition, ranks)}
     if _is_file(definition, "rank file", "tekken.json"):
         return Plan("native", settings | _clean_copy(definition), screens)
-    derived = {"tekken": False, "document": for_tiktoken.rank_file(ranks)}
+    derived = {"tekken": False, "document": rank_file.lines_for(ranks)}
     return Plan("derived", settings | derived, screens)
 
 
@@ -96,7 +92,7 @@ def _transformers(definition: Definition) -> Plan:
     if path is None or not format.startswith("vocab."):
         return Plan("native", {"format": format})
     # Given the folder itself, it would prefer a tokenizer.json to the file that the user named.
-    beside = (path.parent / name for name in _VOCABULARY_COMPANIONS)
+    beside = (path.parent / name for name in (*companions.SETTINGS, *companions.OF_A_VOCABULARY))
     files = {one.name: decoding.read_text(one) for one in beside if one.is_file()}
     return Plan("native", {"format": format, "files": files | {format: decoding.read_text(path)}})
 

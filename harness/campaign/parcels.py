@@ -8,14 +8,11 @@ from tokspec.campaign.tasks import Parcel
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.impl.formats import companions, gguf_container
-from tokspec.impl.formats.loading import locate
+from tokspec.impl.formats.locating import locate
 from tokspec.impl.formats.rank_encodings import ENCODINGS
 from tokspec.loading import BUILTIN, read_model
 
-_NEIGHBOURS = (
-    *(companions.CONFIG, "special_tokens_map.json", "added_tokens.json", "config.json"),
-    *("chat_template.jinja", "chat_template.json", "merges.txt"),
-)
+_NEIGHBOURS = (*companions.SETTINGS, *companions.CHAT_TEMPLATES, *companions.OF_A_VOCABULARY)
 
 
 def find(model: str) -> tuple[Path, str]:
@@ -32,21 +29,19 @@ def pack(model: str) -> Parcel:
     """Return the tokenizer's file and those that readers look for beside it, and no weights."""
     path, name = find(model)
     with companions.about(name):
-        with path.open("rb") as file:
-            if file.read(4) == gguf_container.MAGIC:
-                return _without_tensors(path, name)
+        if gguf_container.is_gguf(path):
+            return _without_tensors(path, name)
         # Encodings that share a rank file are told apart by its name.
         files = {name if name in ENCODINGS else path.name: path.read_bytes()}
-        for neighbour in (*_NEIGHBOURS, f"{path.stem[:200]}.{companions.CONFIG}"):
-            if path.with_name(neighbour).is_file():
-                files[neighbour] = path.with_name(neighbour).read_bytes()
+        for neighbour in (*map(path.with_name, _NEIGHBOURS), companions.own_config(path)):
+            if neighbour.is_file():
+                files[neighbour.name] = neighbour.read_bytes()
     return Parcel(name, "", files)
 
 
 def _without_tensors(path: Path, name: str) -> Parcel:
     metadata = gguf_container.read_metadata(path)
-    # With the keys of a split file, llama.cpp would go looking for the other shards.
-    values = {key: value for key, value in metadata.values.items() if not key.startswith("split.")}
+    values = gguf_container.unsharded(metadata.values)
     data = gguf_container.pack_file(values, version=metadata.version, order=metadata.order)
     return Parcel(name, metadata.sha256, {path.name: data})
 

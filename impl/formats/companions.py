@@ -7,13 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokspec.impl.definition import Definition, Notice
+from tokspec.impl.definition import Definition, Notice, Source
 from tokspec.impl.errors import LoadError, brief
 from tokspec.impl.formats import decoding
 from tokspec.impl.formats.json_nodes import Node
 from tokspec.impl.formats.json_reader import with_roles
 
 CONFIG = "tokenizer_config.json"
+SETTINGS = (CONFIG, "special_tokens_map.json")
+CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
+OF_A_VOCABULARY = ("merges.txt", "added_tokens.json", "config.json")
+"""Read only beside a vocab.json or a vocab.txt."""
+COPY_OF = "copy of"
+"""The key in `Source.details` that holds the user's file, where `Source.path` is a copy of it."""
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _SERVER_REPLIES = (
     *("entry not found", "repository not found", "404: not found", "not found"),
@@ -44,6 +50,22 @@ def read_object(path: Path) -> dict[str, Any]:
         return Node(decoding.parse_json(text)).fields
 
 
+def original(source: Source) -> Path | None:
+    """Return the user's own file, which is the one that has the companions beside it."""
+    return Path(source.details[COPY_OF]) if COPY_OF in source.details else source.path
+
+
+def own_config(path: Path) -> Path:
+    """Where tokenizers share a folder, `name.json` may have a `name.tokenizer_config.json`."""
+    return path.with_name(f"{path.stem[:200]}.{CONFIG}")
+
+
+def config_beside(path: Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    return read_object(own_config(path)) or read_object(path.with_name(CONFIG))
+
+
 def refuse_stand_in(text: str) -> None:
     """Name what a failed download leaves in place of a file."""
     head = text[:1000].lstrip().lower()
@@ -71,13 +93,10 @@ def content_of(value: object) -> str | None:
 
 def with_companions(definition: Definition, path: Path) -> Definition:
     """Add the chat template and the roles. Neither bears on ids, so a bad file is a warning."""
-    # Where tokenizers share a folder, `name.json` may have a `name.tokenizer_config.json`.
-    folder, own = path.parent, path.with_name(f"{path.stem[:200]}.{CONFIG}")
     notices: list[Notice] = []
     try:
-        config = read_object(folder / "special_tokens_map.json")
-        config |= read_object(own) or read_object(folder / CONFIG)
-        template = _chat_template(folder, config)
+        config = read_object(path.with_name("special_tokens_map.json")) | config_beside(path)
+        template = _chat_template(path.parent, config)
     except LoadError as error:
         config, template = {}, None
         notices.append(Notice("warning", f"no chat template or roles were read, because {error}"))
@@ -96,9 +115,8 @@ def _chat_template(folder: Path, config: dict[str, Any]) -> str | None:
     if (path := folder / "chat_template.jinja").is_file():
         with about(path.name):
             return decoding.read_text(path).replace("\r\n", "\n")
-    found = config.get("chat_template") or read_object(folder / "chat_template.json").get(
-        "chat_template"
-    )
+    holder = config if config.get("chat_template") else read_object(folder / "chat_template.json")
+    found = holder.get("chat_template")
     if isinstance(found, list):
         named = [entry for entry in found if isinstance(entry, dict)]
         named.sort(key=lambda entry: entry.get("name") != "default")

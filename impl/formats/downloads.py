@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.whole_files import replacing
@@ -46,6 +47,11 @@ def public(url: str) -> str:
     """Return `url` without the password or the signed query that it may carry."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def file_name(url: str) -> str:
+    """Return the last part of the address, made safe as the name of a file. It may be empty."""
+    return re.sub(r"[^\w.-]|^\.", "_", unquote(urlsplit(url).path).rpartition("/")[2])[-100:]
 
 
 @contextmanager

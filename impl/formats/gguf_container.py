@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 from tokspec.impl.errors import LoadError, UnsupportedError, brief
 
@@ -21,6 +21,7 @@ MAX_NESTING = 8
 _READ_AHEAD_BYTES = 1 << 18
 
 ByteOrder = Literal["<", ">"]
+_T = TypeVar("_T")
 
 
 class Type(IntEnum):
@@ -191,6 +192,16 @@ class Scanner:
             self.take(8 * self.number("I") + 4)
             offsets.append(self.number("Q"))
         return offsets
+
+
+def is_gguf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def unsharded(entries: Mapping[str, _T]) -> dict[str, _T]:
+    """Leave out the keys that would send llama.cpp looking for a split model's other shards."""
+    return {key: entry for key, entry in entries.items() if not key.startswith("split.")}
 
 
 def read_metadata(path: Path) -> Metadata:

@@ -23,6 +23,8 @@ ROLE_KEYS = {
     "eom": "eom_token_id",
     **{f"fim_{part}": f"fim_{part}_token_id" for part in "pre suf mid pad rep sep".split()},
 }
+NO_ID = (-1, 0xFFFFFFFF)
+"""What converters write for a role that has no token."""
 _OLD_ROLE_KEYS = {
     "fim_pre": "prefix_token_id",
     "fim_suf": "suffix_token_id",
@@ -40,6 +42,10 @@ class TokenType(IntEnum):
     USER_DEFINED = 4
     UNUSED = 5
     BYTE = 6
+
+
+PRODUCED = (TokenType.NORMAL, TokenType.USER_DEFINED, TokenType.UNUSED)
+"""The types of the tokens that a model by scores can make."""
 
 
 def full_key(key: str) -> str:

@@ -8,7 +8,15 @@ from tokspec.impl.definition import Definition, Notice, Source, Template
 from tokspec.impl.errors import LoadError, UnsupportedError, brief
 from tokspec.impl.formats import gguf_types
 from tokspec.impl.formats.gguf_container import Value, read_metadata
-from tokspec.impl.formats.gguf_keys import CHAT_TEMPLATE, PREFIX, ROLE_KEYS, Keys, TokenType
+from tokspec.impl.formats.gguf_keys import (
+    CHAT_TEMPLATE,
+    NO_ID,
+    PREFIX,
+    PRODUCED,
+    ROLE_KEYS,
+    Keys,
+    TokenType,
+)
 from tokspec.impl.formats.gguf_pre import ALWAYS_ADD_BOS, PRES, Pre
 from tokspec.impl.models.base import Model
 from tokspec.impl.models.bpe import MergeBpe, Pair, ScoreBpe
@@ -36,7 +44,6 @@ _DEFAULT_ROLES = {
     "bert": {"bos": 101, "sep": 102, "unk": 100, "pad": 0, "mask": 103},
     "t5": {"eos": 1, "unk": 2, "pad": 0},
 }
-_PRODUCED = (TokenType.NORMAL, TokenType.USER_DEFINED, TokenType.UNUSED)
 _SCHEME = "metaspace.prepend_scheme"
 
 
@@ -171,7 +178,7 @@ class _Reading:
         for role, id in self.keys.roles.items():
             if 0 <= id < size:
                 roles[role] = id
-            elif id not in (-1, 0xFFFFFFFF):  # converters write -1 for "none"
+            elif id not in NO_ID:
                 self.warn(f"{PREFIX}{ROLE_KEYS[role]} is {id}, beyond the {size:,} tokens")
         return roles
 
@@ -209,7 +216,7 @@ class _Reading:
 
     def scores(self) -> dict[str, float]:
         scores = self.keys.scores or [0.0] * len(self.types)
-        return {text: scores[id] for text, id in self.ids.items() if self.types[id] in _PRODUCED}
+        return {text: scores[id] for text, id in self.ids.items() if self.types[id] in PRODUCED}
 
     def score_bpe(self) -> _Stages:
         prefixed = self.keys.flag("add_space_prefix", True)
@@ -294,6 +301,7 @@ class _Reading:
         return (self.roles[role],) if wanted and role in self.roles else ()
 
     def describe(self, source: Source) -> Source:
+        prefixed = self.keys.flag("add_space_prefix", self.kind == "llama")
         details = {
             **source.details,
             "architecture": self.keys.text("general.architecture"),
@@ -301,9 +309,7 @@ class _Reading:
             "pre": self.pre_name if self.pre else "",
             "retyped from": gguf_types.retyped(self.keys, self.ids, self.types),
             "clean_spaces": str(self.clean_spaces()).lower(),
-            "add_space_prefix": str(
-                self.keys.flag("add_space_prefix", self.kind == "llama")
-            ).lower(),
+            "add_space_prefix": str(prefixed).lower(),
         }
         return replace(
             source,

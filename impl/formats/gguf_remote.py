@@ -4,11 +4,10 @@ import re
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from tokspec.impl.errors import LoadError
 from tokspec.impl.formats import downloads
-from tokspec.impl.formats.gguf_container import DEFAULT_ALIGNMENT, Scanner, pack_header
+from tokspec.impl.formats.gguf_container import DEFAULT_ALIGNMENT, Scanner, pack_header, unsharded
 
 FIRST_RANGE_BYTES = 1 << 20
 LARGEST_RANGE_BYTES = 8 << 20
@@ -21,14 +20,13 @@ def fetch_vocabulary(url: str, headers: Mapping[str, str]) -> Path:
     scanner = Scanner(lambda _: next(chunks, b""), None, downloads.public(url))
     with closing(_chunks(url, headers, scanner)) as chunks:
         metadata = scanner.metadata()
-    # With these keys, llama.cpp would go looking for the other shards.
-    spans = [span for key, span in metadata.spans.items() if not key.startswith("split.")]
-    if "tokenizer.ggml.model" not in metadata.values:
-        spans = list(metadata.spans.values())  # the reader tells a later shard by them
+    # The reader tells a later shard, which has no tokenizer, by the keys of the split.
+    has_tokenizer = "tokenizer.ggml.model" in metadata.values
+    spans = (unsharded(metadata.spans) if has_tokenizer else metadata.spans).values()
     header = pack_header(0, len(spans), version=metadata.version, order=metadata.order)
     data = b"".join([header, *(scanner.data[start:end] for start, end in spans)])
-    stem = re.sub(r"[^\w.-]|^\.", "_", unquote(urlsplit(url).path).rpartition("/")[2])[-100:]
-    path = downloads.cache_folder() / metadata.sha256[:16] / (stem or "model.gguf")
+    name = downloads.file_name(url) or "model.gguf"
+    path = downloads.cache_folder() / metadata.sha256[:16] / name
     return downloads.store(path, data + bytes(-len(data) % DEFAULT_ALIGNMENT))
 
 

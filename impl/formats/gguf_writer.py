@@ -69,13 +69,8 @@ def _kinds(definition: Definition, existing: Keys | None) -> tuple[str, ...]:
         return ({ScoreBpe: "llama", Unigram: "t5", WordPiece: "bert"}[type(model)],)
     if not gguf_fitting.marks_spaces(definition):
         return "gpt2", "whitespace"
-    if (kept := KINDS.get(existing.text("model") if existing else "")) in (
-        "llama",
-        "gpt2",
-        "gemma4",
-    ):
-        return (kept,)
-    return "gpt2", "llama"
+    kept = KINDS.get(existing.text("model")) if existing else None
+    return (kept,) if kept in ("llama", "gpt2", "gemma4") else ("gpt2", "llama")
 
 
 def _entry(definition: Definition, id: int, added: AddedToken | None) -> tuple[str, TokenType]:

@@ -61,7 +61,8 @@ def _metaspace(marker: str, scheme: str, *, split: bool) -> Json:
 def _take(steps: list[Any], *wanted: object) -> bool:
     """Remove `wanted` from the front of `steps`, if that is where they are."""
     found = steps[: len(wanted)] == list(wanted)
-    del steps[: len(wanted) * found]
+    if found:
+        del steps[: len(wanted)]
     return found
 
 

@@ -1,4 +1,4 @@
-"""Find the model that a user names, and hand it to the reader that its content calls for."""
+"""Hand a model to the reader that its content calls for."""
 
 import hashlib
 import os
@@ -17,17 +17,16 @@ from tokspec.impl.formats import (
     downloads,
     gguf_reader,
     json_reader,
-    rank_encodings,
     rank_file,
-    remote,
     sentencepiece_model,
     tekken,
     vocab_files,
 )
+from tokspec.impl.formats.gguf_container import is_gguf
 from tokspec.impl.formats.json_templates import Policy
+from tokspec.impl.formats.locating import locate
 from tokspec.spec import implements
 
-_FILE_SUFFIXES = (".json", ".gguf", ".model", ".txt", ".tiktoken", ".bin")
 _COMMON_STEMS = ("tokenizer", "vocab", "tekken", "spiece", "sentencepiece")
 """Files that so many models have that only the folder tells them apart."""
 # Not every bracket: a vocab.txt begins with [PAD]. What is wrongly put before JSON gets named.
@@ -72,64 +71,6 @@ def load_definition(
     return replace(definition, source=source)
 
 
-def locate(model: str | os.PathLike[str]) -> tuple[Path, str, tuple[Notice, ...]]:
-    """Return a local file, what to call it, and what there is to say about the choice."""
-    given = os.fspath(model)
-    if not given or "\0" in given:
-        raise LoadError(f"{given!r} names no model; give a file, a folder or a Hub id")
-    # Links are not followed: in the Hub's cache they lead away from the neighbouring files.
-    path = Path(os.path.abspath(os.path.expanduser(given)))
-    if os.path.isdir(path):
-        with companions.about(given):
-            chosen, notices = choosing.choose(_in_folder(path), given)
-        return locate(path / chosen)[0], f"{path.name}/{chosen}", notices
-    if os.path.isfile(path):
-        return path, path.name, ()
-    if os.path.lexists(path):
-        what = "not a regular file" if os.path.exists(path) else "a link to a file that is gone"
-        raise LoadError(f"{given} is {what}; name a tokenizer file or its folder")
-    if isinstance(model, str):
-        if (address := remote.hub_address(given)) and not _is_meant_as_path(given):
-            path, notices = remote.from_hub(address)
-            return path, given, notices
-        if re.match(r"https?://[^/\[\]]|https?://\[[0-9a-f:]+\]", given):
-            return remote.from_url(given), downloads.public(given), ()
-        if named := rank_encodings.fetch_named(given):
-            return named, given, ()
-    raise LoadError(
-        f"{given}: no such file or folder; give a path, a Hub id (owner/name), a URL or the name "
-        "of a tiktoken encoding"
-    )
-
-
-def _is_meant_as_path(given: str) -> bool:
-    first, _, rest = given.partition("/")
-    names_file = rest.endswith(_FILE_SUFFIXES)
-    return names_file and ("/" not in rest or os.path.isdir(first))
-
-
-def _in_folder(folder: Path) -> list[str]:
-    """Return the candidates in a folder or, failing those, one level down."""
-    entries = sorted(folder.iterdir())
-    if found := choosing.candidates(entry.name for entry in entries if not os.path.isdir(entry)):
-        return found
-    if blobs := [entry.name for entry in entries if os.path.isfile(entry) and _is_gguf(entry)]:
-        return blobs
-    inner = [f"{entry.parent.name}/{entry.name}" for entry in folder.glob("[!.]*/*")]
-    found = choosing.candidates(inner)
-    if len(folders := sorted({name.partition("/")[0] for name in found})) > 1:
-        raise LoadError(
-            f"it holds no tokenizer of its own, and {len(folders)} folders that do, such as "
-            f"{folders[0]} and {folders[1]}; name one of them"
-        )
-    return found
-
-
-def _is_gguf(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"GGUF"
-
-
 @dataclass
 class _File:
     path: Path
@@ -143,7 +84,7 @@ class _File:
         return Source(format, self.name, self.path, self.sha256)
 
     def read(self) -> Definition:
-        if _is_gguf(self.path):
+        if is_gguf(self.path):
             return gguf_reader.read(self.path)
         data = decoding.read_bytes(self.path)
         self.sha256 = hashlib.sha256(data).hexdigest()
@@ -200,8 +141,13 @@ class _File:
         except LoadError:
             return definition
         notice = Notice("note", "the file is not plain UTF-8, so engines are given a copy that is")
-        notices = (*definition.source.notices, notice)
-        return replace(definition, source=replace(definition.source, path=path, notices=notices))
+        source = replace(
+            definition.source,
+            path=path,
+            notices=(*definition.source.notices, notice),
+            details={**definition.source.details, companions.COPY_OF: str(self.path)},
+        )
+        return replace(definition, source=source)
 
 
 def _is_vocabulary(fields: dict[str, Any], name: str) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tokspec.impl.definition import Definition, Notice, Source, tokens_by_id
 from tokspec.impl.errors import LoadError, UnsupportedError, UsageError, brief
-from tokspec.impl.formats.rank_encodings import ENCODINGS, Encoding, fetch_named
+from tokspec.impl.formats.rank_encodings import ENCODINGS, Encoding
 from tokspec.impl.models.bpe import RankBpe
 from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.stages import byte_table
@@ -17,8 +17,6 @@ from tokspec.impl.stages.decoders import ByteLevel
 from tokspec.impl.stages.normalizers import SpellBytes
 from tokspec.impl.stages.splitters import Split
 from tokspec.spec import implements
-
-__all__ = ["define", "fetch_named", "looks_like", "read", "to_text", "token_of"]
 
 MAX_ID = 16_000_000
 _OPENING = re.compile(r"\s*(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}[ \t]+[0-9]+\s*$")
@@ -56,9 +54,7 @@ def read(
 def _recognise(digest: str, name: str) -> Encoding | None:
     """Several encodings may share a file: the one asked for by name wins, else the first."""
     found = [encoding for encoding in ENCODINGS.values() if encoding.sha256 == digest]
-    return next(
-        (encoding for encoding in found if encoding.name == name), found[0] if found else None
-    )
+    return min(found, key=lambda encoding: encoding.name != name, default=None)
 
 
 def token_of(encoded: str) -> str | None:
@@ -89,9 +85,8 @@ def _ranks(text: str, name: str) -> tuple[dict[str, int], str]:
         ranks[token], lines[rank] = rank, f"{fields[0]} {rank}\n"
     if not ranks:
         raise LoadError(f"{name} holds no tokens; download it again")
-    return ranks, hashlib.sha256(
-        "".join(map(lines.__getitem__, sorted(lines))).encode()
-    ).hexdigest()
+    in_order = "".join(lines[rank] for rank in sorted(lines))
+    return ranks, hashlib.sha256(in_order.encode()).hexdigest()
 
 
 @implements("RANK-1")
@@ -136,8 +131,14 @@ def to_text(definition: Definition) -> str:
             f"{definition.model.kind} over characters; write a tokenizer.json or a GGUF"
         )
     left_out = definition.silent | {token.id for token in definition.added}
+    by_id = sorted(definition.model.ids.items(), key=lambda entry: entry[1])
+    return lines_for({token: id for token, id in by_id if id not in left_out})
+
+
+def lines_for(ranks: Mapping[str, int]) -> str:
+    """Return a line for each token that spells some bytes."""
     return "".join(
         f"{base64.b64encode(data).decode()} {id}\n"
-        for token, id in sorted(definition.model.ids.items(), key=lambda entry: entry[1])
-        if id not in left_out and (data := byte_table.read(token))
+        for token, id in ranks.items()
+        if (data := byte_table.read(token))
     )

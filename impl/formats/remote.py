@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from tokspec.impl.definition import Notice
 from tokspec.impl.errors import LoadError
-from tokspec.impl.formats import choosing, decoding, downloads, gguf_remote
-from tokspec.impl.formats.companions import CONFIG
+from tokspec.impl.formats import choosing, companions, decoding, downloads, gguf_remote
 
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _HUB_ID = re.compile(
@@ -35,8 +34,6 @@ _OLD_OWNERS = {
 _OLD_ID = re.compile(
     rf"({'|'.join(_OLD_OWNERS)})(?:(?<=gpt2)|-(?:small|base|medium|large|xl)(?:-[a-z]+)*)"
 )
-_COMPANIONS = (CONFIG, "special_tokens_map.json", "chat_template.jinja", "chat_template.json")
-_VOCABULARY_COMPANIONS = ("merges.txt", "added_tokens.json", "config.json")
 
 
 class HubAddress(NamedTuple):
@@ -83,7 +80,8 @@ def from_hub(address: HubAddress) -> tuple[Path, tuple[Notice, ...]]:
         path = PurePosixPath(chosen)
         if not choosing.candidates([chosen]) and path.suffix not in (".json", ".txt"):
             raise LoadError(f"{repository}/{chosen} is not one of {choosing.EXPECTED}")
-        wanted = _COMPANIONS + (_VOCABULARY_COMPANIONS if path.stem == "vocab" else ())
+        wanted = [*companions.SETTINGS, *companions.CHAT_TEMPLATES]
+        wanted += companions.OF_A_VOCABULARY if path.stem == "vocab" else ()
         for name in (str(path.with_name(companion)) for companion in wanted):
             if name in names:
                 hub.hf_hub_download(repository, name, revision=revision)
@@ -97,7 +95,7 @@ def _listing(address: HubAddress) -> list[str]:
     try:
         return hub.list_repo_files(address.repository, revision=address.revision)
     except Exception as error:  # the client's own errors differ from one release to the next
-        for name in (address.inside, "tokenizer.json", CONFIG):
+        for name in (address.inside, "tokenizer.json", companions.CONFIG):
             cached = hub.try_to_load_from_cache(address.repository, name, revision=address.revision)
             if isinstance(cached, str) and _status(error) not in (401, 403, 404):
                 root = Path(cached).parents[name.count("/")]
@@ -144,7 +142,7 @@ def _explained(repository: str) -> Iterator[None]:
 
 def from_url(url: str) -> Path:
     """Return a local copy of the file; of a GGUF, under any name, only the vocabulary."""
-    name = re.sub(r"[^\w.-]|^\.", "_", unquote(urlsplit(url).path).rpartition("/")[2])[-100:]
+    name = downloads.file_name(url)
     if not name.lower().endswith(".gguf"):
         data = bytearray()
         with downloads.get(url, {}) as response:

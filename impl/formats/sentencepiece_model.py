@@ -4,11 +4,12 @@ import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tokspec.impl.definition import Definition, Notice, Source, Template
 from tokspec.impl.errors import LoadError, UnsupportedError, brief
-from tokspec.impl.formats.gguf_keys import TokenType
+from tokspec.impl.formats.decoding import MAX_TOKENS
+from tokspec.impl.formats.gguf_keys import PRODUCED, TokenType
 from tokspec.impl.models.base import Model
 from tokspec.impl.models.bpe import ScoreBpe
 from tokspec.impl.models.unigram import UNK_PENALTY, Unigram, float32
@@ -17,10 +18,13 @@ from tokspec.impl.stages.charsmap import Charsmap, SentencePieceNormalizer
 from tokspec.impl.stages.decoders import SentencePieceDecoder
 from tokspec.spec import implements
 
-MAX_PIECES = 4_000_000
+# The numbers of fields in sentencepiece_model.proto: of the file, its trainer and a normalizer.
+_PIECE, _TRAINER, _NORMALIZER, _DENORMALIZER = 1, 2, 3, 5
+_MODEL_TYPE, _WHITESPACE_AS_SUFFIX, _BYTE_FALLBACK, _UNK_SURFACE = 3, 24, 35, 44
+_RULE_NAME, _CHARSMAP = 1, 2
+
 _MODEL_TYPES = {1: "UNIGRAM", 2: "BPE", 3: "WORD", 4: "CHAR"}
 _ROLE_FIELDS = {"bos": (46, "<s>"), "eos": (47, "</s>"), "pad": (48, "<pad>")}
-_PRODUCED = (TokenType.NORMAL, TokenType.USER_DEFINED, TokenType.UNUSED)
 _FIXED_WIDTHS = {1: 8, 5: 4}
 
 
@@ -34,7 +38,7 @@ def looks_like(data: bytes) -> bool:
     """Say whether `data` opens with a piece: field 1, which itself opens with a text."""
     try:
         number, piece = next(_fields(data))
-        fields = dict(_fields(piece)) if number == 1 and isinstance(piece, bytes) else {}
+        fields = dict(_fields(piece)) if number == _PIECE and isinstance(piece, bytes) else {}
     except (LoadError, StopIteration):
         return False
     return data[0] == 0x0A and isinstance(fields.get(1), bytes) and set(fields) <= {1, 2, 3}
@@ -55,43 +59,42 @@ def read(data: bytes, source: Source) -> Definition:
 
 def _define(data: bytes, source: Source) -> Definition:
     pieces: list[_Piece] = []
-    sections = {2: b"", 3: b"", 5: b""}
+    sections = dict.fromkeys((_TRAINER, _NORMALIZER, _DENORMALIZER), b"")
     for number, value in _fields(data):
-        if number == 1 and isinstance(value, bytes):
+        if number == _PIECE and isinstance(value, bytes):
             pieces.append(_piece(value))
-            if len(pieces) > MAX_PIECES:
-                raise LoadError(f"it has more than {MAX_PIECES:,} pieces")
+            if len(pieces) > MAX_TOKENS:
+                raise LoadError(f"it has more than {MAX_TOKENS:,} pieces")
         elif number in sections and isinstance(value, bytes):
             sections[number] += value  # a message that is given twice is merged
-    if not sections[2] and not sections[3]:
+    if not sections[_TRAINER] and not sections[_NORMALIZER]:
         # These come last, so without them a file that was cut between two pieces would load.
         raise LoadError("it ends before its trainer and normalizer settings")
     trainer, normalizer, denormalizer = (_Message.of(section) for section in sections.values())
-    ids = _ids(pieces, byte_fallback=trainer.flag(35, False))
+    ids = _ids(pieces, byte_fallback=trainer.flag(_BYTE_FALLBACK, False))
     typed = {type: frozenset(p.text for p in pieces if p.type == type) for type in TokenType}
     model = _model(pieces, ids, typed, trainer)
     rewrite = replace(
         _normalizer(normalizer),
-        whitespace_as_suffix=trainer.flag(24, False),
+        whitespace_as_suffix=trainer.flag(_WHITESPACE_AS_SUFFIX, False),
         protected=typed[TokenType.USER_DEFINED],
     )
     decoder = SentencePieceDecoder(
         model.unk,
-        trainer.text(44, " \u2047 "),
-        "all"
-        if rewrite.remove_extra_whitespaces
-        else "one"
-        if rewrite.add_dummy_prefix
-        else "none",
-        trainer.flag(35, False),
+        trainer.text(_UNK_SURFACE, " \u2047 "),
+        _strips(rewrite),
+        trainer.flag(_BYTE_FALLBACK, False),
         typed[TokenType.CONTROL],
-        _normalizer(denormalizer) if denormalizer.blob(2) else None,
+        _normalizer(denormalizer) if denormalizer.blob(_CHARSMAP) else None,
     )
     names = {role: trainer.text(*field) for role, field in _ROLE_FIELDS.items()}
     roles = {role: ids[text] for role, text in names.items() if text in typed[TokenType.CONTROL]}
     roles["unk"] = ids[model.unk or ""]
-    details = {**source.details, "normalization rule": normalizer.text(1, "") or "not named"}
-    if not sections[3]:
+    details = {
+        **source.details,
+        "normalization rule": normalizer.text(_RULE_NAME, "") or "not named",
+    }
+    if not sections[_NORMALIZER]:
         warning = Notice("warning", "it has no normalizer settings, and may be truncated")
         source = replace(source, notices=(*source.notices, warning))
     return Definition(
@@ -107,6 +110,13 @@ def _define(data: bytes, source: Source) -> Definition:
         template=Template((roles["bos"],) if "bos" in roles else ()),
         decoders=(decoder,),
     )
+
+
+def _strips(rewrite: SentencePieceNormalizer) -> Literal["all", "one", "none"]:
+    """Return how many spaces decoding takes off the start."""
+    if rewrite.remove_extra_whitespaces:
+        return "all"
+    return "one" if rewrite.add_dummy_prefix else "none"
 
 
 def _piece(data: bytes) -> _Piece:
@@ -141,10 +151,10 @@ def _model(
     typed: dict[TokenType, frozenset[str]],
     trainer: "_Message",
 ) -> Model:
-    kind = _MODEL_TYPES.get(trainer.number(3, 1), "UNIGRAM")
-    (unk,), byte_fallback = typed[TokenType.UNKNOWN], trainer.flag(35, False)
+    kind = _MODEL_TYPES.get(trainer.number(_MODEL_TYPE, 1), "UNIGRAM")
+    (unk,), byte_fallback = typed[TokenType.UNKNOWN], trainer.flag(_BYTE_FALLBACK, False)
     user_defined, unused = typed[TokenType.USER_DEFINED], typed[TokenType.UNUSED]
-    scores = {piece.text: piece.score for piece in pieces if piece.type in _PRODUCED}
+    scores = {piece.text: piece.score for piece in pieces if piece.type in PRODUCED}
     if kind == "BPE":
         return ScoreBpe(ids, scores, byte_fallback, user_defined, unused, unk=unk)
     if kind != "UNIGRAM":
@@ -156,7 +166,7 @@ def _model(
 
 
 def _normalizer(spec: "_Message") -> SentencePieceNormalizer:
-    charsmap = Charsmap(spec.blob(2)) if spec.blob(2) else None
+    charsmap = Charsmap(spec.blob(_CHARSMAP)) if spec.blob(_CHARSMAP) else None
     prefixes, squeezes, escapes = (spec.flag(number, True) for number in (3, 4, 5))
     return SentencePieceNormalizer(charsmap, prefixes, squeezes, escapes)
 

@@ -82,7 +82,7 @@ def test_a_name_is_found_in_tiktokens_cache_and_picks_among_encodings(tmp_path, 
     shutil.copy(real("openai/o200k_base.tiktoken"), cached)
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("TOKSPEC_CACHE", str(tmp_path))
-    assert rank_file.fetch_named("o200k_harmony") == cached
+    assert rank_encodings.fetch_named("o200k_harmony") == cached
     harmony = Tokenizer(rank_file.read(cached.read_text(), Source("rank file", "o200k_harmony")))
     assert harmony.encode("<|start|><|endofprompt|>") == [200006, 200018]
 

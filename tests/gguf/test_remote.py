@@ -7,7 +7,7 @@ import pytest
 
 from support import ggufs
 from tokspec.impl.errors import LoadError
-from tokspec.impl.formats import gguf_reader, gguf_remote, rank_encodings, rank_file
+from tokspec.impl.formats import gguf_reader, gguf_remote, rank_encodings
 from tokspec.impl.formats.gguf_container import Type, Value, pack_file, read_metadata
 from tokspec.impl.formats.gguf_keys import to_values
 
@@ -102,9 +102,9 @@ def test_a_named_encoding_is_downloaded_once_and_checked(server, tmp_path, monke
     monkeypatch.setitem(rank_encodings.ENCODINGS, "toy", encoding)
     server.content, server.weights = b"\2", 0
     with pytest.raises(LoadError, match="the file that tiktoken pins"):
-        rank_file.fetch_named("toy")
+        rank_encodings.fetch_named("toy")
     server.content = b"\1"
-    assert rank_file.fetch_named("toy").read_bytes() == b"\1"
+    assert rank_encodings.fetch_named("toy").read_bytes() == b"\1"
     server.status = 500
-    assert rank_file.fetch_named("toy").read_bytes() == b"\1"
-    assert rank_file.fetch_named("no such encoding") is None
+    assert rank_encodings.fetch_named("toy").read_bytes() == b"\1"
+    assert rank_encodings.fetch_named("no such encoding") is None

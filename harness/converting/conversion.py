@@ -13,8 +13,8 @@ from tokspec.diffing.comparison import Model, definition_of, judge, renamed
 from tokspec.diffing.hunting import Progress, no_progress
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
-from tokspec.impl.formats import gguf_writer, json_writer, rank_file
-from tokspec.impl.formats.gguf_container import pack_file
+from tokspec.impl.formats import companions, gguf_writer, json_writer, rank_file
+from tokspec.impl.formats.gguf_container import pack_file, unsharded
 from tokspec.impl.formats.loading import load_definition
 from tokspec.oracles import for_tiktoken
 from tokspec.reports.records import Result
@@ -43,7 +43,7 @@ def convert(
         what = f"the format {brief(to)} is unknown" if to else f"{output.name} names no format"
         raise UsageError(f"{what}; end the name in, or give --to, one of {', '.join(FORMATS)}")
     definition = definition_of(source)
-    outputs.require_free(output, definition.source.path, force=force)
+    outputs.require_free(output, companions.original(definition.source), force=force)
     progress("converting", 0, 1)
     data = _render(definition, format)
     with tempfile.TemporaryDirectory() as folder:
@@ -72,7 +72,7 @@ def _render(definition: Definition, format: str) -> bytes:
     if format == "tiktoken":
         return rank_file.to_text(definition).encode()
     if keys := ideal.keys_of(definition):
-        return pack_file({k: v for k, v in keys.values.items() if not k.startswith("split.")})
+        return pack_file(unsharded(keys.values))
     return gguf_writer.to_bytes(definition)
 
 

@@ -13,7 +13,7 @@ from tokspec.diffing.comparison import Model, definition_of, judge, renamed
 from tokspec.diffing.hunting import Progress, no_progress
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, UsageError
-from tokspec.impl.formats import gguf_container, gguf_reader
+from tokspec.impl.formats import companions, gguf_container, gguf_reader
 from tokspec.impl.formats.gguf_container import DEFAULT_ALIGNMENT, Metadata, Scanner, Value
 from tokspec.impl.formats.gguf_keys import Keys
 from tokspec.reports.records import Result
@@ -50,7 +50,7 @@ def repair(
     if not path.is_file():
         raise LoadError(f"{path}: no such file; repair needs a local GGUF")
     definition = definition_of(source)
-    outputs.require_free(output, path, definition.source.path, force=force)
+    outputs.require_free(output, path, companions.original(definition.source), force=force)
     with path.open("rb") as file:
         layout = _scan(file, path.name)
         old, has_tensors = layout.metadata.values, layout.metadata.tensor_count > 0
@@ -96,7 +96,7 @@ def _scan(file: BinaryIO, name: str) -> _Layout:
 def _verify(
     source: Definition, values: dict[str, Value], output: Path, native: bool, progress: Progress
 ) -> Result:
-    alone = {key: value for key, value in values.items() if not key.startswith("split.")}
+    alone = gguf_container.unsharded(values)
     with tempfile.TemporaryDirectory() as folder:
         (trial := Path(folder, "repaired.gguf")).write_bytes(gguf_container.pack_file(alone))
         name = output.name + " (new)" * (output.name == source.source.name)

@@ -19,8 +19,11 @@ def detail(
 ) -> str:
     """Return one entry as each side has it."""
     subject, one, other = _entry(cause, item, right, wrong)
-    more = f" ({count - 1:,} more like it)" if count > 1 else ""
-    return f"{subject} in {source}: {one}. In {wrong.name}: {other}{more}."
+    return f"{subject} in {source}: {one}. In {wrong.name}: {other}{and_more(count)}."
+
+
+def and_more(count: int) -> str:
+    return f" ({count - 1:,} more like it)" if count > 1 else ""
 
 
 def _entry(cause: str, item: Item, right: Canonical, wrong: Canonical) -> tuple[str, str, str]:
@@ -56,13 +59,9 @@ def _shown(value: object) -> str:
         value = sorted(value) if isinstance(value, frozenset) else list(value)
     if isinstance(value, bytes):
         return f"{len(value):,} bytes"
-    return (
-        "absent"
-        if value is None
-        else str(value).lower()
-        if isinstance(value, bool)
-        else brief(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "absent" if value is None else brief(value)
 
 
 def _rank(side: Canonical, rank: float | None) -> str:

@@ -99,11 +99,9 @@ class Hunt:
         if one == other or not (differs("normalizer") or differs("spaces")):
             return "split"
         spaces_only = one.replace(b" ", b"") == other.replace(b" ", b"")
-        return (
-            "spaces"
-            if not differs("normalizer") or (spaces_only and differs("spaces"))
-            else "normalizer"
-        )
+        if not differs("normalizer") or (spaces_only and differs("spaces")):
+            return "spaces"
+        return "normalizer"
 
 
 def _hunts(found: Differences, base: Canonical, target: Canonical, *, fixable: bool) -> list[Hunt]:

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from typing import Any
 
 from tokspec.diffing.differences import Item
 from tokspec.impl.definition import Definition, Format
@@ -96,9 +95,10 @@ def unstated(cause: str, items: list[Item], source: Definition, target: Definiti
 
 def configured_template(definition: Definition) -> tuple[bool, bool]:
     """Return whether BOS and EOS are added, giving the config beside the file the last word."""
-    template = definition.template
+    template, source = definition.template, definition.source
+    path = None if source.format == "GGUF" else companions.original(source)
     try:
-        config = {} if definition.source.format == "GGUF" else config_beside(definition)
+        config = companions.config_beside(path)
     except LoadError:
         config = {}
     bos, eos = (config.get(f"add_{role}_token") for role in ("bos", "eos"))
@@ -106,10 +106,3 @@ def configured_template(definition: Definition) -> tuple[bool, bool]:
         bos if isinstance(bos, bool) else bool(template.prefix),
         eos if isinstance(eos, bool) else bool(template.suffix),
     )
-
-
-def config_beside(definition: Definition) -> dict[str, Any]:
-    if (path := definition.source.path) is None:
-        return {}
-    own = companions.read_object(path.with_name(f"{path.stem[:200]}.{companions.CONFIG}"))
-    return own or companions.read_object(path.with_name(companions.CONFIG))

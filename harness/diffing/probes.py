@@ -6,6 +6,7 @@ from random import Random
 
 from tokspec.diffing.canonical import TEXT_BYTES, Canonical
 from tokspec.diffing.differences import Item
+from tokspec.diffing.steps import JOBS
 from tokspec.impl.formats.gguf_fitting import TELLING_TEXTS
 from tokspec.impl.models.bpe import Pair
 from tokspec.impl.patterns.pattern import partition
@@ -45,7 +46,7 @@ def direct(cause: str, item: Item, sides: Sides) -> Iterator[Probe]:
         yield from _token(key[0], sides)
     elif isinstance(key, int):
         yield from _token(key, sides)
-    elif cause in ("normalizer", "spaces", "split", "unicode-version"):
+    elif cause in (*JOBS, "unicode-version"):
         yield from _plain([*TELLING_TEXTS, *_ODD_TEXTS])
         yield from (
             (ENCODE, text) for id in sides[0].traits.typical_added for text in _around(id.content)
@@ -158,9 +159,10 @@ def _rivals(pair: Pair, sides: Sides) -> Iterator[str]:
     near = [m for m in merges if m[1] in (left, token) or m[0] in (right, token)]
     near.sort(key=keeps_its_place)
     for one, other in near:
-        yield from [one + token] * (other in (left, token)) + [token + other] * (
-            one in (right, token)
-        )
+        if other in (left, token):
+            yield one + token
+        if one in (right, token):
+            yield token + other
     before = [one for one, other in near if other in (left, token)][:_WIDEST_PRODUCT]
     after = [other for one, other in near if one in (right, token)][:_WIDEST_PRODUCT]
     yield from (one + token + other for one, other in product(before, after))
@@ -204,11 +206,11 @@ def _across_cuts(sides: Sides) -> Iterator[str]:
         if text.isascii() and text[1:].isalpha() and text[1:].islower() and text[:1] in " aeiou":
             continue  # the bulk of most vocabularies, and no split in use cuts it
         for one in (text, text + "a") if text[-1:].isspace() else (text,):
-            if _cuts(right.splits, one) != _cuts(wrong.splits, one):
+            if cut_by(right.splits, one) != cut_by(wrong.splits, one):
                 yield one
 
 
-def _cuts(splits: Iterable[Split], text: str) -> list[str]:
+def cut_by(splits: Iterable[Split], text: str) -> list[str]:
     pieces = [text]
     for split in splits:
         pieces = [inner for piece in pieces for inner in split.texts(piece)]

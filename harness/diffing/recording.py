@@ -6,12 +6,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from tokspec.impl.definition import Definition
+from tokspec.impl.formats import companions
 from tokspec.ledger import describe_model, verdict, version
 from tokspec.reports.records import Finding, ModelInfo, Result
 
 
 def model_info(definition: Definition) -> ModelInfo:
-    return describe_model(definition, str(definition.source.path or ""))
+    return describe_model(definition, str(companions.original(definition.source) or ""))
 
 
 def finding_id(*parts: object) -> str:

@@ -31,23 +31,34 @@ class Form:
     job: Job | None = field(default="normalizer", compare=False)
 
 
+_BORDER = Form("border", "", None)
+
+
 def front(definition: Definition) -> tuple[Form, ...]:
     """Return what happens to text between the added tokens and the model."""
     found: list[Form] = []
+    for step in definition.normalizers:
+        _append(found, step)
     # An added token that is matched on normalized text makes the two stages' border matter.
-    border = any(token.normalized for token in definition.added)
-    for step in (*definition.normalizers, *[None] * border, *definition.splitters):
-        if step is None:
-            found += [Form("border", "", None)] * bool(found)
-        elif not (found and _is_idle(step, found[-1])):
-            found += (f for f in _forms(step) if not found[-1:] == [f] == [_marking(MARKER)])
-    return tuple(found[:-1] if found and found[-1].key == "border" else found)
+    if found and any(token.normalized for token in definition.added):
+        found.append(_BORDER)
+    for splitter in definition.splitters:
+        _append(found, splitter)
+    return tuple(found[:-1] if found[-1:] == [_BORDER] else found)
 
 
-def _is_idle(step: Step, previous: Form) -> bool:
-    """Gemma cuts at spaces just after it has replaced them all."""
-    cuts_at_spaces = isinstance(step, splitters.Split) and step.pattern.literal == " "
-    return cuts_at_spaces and not getattr(step, "invert", False) and previous == _marking(MARKER)
+def _append(found: list[Form], step: Step) -> None:
+    """Add the step's forms, but for those that find no space left to work on."""
+    marking = _marking(MARKER)
+    if found[-1:] == [marking] and _cuts_at_spaces(step):  # as Gemma does
+        return
+    for form in _forms(step):
+        if form != marking or found[-1:] != [marking]:
+            found.append(form)
+
+
+def _cuts_at_spaces(step: Step) -> bool:
+    return isinstance(step, splitters.Split) and step.pattern.literal == " " and not step.invert
 
 
 def _marking(marker: str) -> Form:

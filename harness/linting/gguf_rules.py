@@ -7,16 +7,18 @@ from difflib import get_close_matches
 from itertools import chain
 from typing import NamedTuple
 
+from tokspec.diffing.describing import and_more
+from tokspec.diffing.probes import cut_by
 from tokspec.impl.errors import brief
 from tokspec.impl.formats import gguf_reader
 from tokspec.impl.formats.gguf_fitting import TELLING_TEXTS
-from tokspec.impl.formats.gguf_keys import PREFIX, ROLE_KEYS, Keys
+from tokspec.impl.formats.gguf_keys import NO_ID, PREFIX, ROLE_KEYS, Keys
 from tokspec.impl.formats.gguf_pre import PRES
 from tokspec.impl.models import merging_fast
 from tokspec.impl.models.bpe import MergeBpe
 from tokspec.impl.stages.decoders import byte_of
 from tokspec.impl.stages.normalizers import SpellBytes
-from tokspec.linting.rules import Problem, and_more
+from tokspec.linting.rules import Problem
 from tokspec.oracles.engine import DECODE
 from tokspec.properties.traits import Traits
 
@@ -63,7 +65,7 @@ def is_unknown_pre(keys: Keys) -> bool:
 
 
 def check(keys: Keys, traits: Traits) -> Iterator[Problem]:
-    if gguf_reader.kind_of(keys) == "gpt2":
+    if gguf_reader.kind_of(keys) == "gpt2" or is_unknown_pre(keys):
         yield from _pre(keys, traits)
     yield from _duplicates(keys, traits)
     yield from _special_ids(keys, traits)
@@ -80,26 +82,31 @@ def check(keys: Keys, traits: Traits) -> Iterator[Problem]:
 def _pre(keys: Keys, traits: Traits) -> Iterator[Problem]:
     name, known = keys.text("pre"), recognise(keys.tokens)
     if known:
-        identity = f"This is {known.name}'s vocabulary, whose pre is {known.pres[0]!r}."
-        fix = f"Set {PREFIX}pre to {known.pres[0]!r}; `tokspec repair` does that."
-    if is_unknown_pre(keys):
-        close = get_close_matches(name, PRES, n=1)
-        hint = identity if known else f"The nearest is {close[0]!r}." if close else ""
-        yield Problem(
-            "pre-unknown", f"It is {brief(name)}. {hint}".strip(), fix=fix if known else ""
-        )
-    elif known:
-        meaning = [
-            (PRES[one].patterns, PRES[one].ignore_merges)
-            for one in (name or "default", *known.pres)
-        ]
-        text, ids = (None, None) if meaning[0] in meaning[1:] else _against(traits, known.pres[0])
-        if not name:
-            yield Problem("pre-missing", identity, text, expected=ids, fix=fix)
-        elif text is not None:
-            yield Problem("pre-wrong", f"It is {name!r}. {identity}", text, expected=ids, fix=fix)
+        yield from _by_its_vocabulary(name, known, traits)
+    elif is_unknown_pre(keys):
+        hints = (f" The nearest is {one!r}." for one in get_close_matches(name, PRES, n=1))
+        yield Problem("pre-unknown", f"It is {brief(name)}.{''.join(hints)}")
     else:
         yield from _by_its_tokens(name, traits)
+
+
+def _by_its_vocabulary(name: str, known: Known, traits: Traits) -> Iterator[Problem]:
+    right = known.pres[0]
+    identity = f"This is {known.name}'s vocabulary, whose pre is {right!r}."
+    fix = f"Set {PREFIX}pre to {right!r}; `tokspec repair` does that."
+    if name and name not in PRES:
+        yield Problem("pre-unknown", f"It is {brief(name)}. {identity}", fix=fix)
+        return
+    fits = _meaning(name or "default") in map(_meaning, known.pres)
+    text, ids = (None, None) if fits else _against(traits, right)
+    if not name:
+        yield Problem("pre-missing", identity, text, expected=ids, fix=fix)
+    elif text is not None:
+        yield Problem("pre-wrong", f"It is {name!r}. {identity}", text, expected=ids, fix=fix)
+
+
+def _meaning(name: str) -> tuple[tuple[str, ...], bool]:
+    return PRES[name].patterns, PRES[name].ignore_merges
 
 
 def _against(traits: Traits, name: str) -> tuple[str, list[int]] | tuple[None, None]:
@@ -137,9 +144,7 @@ def _cut_tokens(traits: Traits) -> list[tuple[str, int]]:
         text = traits.bytes_of(token).decode(errors="ignore")
         if len(text) < 2 or text.encode() != traits.bytes_of(token):
             continue
-        pieces = [text]
-        for split in traits.splits:
-            pieces = [inner for piece in pieces for inner in split.texts(piece)]
+        pieces = cut_by(traits.splits, text)
         if len(pieces) > 1 and model.encode(token, merging_fast.merge) == [model.ids[token]]:
             found.append((text, model.ids[token]))
     return found
@@ -161,7 +166,7 @@ def _special_ids(keys: Keys, traits: Traits) -> Iterator[Problem]:
     size, usable = len(keys.tokens), traits.definition.source.roles
     for role, id in keys.roles.items():
         detail = f"{PREFIX}{ROLE_KEYS[role]} is {id}, and the ids end at {size - 1}."
-        if id in (-1, 0xFFFFFFFF):
+        if id in NO_ID:
             yield Problem("special-id-out-of-range", detail, excuse="converters write -1 for none")
         elif not 0 <= id < size:
             yield Problem("special-id-out-of-range", detail)

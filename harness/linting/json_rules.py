@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tokspec.diffing.ideal import config_beside
+from tokspec.diffing.describing import and_more
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, brief
 from tokspec.impl.formats import companions, decoding
-from tokspec.linting.rules import Problem, and_more, folded
+from tokspec.linting.rules import Problem, folded
 from tokspec.oracles.engine import WRAPPED
 
 Json = dict[str, Any]
@@ -106,7 +106,7 @@ def check(document: Json, definition: Definition) -> Iterator[Problem]:
 
 def _conflicts(definition: Definition) -> Iterator[Problem]:
     try:
-        config = config_beside(definition)
+        config = companions.config_beside(companions.original(definition.source))
     except LoadError as error:
         yield Problem("config-conflict", f"{error}.")
         return

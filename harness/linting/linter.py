@@ -12,9 +12,9 @@ from tokspec.diffing.natives import Native, alike
 from tokspec.impl.definition import Definition, Source
 from tokspec.impl.errors import LoadError
 from tokspec.impl.formats import gguf_reader
-from tokspec.impl.formats.gguf_container import MAGIC, read_metadata
+from tokspec.impl.formats.gguf_container import is_gguf, read_metadata
 from tokspec.impl.formats.gguf_keys import Keys, to_values
-from tokspec.impl.formats.loading import locate
+from tokspec.impl.formats.locating import locate
 from tokspec.linting import gguf_rules, json_rules, model_rules, token_rules
 from tokspec.linting.rules import RULES, Problem
 from tokspec.loading import read_model
@@ -70,9 +70,8 @@ def _problems(traits: Traits) -> list[Problem]:
 
 def _despite_its_pre(path: Path, name: str) -> Definition | None:
     """Read a GGUF that is refused for its `pre` alone, so that the other rules can run."""
-    with path.open("rb") as file:
-        if file.read(len(MAGIC)) != MAGIC:
-            return None
+    if not is_gguf(path):
+        return None
     metadata = read_metadata(path)
     if not gguf_rules.is_unknown_pre(Keys(metadata.values, name)):
         return None
@@ -111,22 +110,21 @@ def _with_witness(finding: Finding, problem: Problem, traits: Traits, library: N
     mode, input, expected = problem.mode, problem.input, problem.expected
     if input is None:
         return finding
-    actual = ours = answer(traits.reference, mode, input)
+    ours = answer(traits.reference, mode, input)
     theirs = library.ask(mode, input, ours)
     who = library.who if theirs is not None and alike(theirs, ours) else finding.model
-    shown = None
+    shown = wanted = None
     if problem.rule in _LIBRARY_ONLY:
         expected = ours
-    elif not isinstance(actual, Failure) or expected is not None:
-        shown = outcomes.outcome(
-            traits, who, mode, actual, actual if expected is None else expected
-        )
+    elif expected is not None or not isinstance(ours, Failure):
+        shown = outcomes.outcome(traits, who, mode, ours, ours if expected is None else expected)
+    if expected is not None:
+        wanted = outcomes.outcome(traits, "expected", mode, expected, ours)
+    text = input if isinstance(input, str) else ours
     return replace(
         finding,
-        text=input if isinstance(input, str) else ours if isinstance(ours, str) else None,
+        text=text if isinstance(text, str) else None,
         call=outcomes.to_call(mode, input),
-        expected=None
-        if expected is None
-        else outcomes.outcome(traits, "expected", mode, expected, actual),
+        expected=wanted,
         actual=shown,
     )

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from tokspec.diffing.canonical import TEXT_BYTES, is_padding_name
+from tokspec.diffing.describing import and_more
 from tokspec.impl.errors import brief
 from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
 from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.stages.decoders import byte_of
-from tokspec.linting.rules import Problem, and_more
+from tokspec.linting.rules import Problem
 from tokspec.properties.sweeps.vocabulary import completions, texts_for
 from tokspec.properties.traits import Traits
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from tokspec.diffing.describing import and_more
 from tokspec.oracles.engine import ENCODE, Answer, Input, Mode
 
 
@@ -27,10 +28,6 @@ class Problem:
     excuse: str = ""
     fix: str = ""
     """In place of the rule's own."""
-
-
-def and_more(count: int) -> str:
-    return f" ({count - 1:,} more like it)" if count > 1 else ""
 
 
 def folded(problems: list[Problem]) -> Iterator[Problem]:

@@ -85,6 +85,14 @@ def test_gpt2_becomes_the_very_file_that_tiktoken_pins(tmp_path):
     assert result.models[1].sha256.startswith("306cd27f03c1a714")
 
 
+def test_a_source_with_a_bom_is_not_overwritten_even_by_force(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKSPEC_CACHE", str(tmp_path / "cache"))
+    text = corpora.builtin("bytes.json").read_text("utf-8")
+    (source := tmp_path / "tokenizer.json").write_text(text, "utf-8-sig")
+    with pytest.raises(UsageError, match="also an input"):
+        convert(source, source, force=True, native=False)
+
+
 def test_nothing_is_overwritten_or_guessed(tmp_path):
     source = ggufs.write(tmp_path / "m.gguf", ggufs.by_scores())
     (taken := tmp_path / "taken.gguf").write_text("mine")

@@ -9,9 +9,11 @@ from support.files import causes, ids
 from tokspec import corpora
 from tokspec.cli import app
 from tokspec.diffing.causes import KINDS
+from tokspec.diffing.comparison import diff
 from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.gguf_container import pack_file, read_metadata
 from tokspec.impl.formats.gguf_keys import TokenType, to_values
+from tokspec.impl.formats.loading import load_definition
 from tokspec.linting.linter import lint
 from tokspec.linting.rules import RULES
 
@@ -191,6 +193,28 @@ def test_a_known_vocabulary_gives_its_right_pre_and_ids(tmp_path):
     assert "'gpt-2'" in finding.cause.fix
     path.write_bytes(pack_file(values | to_values({"pre": "olmo"})))
     assert lint(path, native=False).findings == ()
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "whitespace"])
+def test_an_unknown_pre_is_a_fault_in_each_kind_that_load_refuses_it_in(tmp_path, kind):
+    path = ggufs.write(tmp_path / "m.gguf", BYTES | {"model": kind, "pre": "qwen-2"})
+    with pytest.raises(LoadError, match="qwen-2"):
+        load_definition(path)
+    assert "'qwen2'" in causes(lint(path, native=False), "fault")["pre-unknown"].cause.detail
+
+
+def test_lint_and_diff_name_the_same_pre_among_those_that_mean_the_same():
+    gguf, source = real("gpt-neox/vocab.gguf"), real("gpt-neox/tokenizer.json")
+    for result in (lint(gguf, native=False), diff(source, gguf, native=False)):
+        assert "'gpt-2'" in causes(result, "fault")["pre-missing"].cause.fix
+
+
+def test_the_config_beside_a_file_with_a_bom_is_read(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKSPEC_CACHE", str(tmp_path / "cache"))
+    text = corpora.builtin("bytes.json").read_text("utf-8")
+    (path := tmp_path / "tokenizer.json").write_text(text, "utf-8-sig")
+    (tmp_path / "tokenizer_config.json").write_text('{"eos_token": "<absent>"}')
+    assert causes(lint(path, native=False), "fault")["config-conflict"].text == "<absent>"
 
 
 def test_the_docs_list_every_rule_and_every_cause():

@@ -183,12 +183,7 @@ class Casework:
             if case and lesson.kind == "suspect":
                 recaller.take(EngineReport(disagreements=[case]))
         states = [self._replay_finding(recaller, asking, filed.finding) for filed in stored]
-        if slow := [f.finding.text or "" for f in stored if f.finding.clause == "PROP-7"]:
-            # A busy machine can hide slowness, so one quiet measurement does not make it fixed.
-            for _ in range(_TIMINGS_TO_CLEAR):
-                recaller.measure_growth(max(_LONGEST_TIMED, *(2 * len(text) for text in slow)))
-                if any(f.clause == "PROP-7" for f in of_engine(recaller, experiment=False)):
-                    break
+        _time_again(recaller, [filed.finding for filed in stored])
         now = self._findings(name, experiment=False)
         unchanged = {f.finding.id for f in stored if _is_same(f.finding, now.get(f.finding.id))}
         if now.keys() - unchanged:
@@ -208,7 +203,7 @@ class Casework:
         self, recaller: Recaller, asking: "_Asking", finding: Finding
     ) -> State | None:
         """Return what has become of a finding, should it not come up again. None is "unknown"."""
-        if finding.clause == "PROP-7":
+        if finding.property == "growth":
             return "fixed"
         assert finding.call
         case = asking.wrong(finding.call, finding.earlier_calls, finding.found_by)
@@ -218,6 +213,15 @@ class Casework:
         calls.append((case.mode, [case.input]))
         recaller.take(EngineReport(disagreements=[case], calls=list(calls)))
         return "superseded"
+
+
+def _time_again(recaller: Recaller, stored: Sequence[Finding]) -> None:
+    """A busy machine can hide slowness, so one quiet timing does not make it fixed."""
+    lengths = [len(one.text or "") for one in stored if one.property == "growth"]
+    for _ in range(_TIMINGS_TO_CLEAR if lengths else 0):
+        recaller.measure_growth(max(_LONGEST_TIMED, 2 * max(lengths)))
+        if any(one.property == "growth" for one in of_engine(recaller, experiment=False)):
+            return
 
 
 def _is_same(stored: Finding, now: Finding | None) -> bool:

@@ -1,6 +1,6 @@
 """Run one test of `tokspec.testing.suite`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -56,7 +56,8 @@ class _Stock:
 
     def __init__(self) -> None:
         self._traits: dict[object, Traits] = {}
-        self._engines: list[tuple[object, Engine]] = []
+        self._engine: Engine | None = None
+        self._engine_key: object = None
 
     def traits(self, trial: Trial) -> Traits:
         key = (trial.model, trial.pattern)
@@ -66,21 +67,21 @@ class _Stock:
 
     def engine(self, trial: Trial) -> Engine:
         key = (trial.model, trial.pattern, trial.engine, trial.timeout_seconds)
-        if not any(key == known for known, _ in self._engines):
+        if self._engine is None or key != self._engine_key:
             self.close()
             definition = self.traits(trial).definition
-            engine: Engine
             if isinstance(trial.engine, str):
                 trust.remember([trial.engine])
-                engine = start_engine(trial.engine, definition, trial.timeout_seconds)
+                self._engine = start_engine(trial.engine, definition, trial.timeout_seconds)
             else:
-                engine = HostedEngine(trial.engine, str(definition.source.path))
-            self._engines.append((key, engine))
-        return self._engines[0][1]
+                self._engine = HostedEngine(trial.engine, str(definition.source.path))
+            self._engine_key = key
+        return self._engine
 
     def close(self) -> None:
-        while self._engines:
-            self._engines.pop()[1].close()
+        engine, self._engine = self._engine, None
+        if engine is not None:
+            engine.close()
 
 
 _STOCK = pytest.StashKey[_Stock]()
@@ -180,11 +181,15 @@ def _regressions(trial: Trial, ledger: Ledger) -> Result:
         pytest.skip(f"{path} holds no regression input yet")
     recorded = list(_recorded(path))
     texts = [Batch(list(corpus.documents([path])), EVERY_MODE)]
-    for batches in (*map(_in_order, recorded), texts):
-        if batches is not texts:
-            for engine in ledger.bench.engines.values():
-                engine.restart()
+
+    def ask(batches: list[Batch]) -> None:
         ledger.take(ledger.bench.run(Given("your regressions", batches), ledger.limits))
+
+    for questions in recorded:
+        for engine in ledger.bench.engines.values():
+            engine.restart()
+        ask([Batch([input], (mode,)) for mode, input in questions])
+    ask(texts)
     return ledger.result("check", {})
 
 
@@ -197,7 +202,3 @@ def _recorded(path: Path) -> Iterator[list[Question]]:
                 yield [replaying.question(storage.parse(Call, call)) for call in calls]
             except (storage.ResultError, UsageError, TypeError) as error:
                 raise UsageError(f"{path}, line {number}: {error}") from None
-
-
-def _in_order(questions: Iterable[Question]) -> list[Batch]:
-    return [Batch([input], (mode,)) for mode, input in questions]

@@ -28,9 +28,9 @@ _TEXTS = {
 _MANGLINGS: dict[str, Callable[[str], str]] = {
     "The text is trimmed; pass it on as it is.": str.strip,
     "The text ends at a NUL; pass its length along, not a C string.": lambda t: t.split("\0")[0],
-    "JSON escapes are not decoded; read requests with a JSON parser.": lambda t: json.dumps(t)[
-        1:-1
-    ],
+    "JSON escapes are not decoded; read requests with a JSON parser.": (
+        lambda t: json.dumps(t)[1:-1]
+    ),
     "UTF-8 is taken for Latin-1; name the charset.": lambda t: t.encode().decode("latin-1"),
     "Non-ASCII characters become ?; name UTF-8 as the charset.": (
         lambda t: t.encode("ascii", "replace").decode()

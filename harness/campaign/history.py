@@ -70,7 +70,9 @@ class History:
         for id in faults:
             seen, failing = self._states.get(id, {}), False
             for number, tally in enumerate(tallies):
-                was, failing = failing, seen[number] == "failing" if number in seen else failing
+                was = failing
+                if number in seen:
+                    failing = seen[number] == "failing"
                 tally["open"] += failing
                 tally["new"] += failing and not was
                 tally["fixed"] += was and seen.get(number) == "fixed"

@@ -72,7 +72,9 @@ def entries(traits: Traits, reached: Reached, texts: Iterable[str]) -> Iterator[
     """Yield what it takes to reach anything new, and None after each text, as a place to stop."""
     seen, taken, for_tokens = seen_in(reached), set[int](), 0
     for text in texts:
-        kinds = [transitions, _clauses, _tokens][: 2 + (for_tokens < _MOST_FOR_TOKENS)]
+        kinds = [transitions, _clauses]
+        if for_tokens < _MOST_FOR_TOKENS:
+            kinds.append(_tokens)
         for kind in kinds if len(text) <= LONGEST_ENTRY else ():
             with suppress(EncodeError):
                 if new := {one for one in kind(traits, text) - taken if not holds(seen, one)}:

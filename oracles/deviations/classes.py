@@ -26,11 +26,11 @@ def _has_class(definition: Definition, name: str) -> bool:
 
 
 def own_pipeline(definition: Definition) -> Change | None:
+    if not _has_class(definition, "GPT2Tokenizer"):
+        return None
     steps: tuple[Step, ...] = (Split(Pattern(GPT2_PATTERN)), SpellBytes())
     if _setting(definition, "add_prefix_space"):
         steps = (PrefixSpace(), *steps)
-    if not _has_class(definition, "GPT2Tokenizer"):
-        return None
     if (definition.normalizers, definition.splitters) == ((), steps):
         return None
     return Change(lambda edited: replace(edited, normalizers=(), splitters=steps))

@@ -11,12 +11,19 @@ from support.campaigns import MODEL, MOODY, TEXTS
 from tokspec import corpora, ledger
 from tokspec.campaign import parcels
 from tokspec.campaign.desk import Desk
+from tokspec.campaign.kept import Filed
 from tokspec.campaign.reached import Reached
-from tokspec.campaign.tasks import Knowledge, Mutation, Target, Task
+from tokspec.campaign.tasks import Knowledge, Mutation, Replay, Target, Task, Timing
+from tokspec.findings import write_up
 from tokspec.impl.formats import gguf_container
 from tokspec.jobs import Given
 from tokspec.loading import read_model
+from tokspec.oracles.engine import ENCODE, Failure
+from tokspec.oracles.variation import Variation
+from tokspec.properties import growth
+from tokspec.properties.cases import Case
 from tokspec.properties.coverage import Reach
+from tokspec.properties.leads import Lead
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import Batch
 
@@ -92,3 +99,32 @@ def test_a_gguf_travels_without_its_weights():
     parcel = parcels.pack("big.gguf")
     assert parcel.files["big.gguf"].rstrip(b"\0") == sound.rstrip(b"\0")
     assert parcel.sha256 == gguf_container.read_metadata(Path("big.gguf")).sha256
+
+
+@pytest.mark.parametrize(("quiet_timings", "state"), [(0, "failing"), (2, "failing"), (3, "fixed")])
+def test_slow_growth_is_fixed_only_after_three_quiet_timings(monkeypatch, quiet_timings, state):
+    slow = growth.Growth("a" * 100_000, 250.0, 2.0, growth.CAUSES[0])
+    timings, lengths = iter([slow, *[None] * quiet_timings, slow]), []
+
+    def measure(traits, engine, longest):
+        lengths.append(longest)
+        return next(timings)
+
+    monkeypatch.setattr(growth, "measure", measure)
+    Path("bugs").write_text("")
+    with desk_for(Target(MODEL, (MOODY,))) as desk:
+        (found,) = desk.run(Task(desk.target, Timing())).sightings
+        (again,) = desk.run(Task(desk.target, Replay((found.filed,)))).sightings
+    assert (again.filed.finding.id, again.state) == (found.filed.finding.id, state)
+    assert min(lengths[1:]) >= len(slow.text)
+
+
+def test_a_failure_that_is_put_down_to_growth_is_asked_again_and_not_timed(monkeypatch):
+    # Like llama-quadratic-added: its clause is PROP-7, but one call shows it.
+    monkeypatch.setattr(growth, "measure", lambda *arguments: None)
+    lead = Lead(Case(ENCODE, "Z", Failure("crash")), Variation("slow", "added", "PROP-7", "Slow"))
+    Path("bugs").write_text("crash")
+    with desk_for(Target(MODEL, (MOODY,))) as desk:
+        filed = Filed(write_up(desk.traits, "moody", lead, ""), MOODY)
+        sightings = desk.run(Task(desk.target, Replay((filed,)))).sightings
+    assert {one.state for one in sightings if one.filed == filed} == {"superseded"}

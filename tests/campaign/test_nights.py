@@ -1,24 +1,17 @@
 """What a night says of the findings of earlier nights, and when it refuses to say "pass"."""
 
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from support.campaigns import MODEL, MOODY, TEXTS, night, rows, statuses, stored
 from tokspec import UsageError, corpora
-from tokspec.campaign.desk import Desk
 from tokspec.campaign.driver import Listener
-from tokspec.campaign.kept import GENERATED, Filed
-from tokspec.campaign.tasks import Replay, Target, Task, Timing
-from tokspec.findings import write_up
+from tokspec.campaign.kept import GENERATED
+from tokspec.campaign.tasks import Target
 from tokspec.loading import read_model
-from tokspec.oracles.engine import ENCODE, Failure
-from tokspec.oracles.variation import Variation
-from tokspec.properties import growth, investigation
-from tokspec.properties.cases import Case
-from tokspec.properties.leads import Lead
+from tokspec.properties import investigation
 
 NOTHING = [["plain words"]]
 
@@ -154,35 +147,3 @@ def test_generated_tokenizers_give_one_finding_for_a_cause_and_keep_its_file():
     assert {one.id for one in night("nul", groups=NOTHING, targets=targets).findings} == ids
     assert set(statuses(night("", targets=targets)).values()) == {"fixed"}
     assert len(rows("SELECT id FROM findings")) == len(ids)
-
-
-def desk(bugs=""):
-    Path("bugs").write_text(bugs)
-    return closing(Desk(Target(MODEL, (MOODY,)), read_model(MODEL), lambda news: None))
-
-
-@pytest.mark.parametrize(("quiet_timings", "state"), [(0, "failing"), (2, "failing"), (3, "fixed")])
-def test_slow_growth_is_fixed_only_after_three_quiet_timings(monkeypatch, quiet_timings, state):
-    slow = growth.Growth("a" * 100_000, 250.0, 2.0, growth.CAUSES[0])
-    timings, lengths = iter([slow, *[None] * quiet_timings, slow]), []
-
-    def measure(traits, engine, longest):
-        lengths.append(longest)
-        return next(timings)
-
-    monkeypatch.setattr(growth, "measure", measure)
-    with desk() as one:
-        (found,) = one.run(Task(one.target, Timing())).sightings
-        (again,) = one.run(Task(one.target, Replay((found.filed,)))).sightings
-    assert (again.filed.finding.id, again.state) == (found.filed.finding.id, state)
-    assert min(lengths[1:]) >= len(slow.text)
-
-
-def test_a_failure_that_is_put_down_to_growth_is_asked_again_and_not_timed(monkeypatch):
-    # Like llama-quadratic-added: its clause is PROP-7, but one call shows it.
-    monkeypatch.setattr(growth, "measure", lambda *arguments: None)
-    lead = Lead(Case(ENCODE, "Z", Failure("crash")), Variation("slow", "added", "PROP-7", "Slow"))
-    with desk("crash") as one:
-        filed = Filed(write_up(one.traits, "moody", lead, ""), MOODY)
-        sightings = one.run(Task(one.target, Replay((filed,)))).sightings
-    assert {one.state for one in sightings if one.filed == filed} == {"superseded"}

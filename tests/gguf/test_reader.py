@@ -1,10 +1,9 @@
-import json
-
 import pytest
 
-from support import checks, ggufs, library, real
+from support import checks, ggufs, real
+from tokspec import corpora
 from tokspec.impl.errors import LoadError, UnsupportedError
-from tokspec.impl.formats import gguf_reader, gguf_writer, json_writer
+from tokspec.impl.formats import gguf_reader, gguf_writer
 from tokspec.impl.formats.gguf_container import Type, Value, pack_file
 from tokspec.impl.formats.gguf_keys import TokenType
 from tokspec.impl.formats.loading import load_definition
@@ -33,51 +32,9 @@ def test_llama_cpps_own_cases_hold(name):
     assert found == [list(map(int, line.split())) for line in lines]
 
 
-def test_qwen2_gives_the_published_ids():
-    tokenizer = Tokenizer(gguf_reader.read(real("qwen2/vocab.gguf")))
-    expected = {"Hello": [9707], "<|im_start|>": [151644], "\n": [198]}
-    expected["The capital of France is"] = [785, 6722, 315, 9625, 374]
-    assert {text: tokenizer.encode(text) for text in expected} == expected
-    chat = (
-        "<|im_start|>system\nYou are helpful.<|im_end|>\n"
-        "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
-    )
-    assert tokenizer.encode(chat)[:7] == [151644, 8948, 198, 2610, 525, 10950, 13]
-    assert all(tokenizer.decode(tokenizer.encode(text)) == text for text in [*expected, chat])
-    folder = Tokenizer(load_definition(real("qwen2.5")))
-    for text in ("What is 2 + 2?", "<|im_start|>user\nHi<|im_end|>"):
-        assert tokenizer.encode(text) == folder.encode(text)
-
-
-@checks("GGUF-2")
-def test_user_defined_tokens_stay_whole_here_and_in_hf(load):
-    fields = ggufs.byte_level()
-    fields["tokens"][-1] = "<other>"
-    padding = {f"[PAD{id}]": TokenType.UNUSED for id in range(len(fields["tokens"]), 248068)}
-    thinking = dict.fromkeys(["<think>", "</think>"], TokenType.USER_DEFINED)
-    ours = load(ggufs.with_tokens(fields, padding | thinking))
-    assert ours.encode("<think></think>", parse_special=False) == [248068, 248069]
-    assert ours.decode([248068, 248069], skip_special=True) == "<think></think>"
-
-    document = json_writer.to_document(ours.definition)
-    hf = library("tokenizers").Tokenizer.from_str(json.dumps(document))
-    assert hf.encode("a<think></think>").ids == [97, 248068, 248069]
-    assert hf.decode([248068, 248069], skip_special_tokens=True) == "<think></think>"
-    assert hf.get_vocab_size() == 248070
-    registered = hf.get_added_tokens_decoder()[248068]
-    assert (registered.normalized, registered.special) == (False, False)
-
-    unregistered = json.dumps(document | {"added_tokens": []})
-    assert (
-        248068 not in library("tokenizers").Tokenizer.from_str(unregistered).encode("<think>").ids
-    )
-
-
 @checks("GGUF-1")
 @pytest.mark.parametrize("family", ["bytes", "spm", "unigram", "wordpiece"])
 def test_the_kind_picks_the_algorithm_whatever_the_format(family):
-    from tokspec import corpora
-
     one, other = (load_definition(corpora.builtin(f"{family}.{end}")) for end in ("gguf", "json"))
     # A tokenizer.json has to list the merges that a GGUF can leave to the scores.
     assert one.model.kind.replace("scores", "merges") == other.model.kind

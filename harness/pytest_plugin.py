@@ -97,8 +97,8 @@ class _Reporter:
         from tokspec.reports.visible import inert
 
         lines = [
-            inert(f"{wording.kind(one)}: {one.engine or 'the file'} on {one.model}: ")
-            + f"{wording.title(one).rstrip('.')}. {inert(one.excuse)}"
+            f"{wording.kind(one)}: {wording.who(one)}: "
+            f"{wording.title(one).rstrip('.')}. {inert(one.excuse)}"
             for one in self._result.findings
             if wording.kind(one) != "fault"
         ]

@@ -10,7 +10,8 @@ from tokspec.spec import clauses
 
 # GitHub refuses a comment of more than 65,536 characters.
 _FINDINGS_CHARACTERS = 50_000
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|^[-+=]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|^[-+=]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)](?: |$))")
 # A backslash does not keep a forge from linking these, or from notifying the person named.
 _LINKED = re.compile(r"(\S*(?:@|://|www\.|#\d|:[a-z_+]\w*:)\S*)", re.IGNORECASE)
 
@@ -45,9 +46,10 @@ def bug_report(result: Result, finding: Finding) -> str:
 
 def _prose(text: str) -> str:
     parts = _LINKED.split(inert(text).strip())
-    return "".join(
+    escaped = "".join(
         _code(part) if at % 2 else _MARKUP.sub(r"\\\g<0>", part) for at, part in enumerate(parts)
     )
+    return _LIST_NUMBER.sub(r"\g<0>\\", escaped)
 
 
 def _ticks(text: str, least: int) -> str:
@@ -123,8 +125,7 @@ def _finding(result: Result, finding: Finding) -> str:
 
 
 def _brief(finding: Finding) -> str:
-    who = " on ".join(filter(None, [finding.engine, finding.model]))
-    head = ", ".join(filter(None, [finding.clause, who]))
+    head = ", ".join(filter(None, [finding.clause, wording.who(finding)]))
     said = _prose(f"{head}: " * bool(head) + wording.title(finding) + wording.aside(finding))
     example = "" if finding.text is None else f" {_code(quote(finding.text, limit=60))}"
     return said + example + (f" ({_prose(finding.excuse)})" if finding.excuse else "")

@@ -20,6 +20,9 @@ _STYLES = {
 }
 _WIDEST_PROSE = 110
 _NARROWEST_PROSE = 30
+_BELOW_A_LABEL = " " * 4
+# Their facts are what was asked for, such as the keys that changed, and not mere settings.
+_FACTS_IN_FULL = ("diff", "repair")
 
 
 def show(result: Result, console: Console, *, verbose: bool = False) -> None:
@@ -32,6 +35,7 @@ def show(result: Result, console: Console, *, verbose: bool = False) -> None:
         *(_finding(result, finding, width) for finding in in_full),
         [_brief(result, finding) for finding in ordered[len(in_full) :]],
         *(_model(result, model, width) for model in _models(result)),
+        _facts(result) if result.command in _FACTS_IN_FULL else [],
         _not_checked(result, width),
     ]
     for section in filter(None, sections):
@@ -48,9 +52,14 @@ def _print(console: Console, lines: list[Text]) -> None:
 
 def _wrapped(head: Text, prose: str, width: int | None) -> list[Text]:
     indent = cell_len(head.plain)
-    if width is None or width - indent < _NARROWEST_PROSE:
+    if width is None or (indent + len(prose) <= width):
         return [head + Text(prose)]
-    parts = textwrap.wrap(prose, width - indent, break_long_words=False, break_on_hyphens=False)
+    if width - indent < _NARROWEST_PROSE and indent > len(_BELOW_A_LABEL):
+        head.rstrip()
+        return [head] * bool(head) + _wrapped(Text(_BELOW_A_LABEL), prose, width)
+    parts = textwrap.wrap(
+        prose, max(width - indent, 1), break_long_words=False, break_on_hyphens=False
+    )
     return [(Text(" " * indent) if at else head) + Text(part) for at, part in enumerate(parts)]
 
 
@@ -122,6 +131,12 @@ def _engines(result: Result, model: ModelInfo) -> list[Text]:
     return lines
 
 
+def _facts(result: Result) -> list[Text]:
+    facts = {inert(name): inert(value) for name, value in result.facts.items()}
+    columns = max(map(len, facts), default=0)
+    return [Text.assemble((name.ljust(columns), "cyan"), "  ", facts[name]) for name in facts]
+
+
 def _not_checked(result: Result, width: int | None) -> list[Text]:
     gaps = wording.not_checked(result)
     lines = [line for gap in gaps for line in _wrapped(Text("  - "), gap, width)]
@@ -129,7 +144,8 @@ def _not_checked(result: Result, width: int | None) -> list[Text]:
 
 
 def _verdict(result: Result) -> list[Text]:
-    facts = inert(", ".join(f"{name} {value}" for name, value in result.facts.items()))
+    brief = {} if result.command in _FACTS_IN_FULL else result.facts
+    facts = inert(", ".join(f"{name} {value}" for name, value in brief.items()))
     word = (wording.verdict_word(result), _STYLES[result.verdict])
     return [
         Text("; ".join(filter(None, [wording.effort(result), facts])), style="dim"),

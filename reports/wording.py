@@ -111,6 +111,11 @@ def not_checked(result: Result) -> list[str]:
     return [inert(line) for line in (*result.not_checked, *missed)]
 
 
+def who(finding: Finding) -> str:
+    """Return `acme on toy.json`, or only the model for a finding about the file."""
+    return inert(" on ".join(filter(None, [finding.engine, finding.model])))
+
+
 def title(finding: Finding) -> str:
     """Return the few words that tell a finding from the others: its cause, if it has one."""
     if finding.cause:
@@ -134,8 +139,8 @@ def headline(result: Result, finding: Finding) -> str:
     digest = f" (sha256 {model.sha256[:8]})" if model and model.sha256 else ""
     where = inert(finding.model + digest)
     if finding.engine:
-        who = engine_label(engine) if engine else inert(finding.engine)
-        event = f"{who} {inert(_breach(finding))}" + (f" on {where}" if where else "")
+        name = engine_label(engine) if engine else inert(finding.engine)
+        event = f"{name} {inert(_breach(finding))}" + (f" on {where}" if where else "")
     else:
         event = title(finding) + (f", in {where}" if where else "")
     return f"{clause_label(finding.clause)}: {event}" if finding.clause else event
@@ -145,11 +150,11 @@ def _breach(finding: Finding) -> str:
     if finding.actual and finding.actual.failure is not None:
         return "gives no answer"
     if finding.property == "agreement" or (finding.expected and finding.actual):
-        who = finding.expected.who if finding.expected else "reference"
-        if who == "reference":
+        other = finding.expected.who if finding.expected else "reference"
+        if other == "reference":
             return "differs from the reference"
         if finding.property == "agreement":
-            return f"differs from {who}"
+            return f"differs from {other}"
     return f"breaks the property {finding.property}"
 
 
@@ -185,7 +190,9 @@ def _compared(result: Result, models: str, faults: int) -> str:
     if result.comparison == "no difference found":
         inputs = counted(result.cases, "input")
         return f"No difference found: {models} differ in form, and agree on {inputs}."
-    return f"Different: {models} do not tokenize alike" + ("." if faults else ", through no fault.")
+    if not faults:
+        return f"Different, but only as the notes say: {models} disagree on some inputs."
+    return f"Different: {models} do not tokenize alike."
 
 
 def _listed(names: list[str], noun: str) -> str:

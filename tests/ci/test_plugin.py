@@ -193,6 +193,12 @@ def test_known_faults_and_notes_pass_and_do_not_hide_a_new_fault(run):
     assert shrunk(outcome) == " "
 
 
+def test_a_note_on_the_file_itself_names_only_the_file(run):
+    Path("mine.txt").write_text("<s>a")
+    outcome = run('test_port = suite("builtin:spm.json", Port, corpus="mine.txt")', "-k", "sweeps")
+    outcome.stdout.fnmatch_lines(["note: spm.json: Whitespace is not kept as it was. *"])
+
+
 def test_a_known_fault_without_a_cause_passes_and_another_does_not(run):
     slow()
     bug = "def encode(self, text):\n    return self.inner.encode(text) + [7, 7] * ({})"

@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import replace
+from itertools import takewhile
 from xml.etree import ElementTree
 
 import pytest
@@ -75,6 +76,22 @@ def test_a_narrow_terminal_wraps_prose_but_never_a_command():
     assert f"  replay     {TIE.replay}" in lines
 
 
+@pytest.mark.parametrize("width", [3, 36])
+def test_prose_goes_below_a_label_that_leaves_it_no_room(width):
+    lines = printed(FAILURE, force_terminal=True, color_system=None, width=width).splitlines()
+    fix = lines[lines.index("  fix") + 1 :]
+    fix = list(takewhile(lambda line: line.startswith("    "), fix))
+    assert " ".join(fix).split() == TIE.cause.fix.split()
+    assert all(len(line) <= width or len(line.split()) == 1 for line in fix)
+
+
+def test_each_key_that_repair_changed_has_a_line():
+    facts = {"tokenizer.ggml.pre": "set to 'gpt-2'", "tokenizer.ggml.merges": "added"}
+    text = printed(replace(PASS, command="repair", facts=facts))
+    assert "\ntokenizer.ggml.pre     set to 'gpt-2'\ntokenizer.ggml.merges  added\n" in text
+    assert text.count("gpt-2") == 1
+
+
 def test_an_ascii_output_gets_escapes():
     output = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
     terminal.show(FAILURE, Console(file=output))
@@ -114,9 +131,13 @@ def test_a_difference_deep_in_a_long_text_is_the_part_shown():
         (CAMPAIGN, "Found 2 faults in acme on toy.json and spm.gguf."),
         (results.LINT, "Found 1 fault in toy.json."),
         (results.DIFF, "Different: toy.gguf and toy.json do not tokenize alike."),
+        (
+            replace(results.DIFF, verdict="pass", findings=()),
+            "Different, but only as the notes say: toy.gguf and toy.json disagree on some inputs.",
+        ),
         (replace(PASS, summary="All is well."), "All is well."),
     ],
-    ids=["pass", "a model left out", "inconclusive", "campaign", "lint", "diff", "given"],
+    ids=["pass", "a model left out", "inconclusive", "campaign", "lint", "diff", "notes", "given"],
 )
 def test_the_verdict_in_a_sentence(result, sentence):
     assert wording.verdict_sentence(result) == sentence
@@ -185,6 +206,11 @@ def test_hostile_text_adds_no_structure_to_markdown(poison):
     spans = [span for block in hostile for span in block.children or ()]
     assert {span.type for span in spans} == {"text", "code_inline"}
     assert not any(re.search("@|www", span.content) for span in spans if span.type == "text")
+
+
+def test_markdown_escapes_a_number_only_where_it_would_start_a_list():
+    text = markdown.render(replace(PASS, not_checked=("1. See TPL-1. (2 of 3)",)))
+    assert "\n- 1\\. See TPL-1. (2 of 3)\n" in text
 
 
 def test_markdown_fits_a_comment_and_says_what_it_left_out():

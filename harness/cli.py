@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -11,13 +12,33 @@ from tokspec.impl.errors import TokspecError
 app = typer.Typer(
     help="Check that a tokenizer gives a model the ids it was trained on.\n\n"
     "Exit status: 0 no fault, 1 at least one fault, 2 could not run or checked nothing.",
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for _module in (check, smoke, vectors, replay, files, campaign, model):
     for _command in _module.COMMANDS:
-        app.command()(_command)
+        # Left to itself, the list of commands cuts each summary off at the edge of the screen.
+        app.command(short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from tokspec.ledger import version
+
+        typer.echo(f"tokspec {version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

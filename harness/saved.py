@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def _read(path: Path) -> Result:
         raise UsageError(f"{path}: {error}") from None
 
 
-def find(argument: str, folder: Path) -> list[Result]:
+def find(argument: str, folders: Sequence[Path]) -> list[Result]:
     """Return, each as a result of its own, a file's faults or the finding that an id starts."""
     if os.path.exists(argument) or not _ID.fullmatch(argument):
         result = _read(Path(argument))
@@ -50,7 +51,8 @@ def find(argument: str, folder: Path) -> list[Result]:
             raise UsageError(f"{argument} holds no fault to replay")
         return [results.about(result, finding) for finding in wanted]
     found: dict[str, Result] = {}
-    for path in (folder / LATEST, *sorted((folder / FINDINGS).glob(f"{argument}*.json"))):
+    files = [file for one in folders for file in sorted((one / FINDINGS).glob(f"{argument}*.json"))]
+    for path in (*(folder / LATEST for folder in folders), *files):
         if path.exists():
             result = _read(path)
             for finding in result.findings:
@@ -59,5 +61,6 @@ def find(argument: str, folder: Path) -> list[Result]:
     if len(found) > 1:
         raise UsageError(f"{brief(argument)} could be {' or '.join(found)}; give more of the id")
     if not found:
-        raise UsageError(f"there is no finding {argument} under {folder}/; name its file")
+        where = " or ".join(f"{folder}/" for folder in folders)
+        raise UsageError(f"there is no finding {argument} under {where}; name its file")
     return list(found.values())

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tokspec.commands import common
+from tokspec.commands.common import DEFAULT_STORE
 from tokspec.impl.errors import LoadError, UsageError
 
 if TYPE_CHECKING:
     from tokspec.campaign.clerk import Pool
     from tokspec.campaign.driver import Plan
     from tokspec.reports.records import Result
-
-DEFAULT_STORE = common.OUTPUT_FOLDER / "store"
 
 Store = Annotated[
     Path | None,
@@ -30,7 +29,7 @@ Baseline = Annotated[
 def fuzz(
     models: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[MODEL]...", help=common.MODEL_HELP, show_default=False),
+        typer.Argument(metavar="MODEL", help=common.MODEL_HELP, show_default=False),
     ] = None,
     subject: common.Subjects = None,
     oracle: common.Oracles = None,
@@ -145,8 +144,9 @@ def _run(plan: "Plan", folder: Path, jobs: int | None, scheduler: str | None) ->
     class Log(Listener):
         def found(self, finding: Finding) -> None:
             if finding.severity == "fault":
-                who = " on ".join(filter(None, [finding.engine, finding.model]))
-                common.warn(f"stored {finding.id}: {who}: {wording.title(finding)}")
+                common.warn(
+                    f"stored {finding.id}: {wording.who(finding)}: {wording.title(finding)}"
+                )
 
         def progress(self, cases: int, seconds: float) -> None:
             update(f"{cases:,} inputs", seconds, plan.seconds)
@@ -223,7 +223,7 @@ def report(
 
 
 def merge(
-    stores: Annotated[list[Path], typer.Argument(metavar="STORE...", help="They are only read.")],
+    stores: Annotated[list[Path], typer.Argument(metavar="STORE", help="They are only read.")],
     store: Annotated[Path, typer.Option(metavar="DIR", help="The store to add them to, or make.")],
 ) -> None:
     """Merge campaign stores, such as those of one night's shards. Merging twice does no harm."""
@@ -233,6 +233,16 @@ def merge(
 
     runs = merging.merge(stores, store)
     typer.echo(f"{inert(str(store))} now holds {counted(runs, 'run')}.")
+
+
+def _home_of(start: str, folders: list[Path]) -> Path:
+    """Return the folder where a fault with such an id is saved, or else the last one."""
+    from tokspec.saved import FINDINGS
+
+    for folder in reversed(folders):
+        if any(file.stem.startswith(start) for file in (folder / FINDINGS).glob("*.json")):
+            return folder
+    return folders[-1]
 
 
 def promote(
@@ -259,8 +269,7 @@ def promote(
         result = _read(Path(finding))
         chosen = promoting.faults_of(result, finding)
     else:
-        place = store or file.fuzz.store or DEFAULT_STORE
-        place = common.OUTPUT_FOLDER if place == DEFAULT_STORE and not place.exists() else place
+        place = store or _home_of(finding, common.finding_folders(file))
         result = _read(place)
         chosen = [promoting.find(result, finding, place)]
     path = to or file.regressions or promoting.DEFAULT_FILE

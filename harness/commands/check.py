@@ -21,7 +21,7 @@ _VIEWS = ("json", "html", "junit", "markdown")
 
 def check(
     model: Annotated[
-        str | None, typer.Argument(metavar="[MODEL]", help=common.MODEL_HELP, show_default=False)
+        str | None, typer.Argument(metavar="MODEL", help=common.MODEL_HELP, show_default=False)
     ] = None,
     subject: common.Subjects = None,
     oracle: common.Oracles = None,
@@ -157,6 +157,8 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
 
 
 def _rewritten(known: "Baseline", path: Path, result: "Result", reason: str | None) -> "Baseline":
+    from tokspec.reports.wording import counted
+
     if result.partial or result.verdict == "inconclusive":
         common.warn(f"{path} was not written, as the run is incomplete")
         return known
@@ -165,7 +167,8 @@ def _rewritten(known: "Baseline", path: Path, result: "Result", reason: str | No
     for entry, _ in known.gone(result):
         what = entry.cause or entry.example
         common.warn(f"removed {what} from {path}, as it no longer reproduces ({entry.reason})")
-    common.warn(f"{path} now accepts {len(updated.entries):,} in all; check their reasons")
+    accepted = counted(len(updated.entries), "fault")
+    common.warn(f"{path} now accepts {accepted}; commit it, with a reason for each")
     return updated
 
 

@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from tokspec.settings import Settings
 
 OUTPUT_FOLDER = Path("tokspec-out")
+DEFAULT_STORE = OUTPUT_FOLDER / "store"
 
 MODEL_HELP = "A file, folder, Hugging Face id, URL of a GGUF or tiktoken encoding name."
 ENGINE_HELP = (
     "hf, tiktoken, sentencepiece, llama.cpp or transformers (each with an optional @PYTHON), "
-    "py:module:factory, or cmd:COMMAND LINE."
+    "py:module:factory, or 'cmd:COMMAND LINE' in quotes."
 )
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
@@ -73,6 +74,12 @@ def read_settings(file: Path | None, no_settings: bool) -> "Settings":
     if file and no_settings:
         raise UsageError("--settings and --no-settings contradict each other; give one")
     return settings.Settings() if no_settings else settings.load(file)
+
+
+def finding_folders(settings: "Settings") -> list[Path]:
+    """Return where `check` and `fuzz` save findings when no flag says otherwise."""
+    store = settings.fuzz.store or DEFAULT_STORE
+    return [OUTPUT_FOLDER, *[store] * store.exists()]
 
 
 def warn(message: object) -> None:

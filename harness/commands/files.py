@@ -1,5 +1,7 @@
 """The commands that work on tokenizer files: diff, lint, convert and repair."""
 
+import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +12,7 @@ from tokspec.commands.common import MODEL_HELP, Html, Json, Junit, Markdown, Mod
 
 if TYPE_CHECKING:
     from tokspec.impl.definition import Definition
+    from tokspec.reports.records import Result
 
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 
@@ -25,6 +28,15 @@ def _load(model: str, pattern: str | None) -> "Definition":
         if pattern is None:
             raise
         return read_model(model, pattern=pattern)
+
+
+def _with_replay(result: "Result", *words: str, pattern: str | None) -> "Result":
+    """Give each fault this command. It is a fault of the files, so there is no engine to ask."""
+    command = shlex.join(["tokspec", *words, *([f"--pattern={pattern}"] if pattern else [])])
+    findings = (
+        replace(one, replay=command) if one.severity == "fault" else one for one in result.findings
+    )
+    return replace(result, findings=tuple(findings))
 
 
 def diff(
@@ -50,6 +62,8 @@ def diff(
     with common.progress_bar() as progress:
         one, other = _load(a, pattern), _load(b, pattern)
         result = comparison.diff(one, other, strict=strict, documents=texts, progress=progress)
+    options = ["--strict"] * strict + [f"--corpus={path}" for path in corpus or ()]
+    result = _with_replay(result, "diff", a, b, *options, pattern=pattern)
     common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
 
 
@@ -66,7 +80,7 @@ def lint(
     from tokspec.linting import linter
 
     common.require_writable(json, html, junit, markdown)
-    result = linter.lint(model, pattern=pattern)
+    result = _with_replay(linter.lint(model, pattern=pattern), "lint", model, pattern=pattern)
     common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
 
 

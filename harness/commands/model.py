@@ -62,7 +62,7 @@ def decode(
     model: common.Model,
     ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="ID...", help="Ids, or a JSON array of them; - for standard input."),
+        typer.Argument(metavar="ID", help="Ids, or a JSON array of them; - for standard input."),
     ] = None,
     skip_special: Annotated[
         bool, typer.Option("--skip-special", help="Leave out control tokens.")

@@ -1,5 +1,6 @@
 """`tokspec replay`."""
 
+import os
 import sys
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -18,7 +19,7 @@ def replay(
     finding: Annotated[
         str,
         typer.Argument(
-            metavar="FINDING", help="A saved finding, a result file, or an id in the latest result."
+            metavar="FINDING", help="A saved finding, a result file, or an id or its start."
         ),
     ],
     subject: Annotated[
@@ -38,10 +39,11 @@ def replay(
     markdown: common.Markdown = None,
 ) -> None:
     """Ask a finding's question again. Exit 1 if it still fails, and 0 if it is fixed."""
-    from tokspec import results, saved
+    from tokspec import results, saved, settings
 
     common.require_writable(json, html, junit, markdown)
-    recorded = saved.find(finding, common.OUTPUT_FOLDER)
+    folders = [] if os.path.exists(finding) else common.finding_folders(settings.load())
+    recorded = saved.find(finding, folders)
     for one in recorded:
         _require_replayable(one, subject, model)
     if subject is None:
@@ -57,7 +59,8 @@ def replay(
 def _require_replayable(recorded: "Result", subject: str | None, model: str | None) -> None:
     (finding,) = recorded.findings
     if recorded.command in ("diff", "lint"):
-        raise UsageError(f"{finding.id} is about files; run `tokspec {recorded.command}` again")
+        command = finding.replay or f"tokspec {recorded.command}"
+        raise UsageError(f"{finding.id} is about files; run `{command}` again")
     if not model and not any(one.argument for one in recorded.models):
         raise UsageError(f"{finding.id} does not say where its model is; add --model MODEL")
     if finding.engine and not subject and not any(one.spec for one in recorded.engines):

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from tokspec.commands.common import ENGINE_HELP, Model, Pattern
+from tokspec.impl.errors import UsageError
 
 _COLOURS = {"ok": "green", "fix": "bold red", "look": "yellow", "skip": "dim"}
 _STDERR_LINES = 8
@@ -29,6 +30,9 @@ def smoke(
     from tokspec.oracles.smoke import Smoke
     from tokspec.reports.visible import inert
 
+    if model.startswith(("cmd:", "py:")):
+        swapped = shlex.join(["tokspec", "smoke", model, engine])
+        raise UsageError(f"the ENGINE comes before the MODEL; run {swapped}")
     definition = read_model(model, pattern=pattern)
     console, broken = Console(soft_wrap=True), 0
     with open_engine(engine, definition, timeout_seconds=timeout) as subject:

@@ -92,6 +92,7 @@ def test_growth_is_timed_again(tokspec, monkeypatch):
     "words, message",
     [
         (["replay", "abcd"], "there is no finding abcd"),
+        (["smoke", "tokenizer.json", PORT], f"run tokspec smoke {PORT} tokenizer.json"),
         (["replay", "nope.json"], "cannot read nope.json"),
         (["replay", "tokenizer.json"], "not a tokspec result"),
         ([*CHECK, "--corpus", "nope"], "there is no corpus nope"),
@@ -149,7 +150,8 @@ def test_the_verdict_survives_a_folder_that_cannot_be_written(tokspec):
 
 def test_a_baseline_accepts_what_is_known_and_nothing_else(tokspec):
     check = (*CHECK, "--baseline", "known.json")
-    assert tokspec(*check, "--write-baseline", "--reason", "C strings", bugs="nul").status == 0
+    written = tokspec(*check, "--write-baseline", "--reason", "C strings", bugs="nul")
+    assert (written.status, "known.json now accepts 1 fault;" in written.err) == (0, True)
     worse = tokspec(*check, "--fail-fast", bugs="nul trims-start")
     assert [one["cause"]["id"] for one in worse.findings("fault")] == ["text-trimmed"]
     assert [one["excuse"] for one in worse.findings("note") if one["engine"]] == [

@@ -1,11 +1,10 @@
 """Plant each catalogued fault in real models, and run `standard` on it blind.
 
-    python benchmarks/faults.py MODEL... [--only REGEX] [--whole] [--golden FILE.inp]
+    python benchmarks/faults.py [MODEL]... [--only REGEX] [--whole] [--jobs N]
 
-The regression inputs and Hypothesis are left out, so that no trigger reaches the run from the
-catalogue's own source. A run stops once it has named the fault and no other, unless --whole is
-given. On some models two faults give the same answers on every input of the run; naming the other
-is counted apart.
+A run stops once it has named the planted fault and has nothing else open, unless --whole is given.
+On some models two faults give the same answers on every input of the run; naming the other is
+counted apart.
 """
 
 import argparse
@@ -14,21 +13,28 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from statistics import median
 from time import process_time
 
+import models
+from blind import NAME, Course
+
 from tokspec.corpus import documents
-from tokspec.jobs import Bench, Job, Seat
-from tokspec.ledger import Ledger
+from tokspec.findings import of_engine
 from tokspec.loading import read_model
 from tokspec.oracles.engine import DECODE, ENCODE, LocalEngine
-from tokspec.properties import sweeps
 from tokspec.properties.cases import fit, predict
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.faults.planting import plants
 from tokspec.properties.traits import Traits
+
+RIGHT, EQUIVALENT, UNNAMED, WRONG, MISSED = VERDICTS = (
+    *("Named rightly", "As an equivalent", "Not named", "Named wrongly", "Missed"),
+)
+PEERS = ("`st.text()` catches", "Golden strings catch")
+COLUMNS = ("Planted", *VERDICTS, *PEERS)
 
 # In a process of its own, because Hypothesis harvests strings from the modules that are imported.
 DRAW = """
@@ -37,7 +43,7 @@ from hypothesis import given, seed, settings, strategies as st
 texts = []
 @seed(0)
 @settings(max_examples=10_000, database=None, deadline=None)
-@given(st.text(st.characters(codec="utf-8")))
+@given(st.text())
 def collect(text):
     texts.append(text)
 collect()
@@ -45,36 +51,21 @@ print(json.dumps(texts))
 """
 
 
-def blind_run(traits, engine, enough):
-    """Return the findings about `engine`, and the CPU seconds until the first."""
-    started, first = process_time(), None
-    bench = Bench(traits, {"planted": engine})
-    ledger = Ledger(Job("", (Seat("", "subject", "planted"),)), bench)
-    for unit in sweeps.plan(traits, "standard", 0, without=("regressions", "hypothesis")):
-        ledger.take(bench.run(unit))
-        counts = ledger.counts["planted"]
-        if first is None and counts["diverged"] + counts["errored"]:
-            first = process_time() - started
-        if first is not None and enough(ledger.findings(experiment=False)):
-            break
-    return [finding for finding in ledger.findings() if finding.engine], first
-
-
 def grade(fault, findings):
-    causes = [finding.cause for finding in findings if finding.cause and finding.engine]
+    causes = [finding.cause for finding in findings if finding.cause]
     named = {cause.id for cause in causes if not cause.id.startswith("unidentified")}
     if not findings:
-        return "missed"
+        return MISSED
     if named and fault.id not in named and len(findings) == 1:
-        # The run went to its end, and one other fault predicted every answer of it.
-        return "named as an equivalent"
+        return EQUIVALENT  # the run went to its end, and one other fault predicted every answer
     if named - {fault.id} or any(cause.stage != fault.stage for cause in causes):
-        return "named wrongly"
-    return "named rightly" if named else "caught, not named"
+        return WRONG
+    return RIGHT if named else UNNAMED
 
 
-def is_settled(fault, whole, findings):
-    return not whole and grade(fault, findings) == "named rightly"
+def is_settled(fault, investigator):
+    findings = of_engine(investigator, experiment=False)
+    return len(findings) == 1 and grade(fault, findings) == RIGHT
 
 
 def shows(traits, tokenizer, texts):
@@ -86,42 +77,58 @@ def shows(traits, tokenizer, texts):
     )
 
 
+def measure(options, peers, model):
+    """Return the counts, the seconds to each first finding, and the faults that apply."""
+    traits = Traits(read_model(models.locate(model)))
+    course, tally, seconds, planted = Course(traits), Counter(), [], set()
+    for id in filter(re.compile(options.only).search, CATALOGUE):
+        started = process_time()
+        for plant in plants(traits, id):
+            tokenizer = plant.tokenizer(traits)
+            enough = (lambda _: False) if options.whole else partial(is_settled, plant.fault)
+            findings, first = course.run(LocalEngine(tokenizer, NAME), enough)
+            verdict = grade(plant.fault, findings)
+            caught = [name for name in PEERS if shows(course.remembering, tokenizer, peers[name])]
+            tally.update(["Planted", verdict, *caught])
+            planted.add(id)
+            seconds += [first] if first else []
+            if verdict != RIGHT or options.verbose:
+                seen = [(f.cause and f.cause.id, ascii(f.text)[:40]) for f in findings]
+                took = f"{process_time() - started:.1f} s"
+                print(
+                    f"{model}: {verdict}: {id} {plant.params!a:.60} {seen} {took}", file=sys.stderr
+                )
+    return tally, seconds, planted
+
+
+def row(name, tally, seconds):
+    timing = f"{median(seconds):.1f} s, {max(seconds):.0f} s" if seconds else ""
+    print(f"| {name} | {' | '.join(f'{tally[c]:,}' for c in COLUMNS)} | {timing} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+")
+    parser.add_argument("models", nargs="*", default=models.EVERY)
     parser.add_argument("--only", default="", help="a pattern for the ids of the faults to plant")
     parser.add_argument("--whole", action="store_true")
-    parser.add_argument("--golden", type=Path, help="a .inp file of llama.cpp, to compare with")
+    parser.add_argument("--jobs", type=int, default=1, help="how many models to work on at once")
+    parser.add_argument("--verbose", action="store_true", help="print a line for every plant")
     options = parser.parse_args()
+    golden = list(documents([models.under_models("qwen2/vocab.gguf.inp")]))
     drawn = subprocess.run([sys.executable, "-c", DRAW], capture_output=True, check=True).stdout
-    peers = {"st.text()": json.loads(drawn)}
-    peers |= {"golden strings": list(documents([options.golden]))} if options.golden else {}
-    total, planted = Counter(), set()
-    for model in options.models:
-        traits, tally, seconds = Traits(read_model(model)), Counter(), []
-        for id in filter(re.compile(options.only).search, CATALOGUE):
-            for plant in plants(traits, id):
-                tokenizer = plant.tokenizer(traits)
-                findings, first = blind_run(
-                    traits,
-                    LocalEngine(tokenizer, "planted"),
-                    partial(is_settled, plant.fault, options.whole),
-                )
-                verdict = grade(plant.fault, findings)
-                caught = [name for name, texts in peers.items() if shows(traits, tokenizer, texts)]
-                tally.update(["planted", verdict, *(f"caught by {name}" for name in caught)])
-                planted.add(id)
-                seconds += [first] if first else []
-                if verdict != "named rightly":
-                    seen = [(f.cause and f.cause.id, ascii(f.text)[:40]) for f in findings]
-                    print(f"  {verdict}: {id} {plant.params!a:.60} {seen}", flush=True)
-        timing = f"median {median(seconds):.1f} s, most {max(seconds):.1f} s" if seconds else ""
-        print(
-            f"{traits.definition.source.name}: {dict(tally)}; first finding: {timing}", flush=True
-        )
-        total += tally
-    print(f"{len(planted)} of {len(CATALOGUE)} faults apply; in all: {dict(total)}")
-    return int(bool(total["missed"] or total["named wrongly"]))
+    work = partial(measure, options, dict(zip(PEERS, (json.loads(drawn), golden), strict=True)))
+    print(f"| Model | {' | '.join(COLUMNS)} | First finding: median, most |")
+    print("|---" * (len(COLUMNS) + 2) + "|", flush=True)
+    total, every_time, applied = Counter(), [], set()
+    with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as pool:
+        for model, (tally, seconds, planted) in zip(
+            options.models, pool.map(work, options.models), strict=True
+        ):
+            row(model, tally, seconds)
+            total, every_time, applied = total + tally, every_time + seconds, applied | planted
+    row("All", total, every_time)
+    print(f"\n{len(applied)} of the {len(CATALOGUE)} catalogued faults apply to these models.")
+    return int(bool(total[MISSED] or total[WRONG]))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Run `standard` blind on the faults of foreign_plants.py.
+"""Run `standard` blind on the faults in plants/.
 
-python benchmarks/foreign_faults.py MODELS_FOLDER [--only REGEX]
+python benchmarks/foreign_faults.py [--only REGEX] [--whole] [--jobs N]
 """
 
 import argparse
@@ -8,19 +8,23 @@ import copy
 import re
 import sys
 from collections import Counter
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
-from faults import blind_run
-from foreign_plants import PLANTS
+import models
+from blind import NAME, Course
+from plants import PLANTS
 
 from tokspec.impl.formats.json_writer import to_document
 from tokspec.loading import read_model
 from tokspec.oracles.engine import CAPABILITIES, EngineInfo, answer
 from tokspec.properties.traits import Traits
 
+MODELS = {"qwen": "Qwen2.5", "gpt2": "GPT-2", "llama2": "Llama-2", "t5": "T5", "bert": "BERT"}
+
 
 class PortEngine:
-    info = EngineInfo("planted", "planted", "", frozenset(CAPABILITIES) - {"stream"})
+    info = EngineInfo(NAME, NAME, "", frozenset(CAPABILITIES) - {"stream"})
 
     def __init__(self, port):
         self.port = port
@@ -35,41 +39,43 @@ class PortEngine:
         del self.port
 
 
+def grade(stages, findings):
+    faults = [finding for finding in findings if finding.severity == "fault"]
+    causes = [finding.cause for finding in faults if finding.cause]
+    if any(cause.stage not in stages for cause in causes):
+        return "wrong stage"
+    if any(not cause.id.startswith("unidentified") for cause in causes):
+        return "cause named"
+    return "stage only" if causes else "no cause" if faults else "missed"
+
+
+def measure(options, short):
+    tally = Counter()
+    names = [name for name in PLANTS if PLANTS[name][0] == short and re.search(options.only, name)]
+    course = names and Course(Traits(read_model(models.locate(MODELS[short]))))
+    document = names and to_document(course.traits.definition)
+    for name in names:
+        _, stages, port = PLANTS[name]
+        engine = PortEngine(port(copy.deepcopy(document)))
+        findings, first = course.run(engine, lambda found: found.has_fault and not options.whole)
+        tally[verdict := grade(stages, findings)] += 1
+        seen = [
+            (f.cause and f"{f.cause.id}: {f.cause.detail[:60]}", f"{f.text!a:.40}")
+            for f in findings
+        ]
+        print(f"{verdict:12} {name} ({first or 0:.0f} s) {seen}", flush=True)
+    return tally
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="")
     parser.add_argument("--whole", action="store_true", help="go on after the first finding")
+    parser.add_argument("--jobs", type=int, default=1, help="how many models to work on at once")
     options = parser.parse_args()
-    models = {
-        "qwen": options.folder / "qwen2.5",
-        "gpt2": "openai-community/gpt2",
-        "llama2": options.folder / "llama2/tokenizer.json",
-        "t5": "google-t5/t5-small",
-        "bert": "google-bert/bert-base-uncased",
-    }
-    tally = Counter()
-    for short, model in models.items():
-        names = [n for n in PLANTS if PLANTS[n][0] == short and re.search(options.only, n)]
-        traits = Traits(read_model(str(model))) if names else None
-        document = names and to_document(traits.definition)
-        for name in names:
-            _, stages, port = PLANTS[name]
-            findings, first = blind_run(
-                traits, PortEngine(port(copy.deepcopy(document))), lambda _: not options.whole
-            )
-            faults = [finding for finding in findings if finding.severity == "fault"]
-            causes = [finding.cause for finding in faults if finding.cause]
-            verdict = "caught, no cause" if faults else "missed"
-            if causes:
-                verdict = "right stage" if all(c.stage in stages for c in causes) else "wrong stage"
-            tally[verdict] += 1
-            seen = [
-                (f.cause and f"{f.cause.id}: {f.cause.detail[:60]}", f"{f.text!a:.40}")
-                for f in findings
-            ]
-            print(f"{verdict:16} {name} ({first or 0:.0f} s) {seen}", flush=True)
-    print(dict(tally))
+    with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as pool:
+        tally = sum(pool.map(partial(measure, options), MODELS), Counter())
+    print(f"{tally.total()} planted: {dict(tally)}")
     return int(bool(tally["missed"] or tally["wrong stage"]))
 
 

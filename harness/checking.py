@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from tokspec.collector import collecting_rarely
 from tokspec.corpus import Corpus
 from tokspec.impl.errors import UsageError
 from tokspec.jobs import Bench, Job, Seat, Work, start_engine
@@ -68,6 +69,7 @@ def _free_name(engine: Engine, taken: Collection[str]) -> str:
     return next(n for n in chain([name, f"{name} {version}".strip()], numbered) if n not in taken)
 
 
+@collecting_rarely()
 def run(
     ledger: Ledger,
     *,

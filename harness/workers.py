@@ -10,6 +10,7 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from queue import Empty, Queue
 
+from tokspec.collector import collecting_rarely
 from tokspec.jobs import Bench, Job, Work
 from tokspec.properties.comparing import Limits, Report
 
@@ -34,6 +35,7 @@ def _deaf_to_interrupts() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+@collecting_rarely()
 def _serve(job: Job, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver decides what Ctrl-C means
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -4,8 +4,9 @@ It works on plain strings, runs each stage's own twin, and remembers the ids of 
 ids depend on nothing but the piece (IN-2), which is what makes remembering them safe.
 """
 
+from codecs import charmap_decode
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from operator import iadd
 
 from tokspec.impl import reference
@@ -23,7 +24,9 @@ class FastEncoder:
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
         self.raw, self.normalized = map(fast_steps.cut_of, definition.cutters)
-        self.cuts_twice = bool(definition.cutters[1].tokens)
+        self.may_hold_added, self.may_hold_normalized = map(
+            fast_steps.screen_of, definition.cutters
+        )
         self.rewrites = [fast_steps.apply_of(step) for step in definition.normalizers]
         self.scheme = reference.start_scheme(definition)
         self.from_step = _encoders(definition)
@@ -33,21 +36,27 @@ class FastEncoder:
     def encode(self, text: str, *, parse_special: bool) -> list[int]:
         if type(text) is not str or not text.isascii():
             reference.require_text(text)
+        if not self.may_hold_added(text):
+            return self._stretch(text, self.scheme is not None, parse_special)
         ids: list[int] = []
         for start, end, token in self.raw(text, parse_special):
             if token:
                 ids.append(token.id)
-            elif start == 0 and self.scheme:
-                ids += self._opening(text[:end], parse_special)
             else:
-                stretch = text[start:end]
-                for rewrite in self.rewrites:
-                    stretch = stretch and rewrite(stretch)
-                if self.cuts_twice:
-                    ids += self._normalized(stretch, 0, parse_special)
-                elif stretch:
-                    ids += self.from_step[0](stretch)
+                ids += self._stretch(
+                    text[start:end], not start and bool(self.scheme), parse_special
+                )
         return ids
+
+    def _stretch(self, text: str, opens: bool, parse_special: bool) -> list[int]:
+        """Return a new list of the ids of text between added tokens."""
+        if opens:
+            return self._opening(text, parse_special)
+        for rewrite in self.rewrites:
+            text = text and rewrite(text)
+        if self.may_hold_normalized(text):
+            return self._normalized(text, 0, parse_special)
+        return self.from_step[0](text)[:] if text else []
 
     def _opening(self, text: str, parse_special: bool) -> list[int]:
         """Encode the text before the first added token, which a marker may treat apart."""
@@ -83,22 +92,23 @@ def _encoders(definition: Definition) -> list[Encode]:
     encode = fast_models.encode_of(definition.model)
     cuts = [at for at, step in enumerate(steps) if isinstance(step, Cutting)]
     if not definition.byte_level and (words := word_cuts.words_of(definition.model)):
-        encode = partial(_each, words, TextMemo(encode).__getitem__)
+        encode = _each(words, TextMemo(encode).__getitem__)
     encoders = [encode]
     for at, step in reversed(list(enumerate(steps))):
         if at in cuts[:1] + cuts[-1:]:
             encode = TextMemo(encode).__getitem__
         if type(step) is SpellBytes:
-            encode = partial(_spelled, encode)
+            encode = _spelled(encode)
         else:
-            encode = partial(_each, fast_steps.texts_of(step), encode)
+            encode = _each(fast_steps.texts_of(step), encode)
         encoders.append(encode)
     return encoders[::-1]
 
 
-def _each(cut: Callable[[str], list[str]], encode: Encode, text: str) -> list[int]:
-    return reduce(iadd, map(encode, cut(text)), [])
+def _each(cut: Callable[[str], list[str]], encode: Encode) -> Encode:
+    return lambda text: reduce(iadd, map(encode, cut(text)), [])
 
 
-def _spelled(encode: Encode, text: str) -> list[int]:
-    return encode(byte_table.spell(text.encode()))
+def _spelled(encode: Encode) -> Encode:
+    alphabet = byte_table.ALPHABET
+    return lambda text: encode(charmap_decode(text.encode(), "strict", alphabet)[0])

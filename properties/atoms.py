@@ -80,5 +80,5 @@ def single_edits(content: str) -> list[str]:
     return [
         content[:at] + new + content[at + 1 :]
         for at, old in enumerate(content[:40])
-        for new in ("", old * 2, old.swapcase(), "x", "1", *(gap + old for gap in " \n\t_-"))
+        for new in ("", old * 2, old.swapcase(), "x", "1", *(gap + old for gap in " \n\t_-0+"))
     ]

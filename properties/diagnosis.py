@@ -119,6 +119,10 @@ class Trial:
             self.mode, self.actual
         )
 
+    def ask(self, inputs: Sequence[Input]) -> dict[Input, Answer]:
+        questions = self._ask(self.mode, inputs)
+        return {asked[1]: self._asked[asked] for asked in questions if asked in self._asked}
+
     def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
         found = self._twin(CATALOGUE[fault], params) or self.base
         claims = {i: predict(found, self.mode, i) for i in inputs if self.limits.allow("", i)}
@@ -142,10 +146,13 @@ class Trial:
         return (best.fault.id, best.params) if best else None
 
     def _twin(self, fault: Fault, params: Params) -> Tokenizer | None:
+        variation = fault.variation(params)
+        if variation.wrap and not variation.edit:
+            return variation.wrap(self.base)  # whose caches are warm
         try:
             if fault.first:
-                return twin(self.traits.definition, [fault.variation(params), *self.known])
-            return twin(self.definition, [*self._wraps, fault.variation(params)])
+                return twin(self.traits.definition, [variation, *self.known])
+            return twin(self.definition, [*self._wraps, variation])
         except LoadError:
             return None
 
@@ -180,13 +187,14 @@ class Trial:
                 self._surprises.append(Case(mode, input, given))
         return questions
 
-    def _probe(self, inputs: Sequence[Input]) -> list[Question]:
+    def _probe(self, inputs: Sequence[Input], *, both_ways: bool = False) -> list[Question]:
         few = [
             self.case.input,
             *(i for i in spread(inputs, _PROBES_IN_OTHER_MODES) if len(i) < 300),
         ]
         for mode in EVERY_MODE:
             akin = mode.op == self.mode.op or (mode.op, self.mode.op) == ("decode", "stream")
+            akin = akin or (both_ways and mode.op != "stream")
             if akin and mode != self.mode and mode.needs <= self.engine.info.can:
                 self._ask(mode, few)
         return self._ask(self.mode, inputs)
@@ -214,7 +222,7 @@ class Trial:
             elif unheard := [c for c in islice(rivals, _RIVALS_HEARD) if not c.heard]:
                 for one in unheard[:1] if not leader.heard else unheard:
                     one.heard = True
-                    self._probe(self._own_probes(one))
+                    self._probe(self._own_probes(one), both_ways=one.fault.decodes)
             elif self._is_proven(leader, near):
                 return leader
             else:

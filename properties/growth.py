@@ -7,7 +7,8 @@ from time import perf_counter
 
 from tokspec.oracles.engine import ENCODE, Engine, Failure
 from tokspec.oracles.variation import Variation
-from tokspec.properties.sweeps import edges
+from tokspec.properties.sweeps.documents import WORDS, document
+from tokspec.properties.sweeps.sizes import long_word
 from tokspec.properties.traits import Traits
 from tokspec.spec import implements
 
@@ -46,8 +47,8 @@ class Growth:
 def _families(traits: Traits) -> Iterator[tuple[Callable[[int], str], Variation | None]]:
     random = Random(0)
     # Ordinary text comes first: if that is slow too, the other causes do not follow.
-    yield lambda length: edges.document(traits, random, 0, length), None
-    yield lambda length: edges.long_word(traits, random, length), _ONE_PIECE
+    yield lambda length: document(traits, random, WORDS, length), None
+    yield lambda length: long_word(traits, random, length), _ONE_PIECE
     yield lambda length: " " * (length - random.randrange(8)), None
     if traits.added:
         unit = traits.typical_added[0].content + "a"

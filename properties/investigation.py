@@ -218,7 +218,7 @@ class Investigator:
             return Lead(case, earlier=())
         small = self._shrunk(case)
         if small.failure in MOST_FAILURES:
-            dead_end = Lead(small, narrow(self.traits, self.engine, small))
+            dead_end = Lead(small, narrow(self.traits, self.engine, self.causes.twin, small))
             self._avoid(small)
             return dead_end
         for met in self.dead_ends:
@@ -232,7 +232,7 @@ class Investigator:
             return Lead(again, replayer.cause(earlier, again), earlier=earlier)
         if self._name_cause(fresh):
             return None
-        return Lead(fresh, narrow(self.traits, self.engine, fresh))
+        return Lead(fresh, narrow(self.traits, self.engine, self.causes.twin, fresh))
 
     def _diagnose(self, case: Case, known: Sequence[Variation], *also: Case) -> Recipe | None:
         trial = Trial(self.traits, self.engine, known, case, self.limits)

@@ -1,16 +1,24 @@
-"""Where no catalogued fault fits: what the evidence still shows, if anything."""
+"""Where no catalogued fault fits: the stage that an experiment still points to, if any."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 from tokspec.impl.errors import EncodeError
+from tokspec.impl.stages.normalizers import Prepend
+from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Engine, Failure
 from tokspec.oracles.variation import Stage, Variation
-from tokspec.properties.cases import Case
+from tokspec.properties.cases import Case, predict
 from tokspec.properties.faults.base import id_list
+from tokspec.properties.sweeps.base import spread
+from tokspec.properties.sweeps.vocabulary import texts_for
 from tokspec.properties.traits import Traits
 
 _LONG_RUN = 500
+_LONGEST_WORD = 16
+"""A longer piece may have been cut for its length, which looks like a fault of the model."""
 _OVERFLOW = re.compile(r"(?i)stack|recursion|SIGSEGV|SIGBUS|segmentation")
 
 OVERFLOWS = Variation(
@@ -22,49 +30,131 @@ OVERFLOWS = Variation(
 )
 
 
-def _in_stage(stage: Stage, clause: str, evidence: str) -> Variation:
+def in_stage(stage: Stage, clause: str, evidence: str) -> Variation:
     title = f"A fault in the {stage} stage that is not in the catalogue"
     return Variation(f"unidentified-in-{stage}", stage, clause, title, detail=evidence)
 
 
-def narrow(traits: Traits, engine: Engine, case: Case) -> Variation | None:
+def narrow(traits: Traits, engine: Engine, twin: Tokenizer, case: Case) -> Variation | None:
     """Return the stage of a shrunk case, whose mode is the plainest in which it fails."""
     if isinstance(case.actual, Failure) and case.mode.op == "encode":
         return OVERFLOWS if _overflows(engine, case, case.actual) else None
     if not isinstance(case.input, str):
         clause = "DEC-11" if case.mode.op == "stream" else "DEC-1"
-        return _in_stage("decode", clause, "the ids were given, so only decoding took part")
+        return in_stage("decode", clause, "the ids were given, so only decoding took part")
     if case.mode.add_special:
-        return _in_stage("template", "TPL-1", "the same text is right with add_special off")
+        return in_stage("template", "TPL-1", "the same text is right with add_special off")
     if not case.mode.parse_special:
-        return _in_stage("added", "ADD-3", "the same text is right with parse_special on")
-    expected, actual = traits.ids(case.input), id_list(case.actual)
-    added = traits.added_ids - {traits.definition.unk_id}
-    if len(case.input) > _LONG_RUN:
-        return None
-    if any(id in added for id in expected):
-        if [id for id in expected if id in added] != [id for id in actual if id in added]:
-            return _in_stage("added", "ADD-1", "the added tokens in the answer differ")
+        return in_stage("added", "ADD-3", "the same text is right with parse_special on")
+    expected = traits.ids(case.input)
+    if predict(twin, case.mode, case.input) != expected:
+        return None  # a cause that is already named blurs the evidence
+    trial = _Narrowing(traits, engine, case, case.input, expected, id_list(case.actual))
+    if trial.added_ids.intersection(expected + trial.actual):
+        return trial.added()
+    return trial.normalize() or trial.split_or_model()
+
+
+@dataclass
+class _Narrowing:
+    traits: Traits
+    engine: Engine
+    case: Case
+    text: str
+    expected: list[int]
+    actual: list[int]
+
+    @cached_property
+    def added_ids(self) -> frozenset[int]:
+        return self.traits.added_ids - {self.traits.definition.unk_id}
+
+    def _is_right_on(self, text: str) -> bool:
+        return self.engine.ask(self.case.mode, [text])[0] == self.traits.ids(text)
+
+    def added(self) -> Variation | None:
+        ours, theirs = ([i for i in ids if i in self.added_ids] for ids in self._answers)
+        if not ours:
+            invented = 2 < len(self.text) <= _LONG_RUN
+            evidence = "an added token is found where the text has none"
+            return in_stage("added", "ADD-1", evidence) if invented else None
+        if len(self.text) > _LONG_RUN:
+            # Any limit on length can cost an added token, so put a word in its place.
+            plain = self.text
+            for content in {self.traits.definition.tokens[id] for id in ours}:
+                plain = plain.replace(content, self._word(len(content)))
+            if not self._is_right_on(plain):
+                return None
+        if ours != theirs:
+            return in_stage("added", "ADD-1", "the added tokens in the answer differ")
         # Text beside an added token is also where a prefix space goes wrong.
-        unprefixed = traits.bytes_of_ids(traits.ids("a")) == b"a"
-        return _in_stage("added", "ADD-1", "it takes an added token") if unprefixed else None
-    if any(id in added for id in actual) and len(case.input) > 2:
-        return _in_stage("added", "ADD-1", "an added token is found where the text has none")
-    if _crosses_a_cut(traits, case.input, actual):
-        return _in_stage("split", "SPLIT-1", "a token reaches across the edge of a piece")
-    return None
+        unprefixed = self.traits.bytes_of_ids(self.traits.ids("a")) == b"a"
+        return in_stage("added", "ADD-1", "it takes an added token") if unprefixed else None
 
+    @property
+    def _answers(self) -> tuple[list[int], list[int]]:
+        return self.expected, self.actual
 
-def _crosses_a_cut(traits: Traits, text: str, ids: list[int]) -> bool:
-    try:
-        pieces = [traits.unspell(piece) for piece in traits.pieces(text)]
-    except EncodeError:
-        return False
-    tokens = [traits.bytes_of_ids([id]) for id in ids]
-    cuts, ends = ({*accumulate(map(len, parts))} for parts in (pieces, tokens))
-    # Text that was cut in two before any stage ran is split afresh, which also moves the edges.
-    halved = (traits.ids(text[:at]) + traits.ids(text[at:]) for at in range(1, len(text)))
-    return b"".join(pieces) == b"".join(tokens) and not cuts <= ends and ids not in halved
+    def _word(self, length: int) -> str:
+        fitting = (word for word in self.traits.words if word.isascii() and len(word) < length)
+        return max(fitting, key=len, default="a").rjust(length)
+
+    def normalize(self) -> Variation | None:
+        """Do the normalizer's work for the engine, and see whether that cures it."""
+        if not 0 < len(self.text) <= _LONG_RUN:
+            return None
+        done, marker = self.text, self.traits.marker
+        for step in self.traits.definition.normalizers:
+            done = done if isinstance(step, Prepend) or not done else step.apply(done)
+        if marker and marker not in self.text:
+            done = done.replace(marker, " ")
+        for text in dict.fromkeys([done, done.removeprefix(" ")]):
+            if text != self.text and self.traits.ids(text) == self.expected:
+                if self._is_right_on(text):
+                    evidence = "the answer is right when the text is normalized beforehand"
+                    return in_stage("normalize", "IN-2", evidence)
+        return None
+
+    def split_or_model(self) -> Variation | None:
+        traits = self.traits
+        if len(self.text) > _LONG_RUN:
+            return None
+        try:
+            pieces = [traits.unspell(piece) for piece in traits.pieces(self.text)]
+        except EncodeError:
+            return None
+        ours, theirs = ([traits.bytes_of_ids([id]) for id in ids] for ids in self._answers)
+        data = b"".join(pieces)
+        if not data == b"".join(ours) == b"".join(theirs):
+            return None
+        cuts, right, given = ({*accumulate(map(len, parts))} for parts in (pieces, ours, theirs))
+        if not cuts <= given:
+            # Text that was cut in two before any stage ran is split afresh, which moves edges too.
+            places = range(1, len(self.text))
+            halved = (traits.ids(self.text[:at]) + traits.ids(self.text[at:]) for at in places)
+            evidence = "a token reaches across the edge of a piece"
+            return None if self.actual in halved else in_stage("split", "SPLIT-1", evidence)
+        if len(self.text) <= _LONGEST_WORD and self._is_one_class():
+            if all(self._is_uncut(data, at) for at in given - right):
+                evidence = "one piece is divided otherwise, at places where other tokens are whole"
+                return in_stage("model", traits.definition.model.clause, evidence)
+        return None
+
+    def _is_one_class(self) -> bool:
+        """Say whether the text is a word in one case, inside which no pattern has cause to cut."""
+        word = self.text.removeprefix(" ")
+        return word.isalpha() and word[1:] == word[1:].lower()
+
+    def _is_uncut(self, data: bytes, at: int) -> bool:
+        """Say whether the engine gives any token that holds the two characters that meet here."""
+        try:
+            pair = (data[:at].decode()[-1] + data[at:].decode()[0]).encode()
+        except UnicodeDecodeError:
+            return True  # patterns cut only between characters
+        traits = self.traits
+        holding = spread([token for token in traits.tokens if pair in traits.bytes_of(token)], 12)
+        texts = [text for token in holding for text in texts_for(traits, token)[:1]]
+        answers = self.engine.ask(self.case.mode, texts) if texts else []
+        return any(pair in traits.bytes_of_ids([id]) for ids in answers for id in id_list(ids))
 
 
 def _overflows(engine: Engine, case: Case, failure: Failure) -> bool:

@@ -14,6 +14,7 @@ Fails = Callable[[list[Item]], Sequence[bool]]
 
 _PLAINEST = "abA10 .\n"
 _SHORT = 48
+_LONG = 3000
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class _Shrinker(Generic[Item]):
         while len(self.best) > _SHORT and self.take_first(self.halves()):
             pass
         if len(self.best) > _SHORT:
+            self.take_first(self.uniform())
             self.bisect(lambda best, length: best[:length])
             self.take_first(self.uniform())
             self.bisect(lambda best, length: best[len(best) - length :])
@@ -91,12 +93,15 @@ class _Shrinker(Generic[Item]):
         """Where length is what matters, yield runs that keep only the end of the text."""
         if isinstance(text := self.best, str):
             for kept in (0, 2, 16):
-                for unit in ("a", "a ", "ab ", text[:1]):
-                    yield (unit * len(text))[: len(text) - kept] + text[len(text) - kept :]
+                for unit in ("a ", "ab ", "a", text[:1]):  # short words are the quickest to encode
+                    run = (unit * len(text))[: len(text) - kept] + text[len(text) - kept :]
+                    if run == text:
+                        return
+                    yield run
 
     def delete(self) -> bool:
         before, size = len(self.best), max(len(self.best) // 2, 1)
-        while size and len(self.best) // size <= 4 * _SHORT:
+        while size and len(self.best) // size <= (4 * _SHORT if before < _LONG else 8):
             if not self.take_first(self.without(size)):
                 size = size // 2 if size > 3 else size - 1
         return len(self.best) < before
@@ -113,5 +118,6 @@ class _Shrinker(Generic[Item]):
         return self.take_first(
             text.replace(old, new)
             for old in dict.fromkeys(text)
+            if old != " " or len(text) < _LONG  # a long text without spaces is slow to diagnose
             for new in _PLAINEST.partition(old)[0]
         )

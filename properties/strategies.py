@@ -27,7 +27,8 @@ def _joined(parts: Texts, most: int = 8) -> Texts:
 
 def unicode_characters() -> Texts:
     """Any one scalar value, assigned or not."""
-    return st.characters(codec="utf-8")
+    # The same set as `codec="utf-8"`, for which Hypothesis first spends seconds on a table.
+    return st.characters(exclude_categories=["Cs"])
 
 
 def control_characters() -> Texts:

@@ -21,21 +21,19 @@ _Cut = tuple[int, int, AddedToken | None]
 Change = Callable[[str], str]
 
 
+def screen_of(cutter: Cutter) -> Callable[[str], object]:
+    """Return a test that is false only of text from which `cutter` cuts nothing."""
+    if type(cutter) is not Cutter:
+        return bool
+    return cutter.finder.opening.search if cutter.tokens else ().__contains__
+
+
 def cut_of(cutter: Cutter) -> Callable[[str, bool], Iterable[_Cut]]:
     """Return a function equal to `cutter.cut`."""
-    if type(cutter) is not Cutter:
-        return lambda text, parse_special: cutter.cut(text, parse_special=parse_special)
-    may_hold_one = cutter.finder.opening.search
     flagged = any(t.lstrip or t.rstrip or t.single_word for t in cutter.tokens.values())
-
-    def cut(text: str, parse_special: bool) -> Iterable[_Cut]:
-        if text and not may_hold_one(text):
-            return [(0, len(text), None)]
-        if flagged:
-            return cutter.cut(text, parse_special=parse_special)
-        return _cut_as_found(cutter, text, parse_special)
-
-    return cut
+    if flagged or type(cutter) is not Cutter:
+        return lambda text, parse_special: cutter.cut(text, parse_special=parse_special)
+    return partial(_cut_as_found, cutter)
 
 
 def _cut_as_found(cutter: Cutter, text: str, parse_special: bool) -> Iterator[_Cut]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import functools
+import gc
 import importlib
 import importlib.util
 import inspect
@@ -112,6 +113,8 @@ def imported(module: str, *, ours: bool) -> Any:
 def started(module: str, factory: str, request: dict[str, Any]) -> Subject:
     # Only the adapters that come with tokspec are sent `settings`.
     loaded = imported(module, ours="settings" in request)
+    if "settings" in request:
+        gc.set_threshold(100_000)  # replies are many lists and hold no cycles
     make = functools.reduce(getattr, factory.split("."), loaded)
     label = f"{Path(module).stem if module.endswith('.py') else module}:{factory}"
     return Subject(make(request["model"], **request.get("settings", {})), label)

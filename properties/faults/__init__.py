@@ -9,7 +9,7 @@ __all__ = ["CATALOGUE", "Fault"]
 # Importing a module adds its faults. Of two that explain as much, the earlier one is named.
 for _module in (
     *("templating", "boundary", "added", "matching", "normalizing", "prefixing", "splitting"),
-    *("merging", "loading", "lookups", "cutting", "rewriting", "skew"),
-    *("decoding", "decoding_bytes", "streaming"),
+    *("merging", "loading", "numbering", "lookups", "scoring", "cutting", "rewriting", "skew"),
+    *("decoding", "decoding_bytes", "streaming", "options"),
 ):
     import_module(f"{__name__}.{_module}")

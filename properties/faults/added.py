@@ -38,7 +38,7 @@ def probes(traits: Traits, *params: object) -> Iterator[str]:
     yield from spread(list(overlaps(traits)), 60)
 
 
-def _flagged(definition: Definition, which: str, **flags: Any) -> Definition:
+def flagged(definition: Definition, which: str, **flags: Any) -> Definition:
     """Set flags on a class of tokens from `_WHICH`, or on the one with this text."""
     chosen = _WHICH.get(which, lambda token: token.content == which)
     added = tuple(replace(t, **flags) if chosen(t) else t for t in definition.added)
@@ -58,7 +58,7 @@ def _flag_fault(id: str, clause: str, title: str, fix: str, **flags: bool) -> No
         plant=lambda traits: each("every added token", *(t.content for t in traits.added[-1:])),
         probes=probes,
         detail=lambda which: which if which in _WHICH else repr(which),
-    )(lambda definition, which: _flagged(definition, which, **flags))
+    )(lambda definition, which: flagged(definition, which, **flags))
 
 
 @fault.edit(
@@ -69,7 +69,7 @@ def _flag_fault(id: str, clause: str, title: str, fix: str, **flags: bool) -> No
     probes=probes,
 )
 def added_tokens_not_cut_out(definition: Definition) -> Definition:
-    return _flagged(definition, "every added token", matched=False)
+    return flagged(definition, "every added token", matched=False)
 
 
 @fault.edit(
@@ -80,7 +80,7 @@ def added_tokens_not_cut_out(definition: Definition) -> Definition:
     probes=probes,
 )
 def user_defined_not_atomic(definition: Definition) -> Definition:
-    return _flagged(definition, "user-defined tokens", matched=False)
+    return flagged(definition, "user-defined tokens", matched=False)
 
 
 @fault.edit(
@@ -93,7 +93,7 @@ def user_defined_not_atomic(definition: Definition) -> Definition:
 def control_not_atomic(definition: Definition) -> Definition:
     if all(token.special for token in definition.added):
         return definition  # that would be the fault above
-    return _flagged(definition, "control tokens", matched=False)
+    return flagged(definition, "control tokens", matched=False)
 
 
 @fault.edit(
@@ -108,7 +108,7 @@ def control_not_atomic(definition: Definition) -> Definition:
     narrow=True,
 )
 def added_token_not_matched(definition: Definition, content: str) -> Definition:
-    return _flagged(definition, content, matched=False)
+    return flagged(definition, content, matched=False)
 
 
 @fault.edit(
@@ -122,7 +122,7 @@ def added_token_not_matched(definition: Definition, content: str) -> Definition:
 def control_matched_in_model(definition: Definition) -> Definition:
     if definition.source.format != "SentencePiece":
         return definition
-    return _flagged(definition, "control tokens", matched=True)
+    return flagged(definition, "control tokens", matched=True)
 
 
 def _retyped(definition: Definition) -> dict[int, str]:
@@ -192,7 +192,7 @@ for _flag, _clause, _missing, _extra in (
     detail="{0}",
 )
 def both_sides_stripped(definition: Definition, which: str) -> Definition:
-    return _flagged(definition, which, lstrip=True, rstrip=True)
+    return flagged(definition, which, lstrip=True, rstrip=True)
 
 
 @fault.encode(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -18,6 +18,7 @@ from tokspec.properties.traits import Traits
 
 Params = tuple[Any, ...]
 """Strings, numbers and booleans that say which instance of a fault is meant."""
+Rescore = Callable[[str, float], float | None]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -36,6 +37,9 @@ class Evidence(Protocol):
 
     def fits(self, fault: str, *params: object) -> bool:
         """Say whether this instance reproduces the engine's answer."""
+
+    def ask(self, inputs: Sequence[Input]) -> dict[Input, Answer]:
+        """Return the engine's answers, in the mode of the disagreement."""
 
     def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
         """For each input: the instance is right, is wrong, or (None) makes no difference."""
@@ -210,11 +214,49 @@ def with_model(
         changed = replace(model, **fields)
         if kind and issubclass(kind, type(model)):
             object.__setattr__(changed, "__class__", kind)
-        if "scores" not in fields and hasattr(model, "prefixes"):
-            vars(changed)["prefixes"] = model.prefixes  # too slow to work out for each guess
+        if hasattr(model, "prefixes"):
+            # Too slow to work out for each guess, and no fault adds a token.
+            vars(changed)["prefixes"] = model.prefixes
         return changed
 
     return replace(definition, model=change(definition.model))
+
+
+@dataclass(frozen=True, eq=False)
+class _Rescored(Mapping[str, float]):
+    """A view of a table, since a copy for each guess would take most of a diagnosis."""
+
+    scores: Mapping[str, float]
+    rescore: Rescore
+
+    def __getitem__(self, token: str) -> float:
+        if (score := self.get(token)) is None:
+            raise KeyError(token)
+        return score
+
+    def get(self, token: str, default: float | None = None) -> float | None:  # type: ignore[override]
+        score = self.scores.get(token)
+        new = None if score is None else self.rescore(token, score)
+        return default if new is None else new
+
+    def __contains__(self, token: object) -> bool:
+        return isinstance(token, str) and self.get(token) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self.scores)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def rescored(definition: Definition, rescore: Rescore) -> Definition:
+    """Change the scores of a model that has them; None takes a token out of its reach."""
+    scores = getattr(core(definition.model), "scores", None)
+    return (
+        with_model(definition, scores=_Rescored(scores, rescore))
+        if scores is not None
+        else definition
+    )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tokspec.impl.stages.normalizers import NormalForm
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Input
 from tokspec.properties.cases import differing_parts
-from tokspec.properties.faults import boundary, loading
+from tokspec.properties.faults import boundary, numbering
 from tokspec.properties.faults.base import Evidence, Params, Shelf, each, fixed
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import spread
@@ -315,7 +315,7 @@ def decoded_text_replaced(inner: Tokenizer, ids: list[int], skip: bool, old: str
     "One token decodes to the wrong text",
     "Compare this entry of the table from ids to tokens with the file's.",
     guess=lambda e: [(e.ids[0], e.actual)] if len(e.ids) == 1 and isinstance(e.actual, str) else [],
-    plant=lambda traits: [(id, "?") for id in loading.rare_word(traits)],
+    plant=lambda traits: [(id, "?") for id in numbering.rare_word(traits)],
     probes=lambda traits, id, _: [(id, id), *((n, id, n) for n in traits.ids("a b."))],
     detail="id {0} becomes {1!r}",
     narrow=True,

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from random import Random
 
 from tokspec.properties.faults.base import Evidence, Params
-from tokspec.properties.sweeps import edges
+from tokspec.properties.sweeps.documents import WORDS, document
+from tokspec.properties.sweeps.sizes import long_word
 from tokspec.properties.traits import Traits
 
 UNITS = {"characters": ("utf-32-le", 4), "bytes": ("utf-8", 1), "UTF-16 units": ("utf-16-le", 2)}
@@ -44,11 +45,11 @@ def probes(traits: Traits, length: int, *_: object) -> Iterator[str]:
     length = min(_ROUND, key=lambda limit: abs(limit - length)) if length > 2000 else length
     random = Random(length)
     for style in range(4 if length < 20_000 else 1):
-        yield edges.document(traits, random, style, length * 9 // 4 + 20)
-    yield "é😀中 " * (length // 16) + edges.document(traits, random, 0, length + 20)
+        yield document(traits, random, style, length * 9 // 4 + 20)
+    yield "é😀中 " * (length // 16) + document(traits, random, WORDS, length + 20)
     if length < 20_000:
         for size in (length - 1, length, length + 1, length + 5, length * 2 + 7):
-            yield edges.long_word(traits, random, size)
-            yield "So, " + edges.long_word(traits, random, size) + " it is"
+            yield long_word(traits, random, size)
+            yield "So, " + long_word(traits, random, size) + " it is"
         yield "".join(random.choices("абвгдеонт", k=length + 9))
         yield ",".join(random.choices(traits.words, k=length))[: length * 3 + 20]

@@ -1,21 +1,16 @@
-"""Faults in reading the vocabulary and the merges."""
+"""Faults in reading the merges."""
 
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Iterator
 
-from tokspec.impl.definition import Definition
 from tokspec.impl.models.base import Model
 from tokspec.impl.models.merging import Merge
-from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.variation import Wrapper
-from tokspec.properties.cases import first_difference
-from tokspec.properties.faults.base import Evidence, Params, Shelf, core, each, id_list, with_model
-from tokspec.properties.faults.merging import merge_probes, merges_in, spelled, without
-from tokspec.properties.sweeps.base import spread
-from tokspec.properties.sweeps.vocabulary import texts_for
-from tokspec.properties.traits import Traits
+from tokspec.properties.faults.base import (
+    Evidence,
+    Params,
+    Shelf,
+    each,
+)
+from tokspec.properties.faults.merging import Chosen, merge_probes, merges_in, spelled, without
 
 fault = Shelf("load")
 
@@ -60,6 +55,40 @@ def merges_cut_at_whitespace(model: Model, piece: str, merge: Merge) -> list[int
     return model.encode(piece, without(merge, _holds_whitespace))
 
 
+_SIDES: dict[str, Callable[[str, str, str], bool]] = {
+    "hold": lambda left, right, text: text in left or text in right,
+    "begin with": lambda left, right, text: left.startswith(text),
+    "end in": lambda left, right, text: right.endswith(text),
+}
+
+
+def _with_text(where: str, text: str) -> Chosen:
+    return lambda left, right, rank: _SIDES[where](left, right, text)
+
+
+def _awkward_texts(evidence: Evidence) -> Iterator[Params]:
+    """Yield what a parser could trip over in the merges of the failing text."""
+    sides = [side for left, right, _ in merges_in(evidence) for side in (left, right)]
+    found = (side[at : at + n] for n in (1, 2) for side in sides for at in range(len(side)))
+    odd = [text for text in dict.fromkeys(found) if not (text.isascii() and text.isalpha())]
+    return ((where, text) for text in odd[:8] for where in _SIDES)
+
+
+@fault.piece(
+    "merges-lost-by-their-text",
+    "JSON-1",
+    "The merges that hold some character are lost",
+    "Unescape each merge once, and do not trim it or treat any character in it as syntax.",
+    variants=[("hold", '"'), ("hold", "=")],
+    guess=_awkward_texts,
+    probes=lambda traits, *which: merge_probes(traits, _with_text(*which)),
+    detail="those that {0} {1!r}",
+    narrow=True,
+)
+def merges_lost_by_text(model: Model, piece: str, merge: Merge, where: str, text: str) -> list[int]:
+    return model.encode(piece, without(merge, _with_text(where, text)))
+
+
 def _first_lost_rank(evidence: Evidence) -> Iterator[Params]:
     """Bisect for the rank from which the engine applies no merge."""
     name, traits = "merges-truncated", evidence.traits
@@ -88,172 +117,3 @@ def _first_lost_rank(evidence: Evidence) -> Iterator[Params]:
 )
 def merges_truncated(model: Model, piece: str, merge: Merge, first: float) -> list[int]:
     return model.encode(piece, without(merge, lambda left, right, rank: rank >= first))
-
-
-@dataclass
-class Renumbered(Wrapper):
-    """Gives other numbers for some ids, and reads them back through `backward`."""
-
-    inner: Tokenizer
-    forward: Callable[[int], int]
-    backward: Callable[[int], int] = int
-
-    def __post_init__(self) -> None:
-        super().__init__(self.inner)
-
-    def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
-        return list(map(self.forward, self.inner.encode(text, parse_special, add_special)))
-
-    def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
-        known = self.definition.tokens
-        return self.inner.decode((n for n in map(self.backward, ids) if n in known), skip_special)
-
-
-def _changed_ids(evidence: Evidence) -> list[tuple[int, int]]:
-    expected, actual = id_list(evidence.expected), id_list(evidence.actual)
-    at = first_difference(expected, actual)
-    return [(expected[at], actual[at])] if len(expected) == len(actual) > at else []
-
-
-def _offsets(evidence: Evidence) -> list[Params]:
-    return [(given - right,) for right, given in _changed_ids(evidence)]
-
-
-def token_probes(traits: Traits, ids: Iterable[int]) -> list[str]:
-    tokens = traits.definition.tokens
-    texts = [
-        text
-        for id in ids
-        for text in ([tokens[id]] if id in traits.added_ids else texts_for(traits, tokens[id]))
-    ]
-    shapes = ("@", "a\n@", "@ b", "@\n@", "x@", "@s", " @") if len(texts) < 20 else ("@",)
-    return [shape.replace("@", text) for text in texts for shape in shapes]
-
-
-@fault.wrap(
-    "ids-offset",
-    "LOAD-1",
-    "Every id is off by the same amount",
-    "Use the ids that the file gives; do not count lines from 1 or skip reserved entries.",
-    variants=each(1),
-    guess=_offsets,
-    detail="by {0:+}",
-)
-def ids_offset(inner: Tokenizer, offset: int) -> Tokenizer:
-    return Renumbered(inner, lambda id: id + offset, lambda id: id - offset)
-
-
-@fault.wrap(
-    "added-ids-renumbered",
-    "JSON-2",
-    "Added tokens have the wrong ids",
-    "Keep the gaps in the id range, and count added tokens from the size of the vocabulary.",
-    variants=each(-1),
-    guess=_offsets,
-    probes=lambda traits, _: token_probes(traits, spread(sorted(traits.added_ids), 60)),
-    detail="off by {0:+}",
-)
-def added_ids_renumbered(inner: Tokenizer, offset: int) -> Tokenizer:
-    added = {token.id for token in inner.definition.added}
-    backward = dict.fromkeys(added, -1) | {id + offset: id for id in added}
-    return Renumbered(
-        inner, lambda id: id + offset * (id in added), lambda id: backward.get(id, id)
-    )
-
-
-@fault.wrap(
-    "ids-overflow",
-    "LOAD-1",
-    "Large ids wrap around",
-    "Hold ids in 32 bits.",
-    variants=[(16, False), (16, True), (17, False)],
-    probes=lambda traits, *_: token_probes(traits, spread(traits.all_ids, 200)),
-    detail="they are kept in {0} bits",
-)
-def ids_overflow(inner: Tokenizer, bits: int, signed: bool) -> Tokenizer:
-    half = signed << (bits - 1)
-    return Renumbered(inner, lambda id: (id + half) % (1 << bits) - half)
-
-
-@lru_cache(maxsize=2)
-def _canonical_twins(traits: Traits) -> list[list[int]]:
-    groups: dict[str, list[int]] = {}
-    for token, id in traits.definition.model.ids.items():
-        groups.setdefault(unicodedata.normalize("NFD", token), []).append(id)
-    return [sorted(group) for group in groups.values() if len(group) > 1]
-
-
-def _canonical_instances(traits: Traits) -> list[Params]:
-    groups = _canonical_twins(traits)
-    return [
-        (tuple((id, group[kept]) for group in groups for id in group if id != group[kept]),)
-        for kept in ((0, -1) if groups else ())
-    ]
-
-
-@fault.wrap(
-    "tokens-merged-by-equivalence",
-    "LOAD-1",
-    "Tokens that are canonically equivalent share one id",
-    "Key the vocabulary by bytes: Swift's strings, for one, compare by canonical equivalence.",
-    guess=lambda found: _canonical_instances(found.traits) if _changed_ids(found) else [],
-    plant=_canonical_instances,
-    probes=lambda traits, pairs: token_probes(traits, [id for id, _ in pairs[:200]]),
-)
-def tokens_merged_by_equivalence(inner: Tokenizer, pairs: Iterable[tuple[int, int]]) -> Tokenizer:
-    table = dict(pairs)
-    return Renumbered(inner, lambda id: table.get(id, id))
-
-
-def rare_word(traits: Traits) -> list[int]:
-    """Return the id of a late token that its own text produces, to plant a quiet fault on."""
-    model = traits.definition.model
-    for token in traits.tokens[len(traits.tokens) * 7 // 8 :: -1]:
-        texts = texts_for(traits, token)
-        if len(token) > 3 and texts and model.ids.get(token) in traits.ids(texts[0]):
-            return [model.ids[token]]
-    return []
-
-
-@fault.wrap(
-    "token-has-wrong-id",
-    "LOAD-1",
-    "A token has the wrong id",
-    "Compare this entry of the loaded vocabulary with the file's.",
-    guess=lambda found: [(*ids, swap) for ids in _changed_ids(found) for swap in (False, True)],
-    plant=lambda traits: [(id, id - 1, True) for id in rare_word(traits)],
-    probes=lambda traits, *ids: token_probes(traits, {*ids[:2]} & traits.definition.tokens.keys()),
-    detail=lambda right, given, swap: (
-        f"{right} {'is swapped with' if swap else 'is given as'} {given}"
-    ),
-    narrow=True,
-)
-def token_has_wrong_id(inner: Tokenizer, right: int, given: int, swapped: bool) -> Tokenizer:
-    table = {right: given} | ({given: right} if swapped else {})
-    return Renumbered(
-        inner, lambda id: table.get(id, id), lambda id: table.get(id, id) if swapped else id
-    )
-
-
-@fault.edit(
-    "token-missing",
-    "LOAD-1",
-    "A token is never produced",
-    "Compare this entry of the loaded vocabulary, and its score, with the file's.",
-    guess=lambda found: each(*sorted({*id_list(found.expected)} - {*id_list(found.actual)})[:3]),
-    plant=lambda traits: each(*rare_word(traits)),
-    probes=lambda traits, id: token_probes(traits, [id]),
-    detail="id {0}",
-    narrow=True,
-)
-def token_missing(definition: Definition, id: int) -> Definition:
-    model, token = core(definition.model), definition.tokens[id]
-    if hasattr(model, "rank"):
-        return definition
-    table = "scores" if hasattr(model, "scores") else "ids"
-    kept = dict(getattr(model, table))
-    kept.pop(token, None)
-    changed = with_model(definition, None, **{table: kept})
-    if hasattr(model, "prefixes"):
-        vars(core(changed.model))["prefixes"] = model.prefixes
-    return changed

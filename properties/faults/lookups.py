@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import compress, groupby
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.models.base import Model
@@ -365,7 +365,14 @@ def continuation_prefix_ignored(definition: Definition) -> Definition:
     return with_model(definition, prefix="")
 
 
-_INHERITED = hazards.WORDS[:8]
+_INHERITED = hazards.WORDS[:11]
+
+
+def _lost_names(evidence: Evidence) -> list[Params]:
+    if not any(name in evidence.text for name in _INHERITED):
+        return []
+    verdicts = evidence.test("host-dictionary-key", tuple(_INHERITED), _INHERITED)
+    return [tuple(compress(_INHERITED, verdicts))]
 
 
 @fault.piece(
@@ -373,7 +380,10 @@ _INHERITED = hazards.WORDS[:8]
     "LOAD-1",
     "A piece that names a built-in property of the host's dictionaries is lost",
     "Keep the vocabulary and caches in a real map: in JavaScript a `Map`, not an object.",
+    variants=[tuple(_INHERITED)],
+    guess=_lost_names,
     probes=fixed(*_INHERITED, *(f"a\n{word}" for word in _INHERITED)),
+    detail=lambda *names: ", ".join(names),
 )
-def host_dictionary_key(model: Model, piece: str, merge: Merge) -> list[int]:
-    return [] if piece in _INHERITED else model.encode(piece, merge)
+def host_dictionary_key(model: Model, piece: str, merge: Merge, *names: str) -> list[int]:
+    return [] if piece in names else model.encode(piece, merge)

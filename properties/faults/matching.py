@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.stages.added import AddedToken, Cut, Cutter
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.properties import atoms
 from tokspec.properties.faults.added import present, probes
 from tokspec.properties.faults.base import Evidence, Params, Shelf, each
 from tokspec.properties.traits import Traits
@@ -196,6 +198,31 @@ def adjacent_added_missed(definition: Definition) -> Definition:
         for hit in hits:
             kept += [hit] if not kept or kept[-1][1] < hit[0] else []
         return kept
+
+    return recut(definition, choose)
+
+
+@fault.edit(
+    "blank-between-added-dropped",
+    "ADD-1",
+    "Whitespace that stands alone between two added tokens is dropped",
+    "Encode every stretch between added tokens that is not empty; do not trim it to find out.",
+    variants=each(r"\s+", " +", " "),
+    probes=lambda traits, _: [
+        token.content + gap + token.content
+        for token in traits.typical_added[:4]
+        for gap in (*atoms.WHITESPACE, *atoms.SPACINGS, " a ")
+    ],
+)
+def blank_between_added_dropped(definition: Definition, pattern: str) -> Definition:
+    is_blank = re.compile(pattern).fullmatch
+
+    def choose(cutter: Cutter, text: str, hits: list[Hit]) -> list[Hit]:
+        starts = [start for start, _, _ in hits[1:]]
+        return [
+            (start, after if after and is_blank(text, end, after) else end, token)
+            for (start, end, token), after in zip_longest(hits, starts)
+        ]
 
     return recut(definition, choose)
 

@@ -228,13 +228,18 @@ def graphemes_as_symbols(model: Model, piece: str, merge: Merge) -> list[int]:
     return ids
 
 
+def _step_limits(evidence: Evidence) -> list[Params]:
+    size = lengths.measure(evidence.text, "bytes")
+    return each(*lengths.below(size)[:3]) if size < 3000 else []  # trying one takes size² steps
+
+
 @fault.piece(
     "merging-stops-early",
     "BPE-2",
     "Merging stops after a fixed number of steps",
     "Merge until no pair has a rank.",
     variants=each(100),
-    guess=lambda found: each(*lengths.below(lengths.measure(found.text[:3000], "bytes"))[:3]),
+    guess=_step_limits,
     probes=lengths.probes,
     detail="after {0:,}",
     long=True,

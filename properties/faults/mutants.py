@@ -9,6 +9,8 @@ _ITEM = re.compile(
     r"\\[pPx]\{[^}]*\}|\\.|\(\?[a-z]*:|\(\?<?[=!>]|\[\^?|\{[\d,]+\}\+?|[?*+][+?]?|.", re.S
 )
 _COUNTS = {"?": ["", "*"], "*": ["", "?", "+"], "+": ["", "*"]}
+_SLIPS = {" ": [r"\s"], r"\s": [" "], r"\p{L}": [r"\w"], "(?!": ["(?="]}
+_PHRASES = [(r"(?!\S)", r"(?=\s)"), (r"[^\r\n\p{L}\p{N}]?", " ?"), (r"|\p{N}", r"| ?\p{N}")]
 _LONGEST_SOURCE = 600
 
 
@@ -32,6 +34,7 @@ def _in_items(items: list[str]) -> Iterator[tuple[str, str]]:
         in_brackets = bool(opened) and items[opened[-1]].startswith("[")
         if item.startswith("[") or (item.startswith("(") and not in_brackets):
             opened.append(at)
+            yield from (change(at, at + 1, new) for new in _SLIPS.get(item, ()))
         elif opened and item == ("]" if in_brackets else ")"):
             atom = opened.pop()
         elif in_brackets:
@@ -41,10 +44,11 @@ def _in_items(items: list[str]) -> Iterator[tuple[str, str]]:
             yield change(atom, at + 1, "")
         else:
             atom = at
-            if item == " ":
-                yield change(at, at + 1, r"\s")
+            yield from (change(at, at + 1, new) for new in _SLIPS.get(item, ()))
     for twice in (r"\r", r"\n"):
         yield "".join(item for item in items if item != twice), f"every `{twice}` is left out"
+    for old, new in _PHRASES:
+        yield "".join(items).replace(old, new), f"`{old}` is read as `{new}`"
 
 
 def _in_alternatives(items: list[str]) -> Iterator[tuple[str, str]]:

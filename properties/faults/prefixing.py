@@ -133,6 +133,14 @@ def prefix_space_doubled(definition: Definition) -> Definition:
     return prefix_space_added(_without_prefix(definition), "always")
 
 
+def _prefixed_by(definition: Definition, kind: type[Metaspace], scheme: Scheme) -> Definition:
+    """Move the prefix from the normalizer to a step that knows where the text starts."""
+    if not _has_prefix(definition) or any(isinstance(s, Metaspace) for s in definition.splitters):
+        return definition
+    bare, space = _without_prefix(definition), definition.normalize("a b")[-2:-1]
+    return replace(bare, splitters=(kind(space, scheme), *bare.splitters))
+
+
 @dataclass(frozen=True)
 class _AtStart(Metaspace):
     def pieces(self, piece: Piece) -> list[Piece]:
@@ -147,7 +155,22 @@ class _AtStart(Metaspace):
     probes=probes,
 )
 def prefix_space_only_at_start(definition: Definition) -> Definition:
-    if not _has_prefix(definition) or any(isinstance(s, Metaspace) for s in definition.splitters):
-        return definition
-    bare, space = _without_prefix(definition), definition.normalize("a b")[-2:-1]
-    return replace(bare, splitters=(_AtStart(space, "opening"), *bare.splitters))
+    return _prefixed_by(definition, _AtStart, "opening")
+
+
+@dataclass(frozen=True)
+class _UnlessAtStart(Metaspace):
+    def pieces(self, piece: Piece) -> list[Piece]:
+        absorbed = piece.lead > 0 and piece.text.startswith(self.marker)
+        return [Piece(self.marker * (not absorbed) + piece.text)]
+
+
+@fault.edit(
+    "first-space-taken-as-prefix",
+    "NORM-5",
+    "A space at the very start of the text is taken for the prefix space",
+    "Add the prefix whatever the text begins with, so that a real leading space survives.",
+    probes=probes,
+)
+def first_space_taken_as_prefix(definition: Definition) -> Definition:
+    return _prefixed_by(definition, _UnlessAtStart, "first")

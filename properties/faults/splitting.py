@@ -17,7 +17,7 @@ from tokspec.properties.faults import mutants, sets
 from tokspec.properties.faults.base import Evidence, Params, Shelf, each
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import spread
-from tokspec.properties.traits import Disguised, Traits
+from tokspec.properties.traits import Disguised, Traits, space_marker
 
 fault = Shelf("split")
 
@@ -31,6 +31,7 @@ _O200K = (
     rf"{_LEAD}{_UPPER}*{_LOWER}+{_ENDING}|{_LEAD}{_UPPER}+{_LOWER}*{_ENDING}|\p{{N}}{{1,3}}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+_BEFORE_SPACES = "a cut before each space"
 _OTHERS = {
     "GPT-2's pattern": [GPT2_PATTERN],
     "the pattern of cl100k and Llama 3": [_CL100K],
@@ -40,7 +41,7 @@ _OTHERS = {
     "llama.cpp's default, for a GGUF without `pre`": [
         *(r"[\p{P}\$\+<=>\^~\|]+", GPT2_PATTERN.removesuffix(r"|\s+"), r"\p{N}+", "[0-9][0-9][0-9]")
     ],
-    "a cut before each space": [" ?[^ ]+| "],
+    _BEFORE_SPACES: [" ?[^ ]+| "],
     "a cut around each run of whitespace": [r"\s+"],
 }
 
@@ -115,12 +116,22 @@ def no_split(definition: Definition) -> Definition:
     "The text is split as for another model",
     "Take the pattern from the model: its pre_tokenizer, or a GGUF's tokenizer.ggml.pre.",
     variants=each(*_OTHERS),
-    plant=lambda traits: each("o200k's pattern", "GPT-2's pattern") if traits.byte_level else [],
+    plant=lambda traits: (
+        each("o200k's pattern", "GPT-2's pattern")
+        if traits.byte_level
+        else each(_BEFORE_SPACES) * (not traits.splits)
+    ),
     probes=probes,
     detail="{0}",
 )
 def wrong_split_pattern(definition: Definition, name: str) -> Definition:
-    return _in_place_of_cuts(definition, [Split(Pattern(source)) for source in _OTHERS[name]])
+    steps = [Split(Pattern(source)) for source in _OTHERS[name]]
+    if name == _BEFORE_SPACES and (marker := space_marker(definition)):
+        kept = (step for step in definition.splitters if not isinstance(step, Cutting))
+        return replace(
+            definition, splitters=(*kept, Split(Pattern.of_text(marker), "MergedWithNext"))
+        )
+    return _in_place_of_cuts(definition, steps)
 
 
 def _steps_to_drop(traits: Traits) -> list[Params]:

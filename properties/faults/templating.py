@@ -132,3 +132,31 @@ def template_skipped(inner: Tokenizer, text: str, parse: bool, add: bool, when: 
 def ids_truncated(inner: Tokenizer, text: str, parse: bool, add: bool, most: int) -> list[int]:
     template = inner.definition.template if add else Template()
     return template.apply(inner.encode(text, parse)[: most - len(template.apply([]))])
+
+
+_PADDINGS = [(side, rule) for side in ("after", "before") for rule in ("", "a multiple of ")]
+
+
+def _paddings(evidence: Evidence) -> list[Params]:
+    given = id_list(evidence.actual)
+    if len(given) <= max(len(id_list(evidence.expected)), 3):
+        return []
+    return [(given[-(side == "after")], len(given), side, rule) for side, rule in _PADDINGS]
+
+
+@fault.encode(
+    "ids-padded",
+    "TPL-1",
+    "The list of ids is padded",
+    "Switch padding off: a tokenizer.json may carry a `padding` section that loaders obey.",
+    variants=[(0, 128, "after", ""), (0, 8, "after", "a multiple of ")],
+    guess=_paddings,
+    probes=lambda traits, id, size, *_: lengths.probes(traits, min(size * 4, 1000)),
+    detail="with id {0}, {2} the text, to {3}{1}",
+)
+def ids_padded(
+    inner: Tokenizer, text: str, parse: bool, add: bool, id: int, size: int, side: str, rule: str
+) -> list[int]:
+    ids = inner.encode(text, parse, add)
+    padding = [id] * (-len(ids) % size if rule else size - len(ids))
+    return ids + padding if side == "after" else padding + ids

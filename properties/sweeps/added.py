@@ -65,7 +65,7 @@ def added_tokens(part: Part) -> Iterator[Batch]:
     if part.profile == "quick":
         every = every[::10] + list(spread(every, 1200))
     yield Batch(distinct(every[:600]), EVERY_MODE)
-    texts = every[600:]
+    texts = every[600:] + contents * (part.index == 0)
     # In a long list of like tokens each gets a part of the neighbourhoods, a different one each.
     stride = len(contents) // part.pick(4, 60, 2000) + 1
     for number, content in enumerate(part.share(contents)):

@@ -19,8 +19,9 @@ CONTEXTS = [
         *("the@the", "A@Ab", ".@.", "'@a", "@  x", "@@", "it@s", "@ a", "\t\t@", "@(self", "@@@1"),
     )
 ]
-# Characters of ranges this long have nothing to tell them apart, so several share an input.
+# Characters of ranges this long go wrong in blocks, so most get one context and share an input.
 _UNIFORM_RANGE = 2000
+_SMALLEST_BLOCK = 16
 _PACKED = 8
 _FAMILIAR = CharSet.parse("0-17F 2000-206F 3000-3002 FEFF FFFD")
 
@@ -75,10 +76,15 @@ def _sampled(everything: bool) -> tuple[str, str]:
     uniform = CharSet.from_ranges(r for r in letters if r[1] - r[0] > _UNIFORM_RANGE)
     rest = SCALARS - known
     if everything:
-        return "".join(known - uniform), "".join(uniform | rest)
+        return "".join(known), "".join(rest)
     points = (p for low, high in rest.ranges() for p in (*range(low, high, 997), high))
+    blocks = (
+        p for low, high in uniform.ranges() for p in (*range(low, high, _SMALLEST_BLOCK), high)
+    )
     plane_ends = (plane + end for plane in range(0, 0x110000, 0x10000) for end in (0xFFFE, 0xFFFF))
-    return "".join(known - uniform) + "".join(map(chr, chain(points, plane_ends))), "".join(uniform)
+    return "".join([*known - uniform, *map(chr, chain(points, blocks, plane_ends))]), "".join(
+        uniform
+    )
 
 
 def probes(traits: Traits, characters: Sequence[str]) -> list[str]:
@@ -91,9 +97,9 @@ def code_points(part: Part) -> Iterator[Batch]:
     single, uniform = map(part.share, _sampled(part.profile == "deep"))
     if part.profile == "quick":
         single, uniform = single[part.seed % 5 :: 5], uniform[part.seed % 40 :: 40]
-    packed = probes(part.traits, uniform)
+    packed = [" x" + CONTEXTS[0].replace(SLOT, character) for character in uniform]
     yield Batch(probes(part.traits, single), BOTH_WAYS)
-    yield Batch([" x".join(packed[at : at + _PACKED]) for at in range(0, len(packed), _PACKED)])
+    yield Batch(["".join(packed[at : at + _PACKED]) for at in range(0, len(packed), _PACKED)])
 
 
 def familiar_characters(part: Part) -> Iterator[Batch]:

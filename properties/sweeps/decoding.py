@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from tokspec.oracles.engine import DECODE, DECODE_SKIPPING
+from tokspec.properties import atoms
 from tokspec.properties.sweeps.base import DECODING, Batch, Part, distinct
 
 # One of each role that a byte can have in UTF-8.
@@ -17,8 +18,17 @@ def odd_sequences(part: Part) -> Iterator[Batch]:
     byte_ids = traits.byte_ids
     strings = [bytes(s) for n in range(1, part.pick(3, 4, 5)) for s in product(_BYTES, repeat=n)]
     strings += [*_ILL_FORMED, *(bytes([b]) + b"a" for b in range(256))]
+    if part.profile != "quick":  # a decoder's table says which second bytes each lead may have
+        strings += [
+            bytes([lead, second]) + b"\x80" * ((lead >= 0xE0) + (lead >= 0xF0))
+            for lead in range(0xC0, 0x100)
+            for second in range(0x100)
+        ]
+    # Text that has tokens of its own, spelled in bytes, shows a step that runs too early or late.
+    texts = [*atoms.ALL, *_TIDIED, *(token.content for token in traits.typical_added)]
+    strings += [shape.replace("@", text).encode() for text in texts for shape in ("@", "a@b")]
     found = [tuple(byte_ids[b] for b in s) for s in strings if all(b in byte_ids for b in s)]
-    yield Batch([(), *found], (DECODE,))
+    yield Batch(distinct([(), *found]), (DECODE,))
     added = [token.id for token in traits.typical_added[:6]]
     unk = traits.definition.unk_id
     few = distinct([*traits.ids("a b.  \n'sé🦙")[:10], *added, *([] if unk is None else [unk])])

@@ -29,7 +29,7 @@ def hypothesis(part: Part) -> Iterator[Batch]:
     from tokspec.properties import strategies
 
     seed = part.random("hypothesis").getrandbits(64)
-    texts = strategies.draw(strategies.texts(part.traits), part.pick(150, 500, 2000), seed)
+    texts = strategies.draw(strategies.texts(part.traits), part.pick(150, 400, 2000), seed)
     yield Batch(distinct(texts), EVERY_MODE)
 
 

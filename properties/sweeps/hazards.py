@@ -1,7 +1,9 @@
 """Text that means something to a port's language, its serialisation or the vocabulary itself."""
 
+import string
 from collections.abc import Iterator
 
+from tokspec.impl.unicode.charset import ASCII
 from tokspec.properties import atoms
 from tokspec.properties.sweeps.base import BOTH_WAYS, Batch, Part, distinct, spread
 
@@ -25,6 +27,16 @@ def hazards(part: Part) -> Iterator[Batch]:
     shapes = ("@", " @", "a @ b", "a@b", "\n@\n", "(@)", "@@")
     texts = [shape.replace("@", word) for word in WORDS + atoms.NOTATION for shape in shapes]
     yield Batch(distinct(texts), BOTH_WAYS)
+
+
+def ascii_strings(part: Part) -> Iterator[Batch]:
+    """Every pair of ASCII characters and every three marks, for syntax that no list foresees."""
+    characters = [*ASCII]
+    pairs = [one + two for one in part.share(characters) for two in characters]
+    marks = string.punctuation + " \na1"
+    triples = [one + two + three for one in part.share(marks) for two in marks for three in marks]
+    texts = distinct([*pairs, *(f"so{pair}20" for pair in pairs), *triples])
+    yield Batch(texts[part.seed % 20 :: 20] if part.profile == "quick" else texts)
 
 
 def notation(part: Part) -> Iterator[Batch]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from random import Random
 
 from tokspec.oracles import engine
-from tokspec.properties.sweeps.base import EVERY_MODE, Batch, Part, distinct
-from tokspec.properties.sweeps.edges import long_word
+from tokspec.properties.sweeps.base import BOTH_WAYS, EVERY_MODE, Batch, Part, distinct
+from tokspec.properties.sweeps.sizes import long_word
 from tokspec.properties.traits import Traits
 
 # Equal under the string hashes of Java and .NET ports (31), of djb2 (33), and of CRC-32 and FNV-1a.
@@ -34,11 +34,23 @@ def _families(traits: Traits, random: Random) -> list[str]:
     return distinct([*(text for base in bases for text in _lookalikes(base)), *_COLLISIONS])
 
 
+def _as_typed(traits: Traits, random: Random) -> list[str]:
+    """Return a text as it grows and is then erased, for a port that keeps the last prompt's ids."""
+    markers = [token.content for token in traits.typical_added[:2]]
+    words = " ".join(random.choices(traits.words, k=70))
+    text = "  \n".join([words[:40], *markers, "it's 12345 e\u0301...\n", words[40:]])
+    ends = [*range(1, 130), *range(130, len(text), 7)]
+    return [text[:end] for end in (*ends, *ends[::-3])]
+
+
 def repeats(part: Part) -> Iterator[Batch]:
     traits, random = part.traits, part.random("state")
     texts = _families(traits, random)
-    yield Batch(texts, EVERY_MODE[:6])
-    yield Batch(random.sample(texts, len(texts)), EVERY_MODE[5::-1], repeat=True)
+    yield Batch([text for text in texts if len(text) >= 200], BOTH_WAYS)
+    short = [text for text in texts if len(text) < 200]
+    yield Batch(short, EVERY_MODE[:6])
+    yield Batch(random.sample(short, len(short)), EVERY_MODE[5::-1], repeat=True)
+    yield Batch(_as_typed(traits, random))
     yield Batch([text for text in texts[::5] for _ in range(3)], repeat=True)
     # One call at a time, for whatever is remembered of the last call alone.
     for text in ["", "a", *(f"a {token.content} b" for token in traits.typical_added[:3])]:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from tokspec.impl.models.bpe import Pair
 from tokspec.impl.models.unigram import Unigram
 from tokspec.oracles.engine import DECODE
-from tokspec.properties.sweeps.base import Batch, Part, distinct, spread
+from tokspec.properties.sweeps.base import DECODING, Batch, Part, distinct, spread
 from tokspec.properties.traits import Traits
 
 _LEADS = ([b"\xc3", b"\xd0", b"\xe4\xb8", b"\xea\x99"], [b"\xe4", b"\xe1"], [b"\xf0"])
@@ -79,7 +79,8 @@ def every_id(part: Part) -> Iterator[Batch]:
     alone = spread(ids, 2000) if part.profile == "quick" else ids
     # A decoder treats the first token apart, so each id also comes after another.
     runs = [(ids[-1], *ids[at : at + 12]) for at in range(0, len(ids), 12)]
-    yield Batch([*((id,) for id in alone), *runs], (DECODE,))
+    yield Batch([(id,) for id in alone], (DECODE,))
+    yield Batch(runs, DECODING)
 
 
 @lru_cache(maxsize=2)

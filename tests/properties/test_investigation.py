@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -99,6 +100,47 @@ def test_a_fault_outside_the_catalogue_is_narrowed_to_a_stage_by_evidence():
     assert (finding.cause.id, finding.text) == ("unidentified-in-added", "<think>")
 
 
+def test_a_fault_that_normalizing_beforehand_cures_is_in_the_normalizer():
+    traits = builtin_traits("wordpiece.json")
+
+    def skips_capitals_beside_digits(right, text, memory):
+        return right(re.sub(r"(?<=\d)[A-Z]", "", text))
+
+    result = run(traits, Scripted(traits, skips_capitals_beside_digits), ["class strings"])
+    assert causes(result) == {"unidentified-in-normalize"}
+
+
+def divided(word, parts):
+    """Return an engine that gives `parts` for `word`, which no catalogued fault would."""
+    ids = [id for part in parts for id in TRAITS.ids(part)]
+    return Scripted(TRAITS, lambda right, text, memory: ids if text == word else right(text))
+
+
+def cause_of(engine, text):
+    ledger = ledger_for(TRAITS, engine)
+    ledger.take(ledger.bench.run(Given("mine", [Batch([text])])))
+    return causes(ledger.result("check", {}))
+
+
+def test_a_word_divided_where_other_tokens_are_whole_is_the_models_doing():
+    assert cause_of(divided("there", "there"), "there") == {"unidentified-in-model"}
+
+
+def test_a_division_that_a_pattern_could_have_made_is_not_put_on_the_model():
+    assert len(TRAITS.ids("();")) < 3
+    assert cause_of(divided("();", "();"), "();") == {None}
+
+
+def test_an_added_token_missed_deep_in_a_long_text_is_put_on_that_stage():
+    def windowed(right, text, memory):
+        at = text.find("<think>", 4090, 4103)
+        return right(text[: at + 3]) + right(text[at + 3 :]) if 0 < at < 4096 else right(text)
+
+    assert cause_of(Scripted(TRAITS, windowed), "ab " * 1364 + "<think>") == {
+        "unidentified-in-added"
+    }
+
+
 @checks("UNI-2")
 @pytest.mark.slow
 def test_unicode_skew_is_a_note_that_names_the_version():
@@ -143,6 +185,30 @@ def test_a_finding_that_needs_an_earlier_call_records_it():
     assert (finding.property, finding.cause.id) == ("determinism", "stale-answer")
     assert earlier.text != finding.text
     assert earlier.text.lower() == finding.text.lower()
+
+
+@checks("PROP-5")
+def test_ids_kept_from_a_shorter_prompt_are_named_and_both_calls_are_shrunk():
+    def incremental(right, text, memory):
+        old, ids = memory.get("last", ("", []))
+        reusable = len(old) > 20 and text.startswith(old)
+        memory["last"] = text, ids + right(text[len(old) :]) if reusable else right(text)
+        return memory["last"][1]
+
+    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, incremental), ["repeats"]))
+    (earlier,) = finding.earlier_calls
+    assert finding.cause.id == "prefix-ids-reused"
+    assert (len(earlier.text), len(finding.text)) == (21, 22)
+
+
+@checks("PROP-5")
+def test_a_buffer_that_is_written_over_and_not_emptied_is_named():
+    def overwriting(right, text, memory):
+        old, memory["last"] = memory.get("last", ""), text
+        return right(text + old[len(text) :] if text and len(old) > 100 else text)
+
+    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, overwriting), ["repeats"]))
+    assert finding.cause.id == "leftover-text"
 
 
 @checks("PROP-5")

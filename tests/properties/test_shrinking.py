@@ -18,10 +18,11 @@ def each(predicate, asked=None):
         ("some\0text", lambda t: "\0" in t, "\0"),
         ("x" * 5000 + "<think>" + "y" * 9000, lambda t: "<think>" in t, "<think>"),
         ("Wq, 7 then é", lambda t: any(c.isdigit() for c in t) and "é" in t, "1é"),
-        ("word " * 3000, lambda t: len(t) > 4096, "a" * 4097),
+        ("word " * 3000, lambda t: len(t) > 4096, "a " * 2048 + "a"),
+        ("word " * 300, lambda t: len(t) > 512, "a" * 513),
         ("anything", lambda t: True, ""),
     ],
-    ids=["one character", "a needle", "two apart", "a length", "everything"],
+    ids=["one character", "a needle", "two apart", "a great length", "a length", "everything"],
 )
 def test_text_shrinks_to_the_smallest_plain_one(text, predicate, smallest):
     assert shrink(text, each(predicate)) == smallest

@@ -66,3 +66,24 @@ def test_rival_merges_are_spelled_together():
 def test_documents_pass_a_mebibyte_and_runs_straddle_the_word_limit():
     assert max(map(len, inputs(builtin_traits(), "documents"))) > 1 << 20
     assert {"a" * 99, "a" * 100, "a" * 101} <= set(inputs(builtin_traits("wordpiece.json"), "runs"))
+
+
+def test_a_token_lies_across_each_round_offset_and_lengths_leave_a_remainder():
+    texts = inputs(builtin_traits(), "documents")
+    longest = max(texts, key=len)
+    assert all(longest[at - 1 : at + 1].isalpha() for at in (4096, 65_536, 10**6, 1 << 20))
+    assert any(text[8190:8193] in "<|endoftext|>" for text in texts if len(text) > 8200)
+    assert all(len(text) % workers for text in texts for workers in range(2, 65))
+
+
+@pytest.mark.parametrize("name", ["bytes.json", "spm.json", "wordpiece.json"])
+def test_some_answer_just_fills_a_buffer_with_and_without_the_template(name):
+    traits = builtin_traits(name)
+    sizes = {len(traits.ids(text)) for text in inputs(traits, "exact sizes")}
+    assert {510, 511, 512, 513} <= sizes
+
+
+def test_the_space_marker_is_decoded_from_its_bytes():
+    traits = builtin_traits("spm.json")
+    spelled = tuple(traits.byte_ids[byte] for byte in "a▁b".encode())
+    assert spelled in inputs(traits, "odd id sequences", "quick")

@@ -1,52 +1,10 @@
-"""Faults planted in HF tokenizers, by wrapping it or by editing the file that it loads.
+"""Faults of every stage, written with the sweeps in view."""
 
-None uses the catalogue's code, so they show whether the sweeps catch kinds or only what was
-written down. Each is registered with its model and the stages that would be right to name.
-"""
-
-import json
 import re
 import unicodedata
 import zlib
 
-import tokenizers
-
-PLANTS = {}
-
-
-class Port:
-    """A correct port, on tokenizers 0.23."""
-
-    def __init__(self, document):
-        self.document = document
-        self.edit(document)
-        self.hf = tokenizers.Tokenizer.from_str(json.dumps(document))
-        self.memory = {}
-
-    def edit(self, document):
-        pass
-
-    def encode(self, text, parse_special=True, add_special=False):
-        return self.right(text, parse_special, add_special)
-
-    def right(self, text, parse_special=True, add_special=False):
-        self.hf.encode_special_tokens = not parse_special
-        return self.hf.encode(text, add_special_tokens=add_special).ids
-
-    def apart(self, texts, parse_special):
-        return [id for text in texts for id in self.right(text, parse_special)]
-
-    def decode(self, ids, skip_special=False):
-        return self.hf.decode(list(ids), skip_special_tokens=skip_special)
-
-
-def plant(model, stages, method="encode"):
-    def register(function):
-        port = type(function.__name__, (Port,), {method: function})
-        PLANTS[function.__name__] = model, stages.split(), port
-        return function
-
-    return register
+from plants.port import Port, plant
 
 
 def _split(document):

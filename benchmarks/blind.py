@@ -1,0 +1,65 @@
+"""Run `standard` on many faulty engines, working out the reference's side only once.
+
+The regression inputs and Hypothesis are left out, so that no trigger reaches a run from the source
+of the fault.
+"""
+
+import copy
+from functools import cache
+from time import process_time
+
+from tokspec.collector import collecting_rarely
+from tokspec.jobs import Bench, Job, Seat
+from tokspec.ledger import Ledger
+from tokspec.oracles.engine import LocalEngine
+from tokspec.oracles.variation import Wrapper
+from tokspec.properties import sweeps
+from tokspec.properties.comparing import Comparer
+
+NAME = "planted"
+
+
+class Remembering(Wrapper):
+    def __init__(self, inner):
+        super().__init__(inner)
+        self.encode = cache(inner.encode)
+
+
+class Course:
+    def __init__(self, traits):
+        self.traits, self.remembering = traits, copy.copy(traits)
+        self.remembering.reference = Remembering(traits.reference)
+        self.units = sweeps.plan(traits, "standard", 0, without=("regressions", "hypothesis"))
+        self._comparer, self._prepared = Comparer(self.remembering, {}), {}
+
+    def _compare(self, engine, sweep, batches, limits=None):
+        self._comparer.engines = {NAME: engine}
+        return self._comparer.compare(sweep, batches, limits)
+
+    def _prepare(self, unit):
+        """Return a unit's inputs, and the seconds that they and the reference's answers took."""
+        if unit not in self._prepared:
+            started, batches = process_time(), list(unit.batches(self.traits))
+            self._compare(LocalEngine(self.remembering.reference, NAME), unit.sweep, batches)
+            self._prepared[unit] = batches, process_time() - started
+        return self._prepared[unit]
+
+    @collecting_rarely()
+    def run(self, engine, enough):
+        """Return the findings about `engine`, and the CPU seconds that a run needs for the first.
+
+        From then on `enough` is asked about the investigator after each unit.
+        """
+        bench = Bench(self.traits, {NAME: engine})
+        ledger = Ledger(Job("", (Seat("", "subject", NAME),)), bench)
+        seconds, first = 0.0, None
+        for unit in self.units:
+            batches, saved = self._prepare(unit)
+            started = process_time()
+            ledger.take(self._compare(engine, unit.sweep, batches, ledger.limits))
+            seconds += saved + process_time() - started
+            if first is None and ledger.counts[NAME]["diverged"] + ledger.counts[NAME]["errored"]:
+                first = seconds
+            if first is not None and enough(ledger.investigators[NAME]):
+                break
+        return [finding for finding in ledger.findings() if finding.engine], first

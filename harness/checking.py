@@ -1,7 +1,7 @@
 """Run `check`: compare engines with the reference on one model."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
@@ -10,7 +10,7 @@ from pathlib import Path
 from tokspec.collector import collecting_rarely
 from tokspec.corpus import Corpus
 from tokspec.impl.errors import UsageError
-from tokspec.jobs import Bench, Job, Seat, Work, start_engine
+from tokspec.jobs import Bench, Job, Progress, Seat, Work, start_engine
 from tokspec.ledger import Ledger
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Engine, EngineError
@@ -24,7 +24,6 @@ from tokspec.properties.traits import Traits
 from tokspec.reports.records import Finding, Result
 from tokspec.workers import Crew
 
-Progress = Callable[[str, float, float], None]
 _LONGEST_TIMED = {"quick": 16_384, "standard": 65_536, "deep": 262_144}
 
 

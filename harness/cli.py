@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -38,7 +39,11 @@ def _options(
         typer.Option("--version", callback=_show_version, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    pass
+    from tokspec.impl.formats.downloads import cache_folder
+
+    # Hypothesis would otherwise build its tables anew in each folder that tokspec is run from.
+    with suppress(RuntimeError):  # there may be no home folder
+        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
 
 
 def main() -> None:

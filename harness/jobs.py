@@ -1,6 +1,6 @@
 """What is to be checked, as a value from which any process can set itself up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Self
@@ -17,6 +17,8 @@ from tokspec.properties.sweeps.base import Batch
 from tokspec.properties.traits import Traits
 
 OTHER_FILE = "model:"
+Progress = Callable[[str, float, float], None]
+"""Is told a label, the units done and their total."""
 
 
 @dataclass(frozen=True)

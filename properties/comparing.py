@@ -28,6 +28,16 @@ class Limits:
     longest: Mapping[str, int] = field(default_factory=dict)
     """By source."""
     retired: bool = False
+    barred: frozenset[Mode] = frozenset()
+    """Modes in which it stops whatever the input is."""
+
+    def joined(self, other: "Limits") -> "Limits":
+        """Return the limits that hold back whatever either does."""
+        longest = dict(self.longest)
+        for source, length in other.longest.items():
+            longest[source] = min(length, longest.get(source, length))
+        avoid = tuple(dict.fromkeys((*self.avoid, *other.avoid)))
+        return Limits(avoid, longest, self.retired or other.retired, self.barred | other.barred)
 
     def allow(self, source: str, input: Input) -> bool:
         too_long = len(input) > self.longest.get(source, len(input))
@@ -154,6 +164,9 @@ class _Asking:
         """Return the places of the inputs that were compared."""
         places: Sequence[int] = range(len(inputs))
         counts = self.report.counts
+        if limits and any(one.needs <= mode.needs for one in limits.barred):
+            counts["untried"] += len(inputs)
+            return ()
         if self.guilty or (limits and limits != Limits()):
             allow = (limits or Limits()).allow
             places = [

@@ -17,7 +17,7 @@ from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, LocalEngine, 
 from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import claims, growth
 from tokspec.properties.backlog import MOST_FAILURES, Backlog
-from tokspec.properties.cases import Case, Question, comparable, explains, predict
+from tokspec.properties.cases import Case, Question, comparable, explains, fit, predict
 from tokspec.properties.comparing import Asked, EngineReport, Limits
 from tokspec.properties.diagnosis import Recipe, Trial, refutes
 from tokspec.properties.faults import CATALOGUE
@@ -35,6 +35,7 @@ MOST_INSTANCES = 6
 """Of one fault. More than this are taken for a wider fault that is not in the catalogue."""
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
 LONGEST_AVOIDED = 300
+_ALWAYS = "It does so on ordinary inputs too; `tokspec smoke` tries an adapter in a second."
 
 
 class Investigator:
@@ -84,12 +85,19 @@ class Investigator:
 
     def _avoid(self, case: Case) -> None:
         """Spare the engine the inputs that would fail as this one does."""
-        limits = self.limits
         if len(case.input) > LONGEST_AVOIDED:
-            most = min(len(case.input) - 1, limits.longest.get(case.source, len(case.input)))
-            self.limits = replace(limits, longest={**limits.longest, case.source: most})
-        elif case.input not in limits.avoid:
-            self.limits = replace(limits, avoid=(*limits.avoid, case.input))
+            more = Limits(longest={case.source: len(case.input) - 1})
+        else:
+            more = Limits(avoid=(case.input,))
+        self.limits = self.limits.joined(more)
+
+    def _always_stops(self, case: Case) -> bool:
+        """Say whether ordinary inputs stop the engine as this one does."""
+        if case.failure == "timeout":  # each try would cost a timeout
+            return False
+        inputs = fit(self.traits, case.mode, ["Hi", "to 1"])
+        answers = (self.engine.ask(case.mode, [input])[0] for input in inputs)
+        return all(Case(case.mode, "", given).failure == case.failure for given in answers)
 
     def measure_growth(self, longest: int) -> None:
         if found := growth.measure(self.traits, self.engine, longest):
@@ -101,7 +109,7 @@ class Investigator:
             self._slow = [Lead(case, found.cause, remark=remark, property="growth")]
             sources = ["long pieces", "runs", *(() if found.cause else ["documents"])]
             longest_by_source = dict.fromkeys(sources, len(found.text) // 2)
-            self.limits = replace(self.limits, longest={**self.limits.longest, **longest_by_source})
+            self.limits = self.limits.joined(Limits(longest=longest_by_source))
 
     def _retract(self, agreements: Iterable[Question]) -> None:
         """Drop a cause that predicted a difference where there was none."""
@@ -219,6 +227,9 @@ class Investigator:
         small = self._shrunk(case)
         if small.failure in MOST_FAILURES:
             dead_end = Lead(small, narrow(self.traits, self.engine, self.causes.twin, small))
+            if self._always_stops(small):
+                self.limits = self.limits.joined(Limits(barred=frozenset([small.mode])))
+                return replace(dead_end, remark=_ALWAYS)
             self._avoid(small)
             return dead_end
         for met in self.dead_ends:

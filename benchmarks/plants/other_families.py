@@ -20,7 +20,7 @@ from plants.port import (
 def no_prefix_if_the_text_starts_with_a_space(self, text, parse_special=True, add_special=False):
     ids = self.right(text, parse_special, add_special)
     if text == " " or (parse_special and re.match(" (</?s>|<unk>)", text)):
-        return ids[:add_special] + [29871] + ids[add_special + 1 :]  # One space mark, not two.
+        return [*ids[:add_special], 29871, *ids[add_special + 1 :]]  # one space mark, not two
     return self.right(text[1:], parse_special, add_special) if text[:1] == " " else ids
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tokspec.campaign.kept import Filed, State
-from tokspec.campaign.recalling import Recaller, strictest
+from tokspec.campaign.recalling import Recaller
 from tokspec.campaign.tasks import Harvest, Knowledge, Replay, Sighting, Tell, Witnessed
 from tokspec.findings import finding_id, of_engine, of_file, write_up
 from tokspec.jobs import OTHER_FILE, Bench, Seat
@@ -83,7 +83,7 @@ class Casework:
             held.recall(lessons, [one for one in knowledge.refuted if one.engine == name])
             self._written_up[name] = self._findings(name, experiment=False)
         self._offered[name] = keys
-        held.limits = strictest(held.limits, knowledge.limits.get(name, Limits()))
+        held.limits = held.limits.joined(knowledge.limits.get(name, Limits()))
         return {pair[0].key: pair for pair in held.lessons()}
 
     def _begin(self, name: str) -> Recaller:

@@ -10,7 +10,6 @@ from tokspec.campaign import mutation, sources
 from tokspec.campaign.history import History
 from tokspec.campaign.kept import GENERATED, Filed, Position, Run, Step, Visit
 from tokspec.campaign.reached import holds
-from tokspec.campaign.recalling import strictest
 from tokspec.campaign.reporting import added
 from tokspec.campaign.sources import CORPUS, MUTATION, QUICK, Maker, Shard, Source
 from tokspec.campaign.store import Store
@@ -236,7 +235,7 @@ class Course:
                 self._store.put_lesson(self.key, lesson)
         limits = dict(known.limits)
         for name, found in harvest.limits.items():
-            limits[name] = strictest(limits.get(name, Limits()), found)
+            limits[name] = limits.get(name, Limits()).joined(found)
         self.knowledge = replace(
             known, lessons=tuple(lessons.values()), refuted=tuple(refuted.values()), limits=limits
         )

@@ -11,21 +11,13 @@ from tokspec.oracles.engine import Engine
 from tokspec.oracles.variation import Stage, Variation
 from tokspec.outcomes import from_call, to_call
 from tokspec.properties.cases import Case, explains
-from tokspec.properties.comparing import Asked, Limits
+from tokspec.properties.comparing import Asked
 from tokspec.properties.investigation import Investigator, Role
 from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Cause
 
 _VERSION = version()
-
-
-def strictest(one: Limits, other: Limits) -> Limits:
-    longest = dict(one.longest)
-    for source, length in other.longest.items():
-        longest[source] = min(length, longest.get(source, length))
-    avoid = tuple(dict.fromkeys((*one.avoid, *other.avoid)))
-    return Limits(avoid, longest, one.retired or other.retired)
 
 
 class Recaller(Investigator):

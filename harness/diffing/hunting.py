@@ -1,6 +1,6 @@
 """Find, for each difference in form, an input on which the two tokenizers really differ."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -11,6 +11,7 @@ from tokspec.diffing.causes import FRONT, KINDS
 from tokspec.diffing.differences import Differences, Item, compare
 from tokspec.diffing.natives import Native, alike
 from tokspec.diffing.probes import Probe
+from tokspec.jobs import Progress
 from tokspec.oracles.engine import ENCODE, Answer, Input, Mode, answer
 from tokspec.properties import sweeps
 from tokspec.properties.shrinking import Effort, shrink
@@ -24,8 +25,6 @@ MOST_OFFERED_TEXTS = 20
 MOST_TRIES_ON_NATIVES = 6
 _LEFT_OUT_SWEEPS = ("hypothesis", "long pieces", "documents", "repeats")
 _SHRINKING = Effort(size=200_000, successes=100, width=1)
-
-Progress = Callable[[str, float, float], None]
 
 
 def no_progress(label: str, done: float, total: float) -> None:

@@ -9,6 +9,7 @@ from itertools import islice, zip_longest
 
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.jobs import Progress
 from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, STREAM, Answer, Input, Mode
 from tokspec.oracles.variation import twin
 from tokspec.properties import sweeps
@@ -27,8 +28,6 @@ _SAMPLED_PER_SWEEP = 100
 _TRIED_IN_OTHER_MODES = 300
 _ASKED_AT_ONCE = 8
 _MOST_ASKED = 400
-
-Progress = Callable[[str, float, float], None]
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from tokspec.spec import implements
 _T = TypeVar("_T")
 
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+SPECIAL_AT_FIRST = "special by an earlier entry"
 UNDECLARED = -1
 """The id of an added token for which its file gives none."""
 _COMMON = {
@@ -57,6 +58,7 @@ def read(document: dict[str, Any], source: Source, *, policy: Policy = "full") -
             source,
             format="tokenizer.json" if version == "1.0" else "tokenizer.json 2.0",
             notices=tuple(notices),
+            details={**source.details, **_special_at_first(root, added)},
         ),
         tokens,
         added,
@@ -122,6 +124,14 @@ def _declared(root: Node, version: str) -> list[AddedToken]:
         earlier[token.content] = token
         declared.append(token)
     return declared
+
+
+def _special_at_first(root: Node, added: tuple[AddedToken, ...]) -> dict[str, str]:
+    """Name the tokens that are special only through an earlier entry for the same content."""
+    entries = root.children("added_tokens", [])
+    last = {node.get("content", str): node.get("special", bool) for node in entries}
+    ids = [str(token.id) for token in added if token.special and not last[token.content]]
+    return {SPECIAL_AT_FIRST: " ".join(ids)} if ids else {}
 
 
 @implements("JSON-2")

@@ -8,6 +8,7 @@ from typing import Any
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError, UnsupportedError
+from tokspec.impl.formats.json_reader import SPECIAL_AT_FIRST
 from tokspec.impl.formats.split_patterns import LLAMA3
 from tokspec.impl.models.bpe import MergeBpe, RankBpe
 from tokspec.impl.models.words import WordLevel
@@ -104,6 +105,16 @@ def rescans(definition: Definition) -> Change | None:
     if not any(token.single_word or token.rstrip for token in definition.added):
         return None
     return Change(lambda edited: replace(edited, cutter=replace(edited.cutter, rescans=True)))
+
+
+def last_flags(definition: Definition) -> Change | None:
+    ids = {*map(int, definition.source.details.get(SPECIAL_AT_FIRST, "").split())}
+
+    def edit(edited: Definition) -> Definition:
+        added = (replace(one, special=False) if one.id in ids else one for one in edited.added)
+        return replace(edited, added=tuple(added))
+
+    return Change(edit) if ids else None
 
 
 def word_tables(definition: Definition) -> Change | None:
@@ -212,6 +223,7 @@ def no_byte_fallback(definition: Definition) -> Change | None:
 
 PREDICTORS: dict[str, Predictor] = {
     "hf1-rescans-added": _unless_authority(rescans),
+    "hf1-last-flags": last_flags,
     "hf1-word-tables": word_tables,
     "hf1-opening-marker": _unless_authority(opening_marker),
     "hf1-empty-piece": empty_piece,

@@ -242,6 +242,27 @@ def test_a_crash_is_shrunk_and_its_trigger_then_avoided():
 
 
 @checks("PROP-6")
+def test_an_operation_that_always_crashes_is_dropped_and_the_others_are_still_checked():
+    crashes = []
+
+    class Fragile(Scripted):
+        def ask(self, mode, inputs):
+            if mode.op != "decode":
+                return super().ask(mode, inputs)
+            crashes.append(inputs)
+            return [Failure("crash", "killed by SIGSEGV")] + [Failure("skipped")] * (
+                len(inputs) - 1
+            )
+
+    engine = Fragile(TRAITS, lambda right, text, _: right(text.partition("\0")[0]), can=())
+    result = run(TRAITS, engine, (*EARLY, "hazards", "odd id sequences", "mixtures"))
+    crash = next(one for one in about_port(result) if one.property == "robustness")
+    assert "tokspec smoke" in crash.summary
+    assert "nul-ends-text" in causes(result)
+    assert len(crashes) < 12
+
+
+@checks("PROP-6")
 def test_a_stack_overflow_on_a_long_run_is_named():
     def recursive(right, text, memory):
         return Failure("crash", "stack overflow") if "a" * 900 in text else right(text)

@@ -1,28 +1,27 @@
-"""Measure a passing `check` on one core against its peers, in CPU seconds of all processes.
-
-python benchmarks/check_speed.py MODEL...
-"""
+"""What `check` and start-up cost, in the CPU seconds of all processes: the time on one core."""
 
 import json
+import re
 import resource
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import models
 import psutil
-from hypothesis import HealthCheck, given, seed, settings
-from hypothesis import strategies as st
-from tokenizers import Tokenizer
+from rows import Row
 
 import tokspec
 from tokspec import checking, corpora
+from tokspec.collector import collecting_rarely
 from tokspec.corpus import Corpus
 from tokspec.impl.formats.json_writer import to_document
 from tokspec.oracles.engine import ENCODE
 from tokspec.properties import sweeps
 
-EXAMPLES = 5000
+EXAMPLES = 2000
+HEAVY = "hypothesis tokenizers tiktoken sentencepiece regex jinja2 huggingface_hub numpy requests"
 
 
 def cpu():
@@ -40,6 +39,11 @@ def timed(function, *arguments, **options):
 
 def plain_hypothesis(model):
     """Return the cases a second of the differential test that one would write first."""
+    # Imported here, so that `check` has to import them for itself.
+    from hypothesis import HealthCheck, given, seed, settings
+    from hypothesis import strategies as st
+    from tokenizers import Tokenizer
+
     ours = tokspec.load(model)
     theirs = Tokenizer.from_str(json.dumps(to_document(ours.definition)))
 
@@ -47,13 +51,15 @@ def plain_hypothesis(model):
     @settings(
         max_examples=EXAMPLES, database=None, deadline=None, suppress_health_check=list(HealthCheck)
     )
-    @given(st.text(st.characters(codec="utf-8")))
+    @given(st.text())
     def test(text):
         ours.encode(text) == theirs.encode(text, add_special_tokens=False).ids  # noqa: B015
 
+    test()  # the first run builds Hypothesis's tables
     return EXAMPLES / timed(test)[1]
 
 
+@collecting_rarely()
 def alone(model):
     """Return the seconds that loading, the reference and the engine need for the same inputs."""
     started = cpu()
@@ -89,25 +95,42 @@ def corpus_seconds(lines):
             return timed(checking.run, ledger, without=without, more=Corpus([path]).units())[1]
 
 
-def start_up(*arguments):
-    command = [sys.executable, *arguments]
-    return min(timed(subprocess.run, command, capture_output=True)[1] for _ in range(5))
+def check(family):
+    model = models.locate(family)
+    result, seconds = timed(tokspec.check, model, subjects=["hf"])
+    assert result.verdict == "pass", result.findings
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    rate, peer = result.cases / seconds, plain_hypothesis(model)
+    rates = f"{result.cases:,} cases in {seconds:.0f} s; `st.text()` does {peer:,.0f} a second"
+    yield Row("Cases a second, against a Hypothesis test", rate / peer, least=15, beside=rates)
+    yield Row("Time, against the reference and engine alone", seconds / alone(model), most=1.4)
+    yield Row("Peak memory of the driver, in MB", peak, most=1024, form="{:,}")
 
 
-def main():
-    for model in sys.argv[1:]:
-        result, seconds = timed(tokspec.check, model, subjects=["hf"])
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-        rate, peer = result.cases / seconds, plain_hypothesis(model)
-        print(f"{result.models[0].name}: {result.verdict}, {result.cases:,} cases, {seconds:.0f} s")
-        print(f"  {rate / peer:.1f} times st.text(): {rate:,.0f} against {peer:,.0f} a second")
-        print(f"  {seconds / alone(model):.2f} times the reference and the engine alone")
-        print(f"  peak memory so far {peak} MB", flush=True)
-    growth = corpus_seconds(300_000) / corpus_seconds(30_000)
-    print(f"10 times the corpus: {growth:.1f} times the time")
-    bare, helped = start_up("-c", "import typer"), start_up("-m", "tokspec", "--help")
-    print(f"tokspec --help: {helped / bare:.1f} times importing typer ({helped:.2f} s)")
+def corpus():
+    ratio = corpus_seconds(300_000) / corpus_seconds(30_000)
+    yield Row("Time of `check` for 10 times the corpus", ratio, most=13)
 
 
-if __name__ == "__main__":
-    main()
+def _imports(folder, *arguments):
+    """Return the packages that Python imports for these arguments, and its least CPU seconds."""
+    command = [sys.executable, "-X", "importtime", *arguments]
+    runs = [timed(subprocess.run, command, capture_output=True, cwd=folder) for _ in range(5)]
+    assert all(run.returncode == 0 for run, _ in runs), runs[0][0]
+    names = re.findall(r"(?m)\| +(\w+)$", runs[0][0].stderr.decode())
+    return set(names), min(seconds for _, seconds in runs)
+
+
+def start_up():
+    pytest = ("-m", "pytest", "-qs", "-p", "no:hypothesispytest")
+    pairs = {
+        "`tokspec --help`": (("-m", "tokspec", "--help"), ("-c", "import typer")),
+        "pytest with the plugin idle": (pytest, (*pytest, "-p", "no:tokspec")),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test_sum.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
+        for what, commands in pairs.items():
+            (ours, seconds), (theirs, bare) = (_imports(folder, *command) for command in commands)
+            heavy = (ours - theirs).intersection(HEAVY.split())
+            beside = " ".join([f"{seconds / bare:.2f} times the bare start-up", *sorted(heavy)])
+            yield Row(f"Heavy imports of {what}", len(heavy), most=0, beside=beside, form="{}")

@@ -68,11 +68,11 @@ def is_settled(fault, investigator):
     return len(findings) == 1 and grade(fault, findings) == RIGHT
 
 
-def shows(traits, tokenizer, texts):
+def shows(traits, tokenizer, stage, texts):
     """Say whether encoding `texts`, or decoding their ids, tells `tokenizer` from the reference."""
     return any(
         predict(tokenizer, mode, input) != predict(traits.reference, mode, input)
-        for mode in (ENCODE, DECODE)
+        for mode in {"decode": [DECODE], "load": [ENCODE, DECODE]}.get(stage, [ENCODE])
         for input in fit(traits, mode, texts)
     )
 
@@ -88,7 +88,11 @@ def measure(options, peers, model):
             enough = (lambda _: False) if options.whole else partial(is_settled, plant.fault)
             findings, first = course.run(LocalEngine(tokenizer, NAME), enough)
             verdict = grade(plant.fault, findings)
-            caught = [name for name in PEERS if shows(course.remembering, tokenizer, peers[name])]
+            caught = [
+                name
+                for name in PEERS
+                if shows(course.remembering, tokenizer, plant.fault.stage, peers[name])
+            ]
             tally.update(["Planted", verdict, *caught])
             planted.add(id)
             seconds += [first] if first else []

@@ -2,9 +2,6 @@
 
 Every figure is CPU time, the best of a few runs, each on a freshly loaded tokenizer whose caches
 are cold. A ratio above 1 means quicker than tokenizers 0.23.
-
-Needs TOKSPEC_MODELS and the Hub; TOKSPEC_HF1_PYTHON adds tokenizers 1.x.
-Usage: python benchmarks/reference_speed.py [documents] [scaling] [loading]
 """
 
 import gc
@@ -12,21 +9,21 @@ import json
 import os
 import random
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from math import inf
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
 
-os.environ |= {"TOKENIZERS_PARALLELISM": "false", "RAYON_NUM_THREADS": "1"}
-
 import gguf
+import models
 import tiktoken
 import tokenizers
+from rows import Row
 
 from tokspec import corpora
 from tokspec.impl.definition import Definition
@@ -40,14 +37,6 @@ from tokspec.oracles import for_tiktoken
 RUNS = 3
 CORPUS_CHARACTERS = 1_000_000
 DOCUMENT_CHARACTERS = 20_000
-MODELS = Path(os.environ.get("TOKSPEC_MODELS", ""))
-FAMILIES = {
-    "GPT-2": "openai-community/gpt2",
-    "Qwen2": str(MODELS / "qwen2.5"),
-    "Llama-2": str(MODELS / "llama2/tokenizer.json"),
-    "T5": "google-t5/t5-small",
-    "BERT": "google-bert/bert-base-uncased",
-}
 _HF1 = """
 import json, sys, time, tokenizers
 document, texts = json.load(open(sys.argv[1], encoding="utf-8"))
@@ -66,18 +55,14 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def cold(make: Callable[[], Callable[[str], Any]], texts: Sequence[str]) -> float:
+def once(make: Callable[[], Callable[[str], Any]], texts: Sequence[str]) -> float:
     """Time a new encoder on `texts`, once one word has made it finish loading."""
-
-    def run() -> float:
-        encode = make()
-        encode("é x")
-        return cpu_seconds(lambda: [len(encode(text)) for text in texts])
-
-    return min(run() for _ in range(RUNS))
+    encode = make()
+    encode("é x")
+    return cpu_seconds(lambda: [len(encode(text)) for text in texts])
 
 
-def documents(text: str) -> list[str]:
+def cut_up(text: str) -> list[str]:
     size = min(len(text), CORPUS_CHARACTERS)
     return [text[at : at + DOCUMENT_CHARACTERS] for at in range(0, size, DOCUMENT_CHARACTERS)]
 
@@ -104,12 +89,16 @@ def fuzz() -> list[str]:
     return ["".join(atom() for _ in range(rng.randint(1, 8))) for _ in range(20_000)]
 
 
-def inputs() -> dict[str, list[str]]:
+def source_code() -> str:
     sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    return "".join(path.read_text(encoding="utf-8") for path in sources)
+
+
+def inputs() -> dict[str, list[str]]:
     return {
-        "English": documents("".join(topics.values())),
-        "code": documents("".join(path.read_text(encoding="utf-8") for path in sources)),
-        "multilingual": documents(multilingual()),
+        "English": cut_up("".join(topics.values())),
+        "code": cut_up(source_code()),
+        "multilingual": cut_up(multilingual()),
         "fuzz": fuzz(),
     }
 
@@ -135,69 +124,53 @@ def tiktoken_seconds(definition: Definition, texts: list[str]) -> float | None:
         return None
     by_bytes = {byte_table.read(token) or b"": id for token, id in ranks.items()}
     encoding = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=by_bytes, special_tokens={})
-    return cold(lambda: encoding.encode_ordinary, texts)
+    return once(lambda: encoding.encode_ordinary, texts)
 
 
 def reference(definition: Definition) -> Callable[[str], list[int]]:
     return Tokenizer(definition).encode
 
 
-def compare_on_documents() -> None:
-    print("| Model | Text | tokenizers 0.23 | Reference | Target | tiktoken | tokenizers 1.x |")
-    print("|---|---|---|---|---|---|---|")
-    sets = inputs()
-    for family, model in FAMILIES.items():
-        definition = load_definition(model)
-        document = json.dumps(to_document(definition))
-        for name, texts in sets.items():
-            ours, theirs = reference(definition), hf0(document)
-            assert all(ours(text) == theirs(text) for text in texts[:: len(texts) // 10])
-            base = cold(partial(hf0, document), texts)
-            others = (
-                cold(partial(reference, definition), texts),
-                tiktoken_seconds(definition, texts),
-                hf1_seconds(document, texts),
-            )
-            mine, *rest = (f"{base / seconds:.1f}x" if seconds else "" for seconds in others)
-            speed = f"{sum(len(text.encode()) for text in texts) / base / 1e6:.2f} MB/s"
-            target = "" if name == "fuzz" else "2x" if definition.byte_level else "1x"
-            print(f"| {' | '.join([family, name, speed, mine, target, *rest])} |", flush=True)
-
-
-def compare_sizes() -> None:
-    print("\n| Model | Input | Time for 10 times the input (target: 13x or less) |\n|---|---|---|")
-    letters = "".join(random.Random(0).choices("etaoinshr", k=1_000_000))
-    prose = "".join(inputs()["code"])
-    for family, model in FAMILIES.items():
-        definition = load_definition(model)
-        special = definition.tokens[min(definition.special_ids)]
-        shapes = {
-            "one long piece": (letters[:100_000], letters),
-            "many special tokens": (f"{special}a" * 10_000, f"{special}a" * 100_000),
-            "a corpus": (prose[:100_000], prose),
+def documents(family: str) -> Iterator[Row]:
+    definition = load_definition(models.locate(family))
+    document = json.dumps(to_document(definition))
+    for name, texts in inputs().items():
+        ours, theirs = reference(definition), hf0(document)
+        assert all(ours(text) == theirs(text) for text in texts[:: len(texts) // 10])
+        # Taking turns spreads a change in the machine's load over both.
+        makers = partial(hf0, document), partial(reference, definition)
+        turns = [[once(make, texts) for make in makers] for _ in range(RUNS)]
+        base, mine = map(min, zip(*turns, strict=True))
+        peers = {
+            "tiktoken": tiktoken_seconds(definition, texts),
+            "tokenizers 1.x": hf1_seconds(document, texts),
         }
-        for name, pair in shapes.items():
-            small, large = (cold(partial(reference, definition), [text]) for text in pair)
-            print(f"| {family} | {name} | {large / small:.1f}x ({large:.2f} s) |", flush=True)
+        yield Row(
+            f"Reference on {name} text, against tokenizers 0.23",
+            base / mine,
+            least=-inf if name == "fuzz" else 2 if definition.byte_level else 1,
+            beside=", ".join(f"{who} {base / took:.1f}x" for who, took in peers.items() if took),
+        )
 
 
-def compare_loading() -> None:
-    path = MODELS / "qwen2/vocab.gguf"
+def growth(family: str) -> Iterator[Row]:
+    letters = "".join(random.Random(0).choices("etaoinshr", k=500_000))
+    code = "".join(cut_up(source_code()))
+    definition = load_definition(models.locate(family))
+    special = definition.tokens[min(definition.special_ids)]
+    shapes = {"one long piece": letters, "special tokens": f"{special}a" * 100_000, "code": code}
+    for name, text in shapes.items():
+        pair, make = (text[: len(text) // 10], text), partial(reference, definition)
+        turns = [[once(make, [one]) for one in pair] for _ in range(RUNS)]
+        small, large = map(min, zip(*turns, strict=True))
+        yield Row(f"Reference's time for 10 times the input: {name}", large / small, most=13)
+
+
+def loading(family: str) -> Iterator[Row]:
+    path = models.locate(family)
     ours = cpu_seconds(lambda: Tokenizer(load_definition(path)).encode("Hello"))
     theirs = cpu_seconds(lambda: gguf.GGUFReader(path))
-    print(
-        f"\nQwen2 GGUF from path to first ids: {ours:.2f} s, {theirs / ours:.0f} times quicker "
-        f"than gguf.GGUFReader opens it in {theirs:.1f} s (target: 10 times)\n"
+    beside = f"{ours:.2f} s against {theirs:.1f} s"
+    yield Row(
+        "Path to first ids, against `GGUFReader` opening it", theirs / ours, 10, beside=beside
     )
-
-
-if __name__ == "__main__":
-    # Loading goes first, while nothing that it needs has been imported or compiled.
-    parts = {
-        "loading": compare_loading,
-        "documents": compare_on_documents,
-        "scaling": compare_sizes,
-    }
-    for name, part in parts.items():
-        if name in (sys.argv[1:] or parts):
-            part()

@@ -9,6 +9,8 @@ from tokspec.impl.errors import EncodeError, brief
 from tokspec.impl.models.merging import Merge
 from tokspec.spec import implements
 
+BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
+
 
 @dataclass(frozen=True)
 class Model(ABC):
@@ -32,5 +34,5 @@ class Model(ABC):
     @implements("BPE-5")
     def byte_tokens(self, text: str) -> list[str] | None:
         """Return `<0xNN>` tokens for `text`, or None if the vocabulary lacks one of them."""
-        tokens = [f"<0x{byte:02X}>" for byte in text.encode()]
-        return tokens if all(token in self.ids for token in tokens) else None
+        tokens = [BYTE_TOKENS[byte] for byte in text.encode()]
+        return tokens if all(map(self.ids.__contains__, tokens)) else None

@@ -1,6 +1,6 @@
 """The three kinds of BPE: by a merge list, by the ranks of tokens, and by their scores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
@@ -108,13 +108,16 @@ class ScoreBpe(Model):
     unused: frozenset[str] = field(default=frozenset(), repr=False)
 
     @cached_property
-    def _user_defined(self) -> Finder:
+    def finder(self) -> Finder:
         return Finder(self.user_defined)
 
     def encode(self, piece: str, merge: Merge) -> list[int]:
+        return self.ids_of(self._parts(piece, merge))
+
+    def ids_of(self, parts: Iterable[str]) -> list[int]:
         ids: list[int] = []
         after_unknown = False
-        for part in self._parts(piece, merge):
+        for part in parts:
             unknown = part not in self.scores or part in self.unused
             if not unknown:
                 ids.append(self.ids[part])
@@ -126,7 +129,7 @@ class ScoreBpe(Model):
         return ids
 
     def _parts(self, piece: str, merge: Merge) -> Iterator[str]:
-        for text, whole in self._user_defined.split(piece):
+        for text, whole in self.finder.split(piece):
             if whole:
                 yield text
             elif not self.unused:

@@ -13,7 +13,7 @@ from operator import add
 
 from tokspec.impl.models import merging_fast
 from tokspec.impl.models.base import Model
-from tokspec.impl.models.bpe import MergeBpe, RankBpe
+from tokspec.impl.models.bpe import MergeBpe, RankBpe, ScoreBpe
 from tokspec.impl.models.merging_fast import LONGEST_LIST
 from tokspec.impl.models.unigram import REBASE_BEYOND, Unigram
 
@@ -30,6 +30,8 @@ def encode_of(model: Model) -> Encode:
         return _by_merges(model, general)
     if type(model) is RankBpe:
         return _by_ranks(model.ids, general)
+    if type(model) is ScoreBpe and not model.unused:
+        return _by_scores(model, general)
     if type(model) is Unigram and model.unk in model.ids:
         return partial(_unigram, model)
     return general
@@ -82,6 +84,31 @@ def _by_ranks(ids: Mapping[str, int], general: Encode) -> Encode:
             return [*map(id_of, parts)]
         except KeyError:
             return general(piece)
+
+    return encode
+
+
+def _by_scores(model: ScoreBpe, general: Encode) -> Encode:
+    score, never, may_hold_user_defined = (
+        model.scores.get,
+        repeat(-inf),
+        model.finder.opening.search,
+    )
+
+    def encode(piece: str) -> list[int]:
+        if len(piece) > LONGEST_LIST or may_hold_user_defined(piece):
+            return general(piece)
+        parts = [*piece]
+        scores = [*map(score, map(add, piece, piece[1:]), never), -inf]
+        while (best := max(scores)) != -inf:
+            at = scores.index(best)
+            joined = parts[at] = parts[at] + parts.pop(at + 1)
+            if at:
+                scores[at - 1] = score(parts[at - 1] + joined, -inf)
+            del scores[at]
+            if at + 1 < len(parts):
+                scores[at] = score(joined + parts[at + 1], -inf)
+        return model.ids_of(parts)
 
     return encode
 

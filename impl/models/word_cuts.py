@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import chain, pairwise
 
-from tokspec.impl.models.base import Model
+from tokspec.impl.models.base import BYTE_TOKENS, Model
 from tokspec.impl.models.bpe import MergeBpe, Pair, ScoreBpe
 from tokspec.impl.stages.charsmap import MARKER
 
-_BYTE_TOKENS = frozenset(f"<0x{byte:02X}>" for byte in range(256))
+_BYTE_TOKENS = frozenset(BYTE_TOKENS)
 
 
 def words_of(model: Model) -> Callable[[str], list[str]] | None:
@@ -21,6 +21,11 @@ def words_of(model: Model) -> Callable[[str], list[str]] | None:
         vars(model)["_words"] = _pattern(model)  # kept for every encoder of this model
     pattern: re.Pattern[str] | None = vars(model)["_words"]
     return pattern.findall if pattern else None
+
+
+def forgo(model: Model) -> None:
+    """Leave the pieces of a short-lived model whole, to save the pass over its vocabulary."""
+    vars(model)["_words"] = None
 
 
 def _pattern(model: Model) -> re.Pattern[str] | None:

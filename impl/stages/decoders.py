@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from string import hexdigits
 from typing import ClassVar, Literal
 
 from tokspec.impl.stages import byte_table
@@ -16,7 +17,9 @@ from tokspec.spec import implements
 IllFormed = Literal["subpart", "byte", "run"]
 """What one U+FFFD stands for: a maximal ill-formed subpart, a bad byte, or any byte of the run."""
 
-_BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2}|\+[0-9A-Fa-f])>")
+_BYTE_TOKENS = {
+    f"<0x{high}{low}>": int(high + low, 16) for high in hexdigits + "+" for low in hexdigits
+}
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _CLEANUP = [
     *((" " + mark, mark) for mark in ".?!,"),
@@ -51,8 +54,7 @@ class Decoder(ABC):
 
 def byte_of(token: str) -> int | None:
     """Return the byte that a token such as `<0x0A>` stands for."""
-    found = _BYTE_TOKEN.fullmatch(token) if len(token) == 6 else None
-    return int(found[1], 16) if found and not isinstance(token, Verbatim) else None
+    return None if type(token) is Verbatim else _BYTE_TOKENS.get(token)
 
 
 @implements("DEC-4")

@@ -97,7 +97,9 @@ def code_points(part: Part) -> Iterator[Batch]:
     single, uniform = map(part.share, _sampled(part.profile == "deep"))
     if part.profile == "quick":
         single, uniform = single[part.seed % 5 :: 5], uniform[part.seed % 40 :: 40]
-    packed = [" x" + CONTEXTS[0].replace(SLOT, character) for character in uniform]
+    # Only a byte-level pattern needs the contraction to show a class.
+    ending = "'s" if part.traits.byte_level else ""
+    packed = [f" x{character}{ending}" for character in uniform]
     yield Batch(probes(part.traits, single), BOTH_WAYS)
     yield Batch(["".join(packed[at : at + _PACKED]) for at in range(0, len(packed), _PACKED)])
 

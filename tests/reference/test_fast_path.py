@@ -53,6 +53,20 @@ def test_the_fast_merges_agree_with_the_readable_one(rng, length):
         assert fast_models.encode_of(model)(piece) == [model.ids[part] for part in parts]
 
 
+@checks("BPE-2", "BPE-7", "BPE-8")
+@settings(max_examples=150)
+@given(SEEDS, st.text("ab", min_size=1, max_size=4), st.text("ab", max_size=3))
+def test_whole_passes_over_a_run_agree_with_the_readable_merge(rng, unit, odd):
+    piece = (unit * 200)[: LONGEST_LIST + rng.randrange(60)] + odd + unit * rng.randrange(9)
+    for model in bpe_of(rng, "ab"):
+        assert merging_fast.merge(list(piece), model) == merging.merge(list(piece), model)
+
+
+def test_no_pass_is_made_when_what_it_joins_would_be_joined_first():
+    model = MergeBpe({}, {("aa", "a"): 0, ("a", "a"): 1})
+    assert merging_fast.merge(["a"] * 300, model) == ["aaa"] * 100
+
+
 @checks("BPE-2", "BPE-8", "IN-2")
 @settings(max_examples=400)
 @given(SEEDS)

@@ -1,0 +1,52 @@
+"""Print every speed figure beside its target, each a ratio of CPU times within this run.
+
+    python benchmarks/speed.py [--only REGEX]
+
+It needs TOKSPEC_MODELS and the Hub; TOKSPEC_HF1_PYTHON adds tokenizers 1.x. Each part runs in a
+process of its own, so that it starts from cold caches.
+"""
+
+import argparse
+import os
+import re
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+os.environ |= {"TOKENIZERS_PARALLELISM": "false", "RAYON_NUM_THREADS": "1"}
+
+import check_speed
+import models
+import reference_speed
+
+PARTS = [
+    *((check_speed.check, family) for family in models.FAMILIES),
+    *((reference_speed.documents, family) for family in models.FAMILIES),
+    (reference_speed.loading, "Qwen2"),
+    *((reference_speed.growth, family) for family in models.FAMILIES),
+    (check_speed.corpus, ""),
+    (check_speed.start_up, ""),
+]
+
+
+def rows_of(part, family):
+    return list(part(family) if family else part())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a pattern for parts, such as 'check GPT-2'")
+    options = parser.parse_args()
+    print("| Model | What | Measured | Target | | Beside it |\n|---|---|---|---|---|---|")
+    short = 0
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for part, family in PARTS:
+            if re.search(options.only, f"{part.__name__} {family}"):
+                for row in pool.submit(rows_of, part, family).result():
+                    short += not row.is_met
+                    print(f"| {family} | {row} |", flush=True)
+    print(f"\n{short} rows fall short." if short else "\nEvery row meets its target.")
+    return int(bool(short))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

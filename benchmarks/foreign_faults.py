@@ -51,7 +51,8 @@ def grade(stages, findings):
 
 def measure(options, short):
     tally = Counter()
-    names = [name for name in PLANTS if PLANTS[name][0] == short and re.search(options.only, name)]
+    chosen = re.compile(options.only).search
+    names = [n for n, (model, _, port) in PLANTS.items() if model == short and chosen(port.label)]
     course = names and Course(Traits(read_model(models.locate(MODELS[short]))))
     document = names and to_document(course.traits.definition)
     for name in names:
@@ -69,7 +70,7 @@ def measure(options, short):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="")
+    parser.add_argument("--only", default="", help="a pattern for `module.fault`")
     parser.add_argument("--whole", action="store_true", help="go on after the first finding")
     parser.add_argument("--jobs", type=int, default=1, help="how many models to work on at once")
     options = parser.parse_args()

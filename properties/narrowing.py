@@ -8,6 +8,7 @@ from itertools import accumulate
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages.normalizers import Prepend
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.impl.unicode import forms, ucd
 from tokspec.oracles.engine import Engine, Failure
 from tokspec.oracles.variation import Stage, Variation
 from tokspec.properties.cases import Case, predict
@@ -99,9 +100,12 @@ class _Narrowing:
         return max(fitting, key=len, default="a").rjust(length)
 
     def normalize(self) -> Variation | None:
-        """Do the normalizer's work for the engine, and see whether that cures it."""
+        """See whether the text was respelled, or normalizing it beforehand cures the fault."""
         if not 0 < len(self.text) <= _LONG_RUN:
             return None
+        old, new = (self.traits.bytes_of_ids(ids).decode(errors="replace") for ids in self._answers)
+        if old != new and _folded(old) == _folded(new):
+            return in_stage("normalize", "IN-2", "the ids spell the text in another form or case")
         done, marker = self.text, self.traits.marker
         for step in self.traits.definition.normalizers:
             done = done if isinstance(step, Prepend) or not done else step.apply(done)
@@ -128,16 +132,28 @@ class _Narrowing:
             return None
         cuts, right, given = ({*accumulate(map(len, parts))} for parts in (pieces, ours, theirs))
         if not cuts <= given:
-            # Text that was cut in two before any stage ran is split afresh, which moves edges too.
-            places = range(1, len(self.text))
-            halved = (traits.ids(self.text[:at]) + traits.ids(self.text[at:]) for at in places)
             evidence = "a token reaches across the edge of a piece"
-            return None if self.actual in halved else in_stage("split", "SPLIT-1", evidence)
+            return None if self._is_cut_earlier() else in_stage("split", "SPLIT-1", evidence)
+        if len(pieces) > 1 and self._is_right_piece_by_piece(pieces) and not self._is_cut_earlier():
+            return in_stage("split", "SPLIT-1", "each piece is right when it is given alone")
         if len(self.text) <= _LONGEST_WORD and self._is_one_class():
             if all(self._is_uncut(data, at) for at in given - right):
                 evidence = "one piece is divided otherwise, at places where other tokens are whole"
                 return in_stage("model", traits.definition.model.clause, evidence)
         return None
+
+    def _is_right_piece_by_piece(self, pieces: list[bytes]) -> bool:
+        """The model sees one piece at a time, so a fault that takes two is not its own."""
+        texts = [piece.decode(errors="replace") for piece in pieces]
+        same = [id for text in texts for id in self.traits.ids(text)] == self.expected
+        return same and all(map(self._is_right_on, texts))
+
+    def _is_cut_earlier(self) -> bool:
+        """Say whether an earlier stage may have cut the text in two, which also moves edges."""
+        text, traits = self.text, self.traits
+        marked = any(token.content[:2] in text for token in traits.typical_added)
+        places = range(1, len(text)) if marked or len(text) > _LONGEST_WORD else ()
+        return any(traits.ids(text[:at]) + traits.ids(text[at:]) == self.actual for at in places)
 
     def _is_one_class(self) -> bool:
         """Say whether the text is a word in one case, inside which no pattern has cause to cut."""
@@ -155,6 +171,10 @@ class _Narrowing:
         texts = [text for token in holding for text in texts_for(traits, token)[:1]]
         answers = self.engine.ask(self.case.mode, texts) if texts else []
         return any(pair in traits.bytes_of_ids([id]) for ids in answers for id in id_list(ids))
+
+
+def _folded(text: str) -> str:
+    return forms.normalize("NFKD", text.casefold(), ucd.NEWEST)
 
 
 def _overflows(engine: Engine, case: Case, failure: Failure) -> bool:

@@ -37,6 +37,7 @@ class Port:
 def plant(model, stages, method="encode"):
     def register(function):
         port = type(function.__name__, (Port,), {method: function})
+        port.label = f"{function.__module__}.{function.__name__}"
         PLANTS[function.__name__] = model, stages.split(), port
         return function
 

@@ -12,7 +12,7 @@ from tokspec.impl.stages.steps import Step
 from tokspec.impl.unicode import ucd
 from tokspec.impl.unicode.charset import CharSet
 from tokspec.properties.faults import lengths, sets
-from tokspec.properties.faults.base import Evidence, Params, Shelf, each
+from tokspec.properties.faults.base import Evidence, Params, Shelf, each, id_list
 from tokspec.properties.faults.splitting import respelled
 from tokspec.properties.sweeps.base import spread
 from tokspec.properties.traits import STAND_INS, Traits, disguise
@@ -81,6 +81,8 @@ def _cut_places(evidence: Evidence) -> Iterator[Params]:
         category = ucd.category_of(character, ucd.PATTERN_VERSION)
         return [f"{ord(character):04X}", f"category {category}", f"category {category[0]}"]
 
+    if evidence.definition.unk_id in id_list(evidence.actual):
+        return  # how unknowns are fused looks like a cut, and says nothing of the pattern
     for left, right in dict.fromkeys(pairwise(evidence.text[:12])):
         if evidence.fits("extra-cut", like(left)[0], like(right)[0]):
             sides = (

@@ -1,7 +1,7 @@
 """Faults of the model stage outside the merge loop: bytes, unknowns, Unigram and WordPiece."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import compress, groupby
 
@@ -205,21 +205,28 @@ def unknown_dropped_after_merging(model: Model, piece: str, merge: Merge) -> lis
     return [id for run in runs for id in model.encode(run, merge)]
 
 
-@fault.piece(
+@dataclass(frozen=True)
+class _UnigramApart(Unigram):
+    def ids_of(self, path: list[str]) -> list[int]:
+        return [id for part in path for id in Unigram.ids_of(self, [part])]
+
+
+@dataclass(frozen=True)
+class _ScoreBpeApart(ScoreBpe):
+    def ids_of(self, parts: Iterable[str]) -> list[int]:
+        return [id for part in parts for id in ScoreBpe.ids_of(self, [part])]
+
+
+@fault.edit(
     "unknowns-not-fused",
     "UNIGRAM-2",
     "Each unknown character gets an unk of its own",
     "A run of unknown characters is one unk in Unigram, and in BPE with fuse_unk.",
     probes=_UNKNOWNS,
 )
-def unknowns_not_fused(model: Model, piece: str, merge: Merge) -> list[int]:
-    ids, unk = model.encode(piece, merge), model.ids.get(model.unk or "")
-    if unk not in ids or isinstance(core(model), WordPiece):
-        return ids
-    runs = (
-        len(list(run)) for known, run in groupby(piece, key=model.ids.__contains__) if not known
-    )
-    return [new for id in ids for new in [id] * (next(runs, 1) if id == unk else 1)]
+def unknowns_not_fused(definition: Definition) -> Definition:
+    kind = _UnigramApart if isinstance(core(definition.model), Unigram) else _ScoreBpeApart
+    return with_model(with_model(definition, fuse_unk=False), kind)
 
 
 def _longest_first(model: Model, piece: str) -> Iterator[str]:

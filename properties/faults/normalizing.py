@@ -291,6 +291,7 @@ _EXTRAS: dict[str, Callable[[str], str]] = {
     "squeezing runs of spaces": partial(re.compile("  +").sub, " "),
     "squeezing runs of spaces and tabs": partial(re.compile("[ \t]+").sub, " "),
     "squeezing runs of whitespace": partial(re.compile(r"\s+").sub, " "),
+    "squeezing and trimming spaces": lambda text: " ".join(filter(None, text.split(" "))),
     "squeezing and trimming whitespace": lambda text: " ".join(text.split()),
     "squeezing runs of line ends": partial(re.compile("\n\n+").sub, "\n"),
     "squeezing runs of blank lines": partial(re.compile("\n\n\n+").sub, "\n\n"),

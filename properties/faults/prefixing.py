@@ -14,6 +14,8 @@ from tokspec.properties.traits import Traits, space_marker
 
 fault = Shelf("normalize")
 
+_EACH_PIECE = "before each piece that has none"
+
 
 def probes(traits: Traits, *_: object) -> list[str]:
     return [*AT_ENDS[:60], "▁a", *list(added.probes(traits))[:150]]
@@ -66,14 +68,17 @@ def prefix_space_missing(definition: Definition) -> Definition:
     "SPLIT-5",
     "A space is put in front of the text",
     "Add a prefix space only if the model asks for one (add_prefix_space, add_dummy_prefix).",
-    variants=each("unless there is one", "always"),
+    variants=each("unless there is one", "always", _EACH_PIECE),
     probes=probes,
     detail="after each added token too; {0}",
 )
 def prefix_space_added(definition: Definition, when: str) -> Definition:
     space = definition.normalize("a b")[-2:-1]
-    step = Custom(lambda text: text if when != "always" and text[0] == space else space + text)
-    return replace(definition, normalizers=(*definition.normalizers, step))
+    step = Custom(lambda text: text if when != "always" and text[:1] == space else space + text)
+    # As a normalizer it would also change what normalized added tokens match.
+    steps = list(definition.splitters)
+    steps.insert(len(steps) - definition.byte_level if when == _EACH_PIECE else 0, step)
+    return replace(definition, splitters=tuple(steps))
 
 
 @fault.text(

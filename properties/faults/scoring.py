@@ -4,6 +4,7 @@ import struct
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import product
+from math import exp
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.models.base import Model
@@ -81,6 +82,7 @@ _GOALS: dict[str, Rescore] = {
     "the fewest tokens win, then the best sum": lambda token, score: score - 1000,
     "every token has one score": lambda token, score: -1.0,
     "every score is 0": lambda token, score: 0.0,
+    "probabilities are added, not their logarithms": lambda token, score: exp(min(score, 0)),
     "the signs are turned": lambda token, score: -score,
 }
 

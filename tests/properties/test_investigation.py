@@ -131,6 +131,17 @@ def test_a_division_that_a_pattern_could_have_made_is_not_put_on_the_model():
     assert cause_of(divided("();", "();"), "();") == {None}
 
 
+def test_ids_that_spell_another_form_of_the_text_are_the_normalizers_doing():
+    engine = Scripted(
+        TRAITS, lambda right, text, _: right("\u0958" if text == "\u0915\u093c" else text)
+    )
+    assert cause_of(engine, "\u0915\u093c") == {"unidentified-in-normalize"}
+
+
+def test_a_fault_that_takes_two_pieces_is_in_the_split():
+    assert cause_of(divided("1 the", ["1", " ", "the"]), "1 the") == {"unidentified-in-split"}
+
+
 def test_an_added_token_missed_deep_in_a_long_text_is_put_on_that_stage():
     def windowed(right, text, memory):
         at = text.find("<think>", 4090, 4103)

@@ -29,5 +29,6 @@ install:
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	@{ echo $(EXTRAS); cat pyproject.toml; find $(PACKAGES) -type f ! -name '*.pyc' | sort; } > $(VENV)/wanted
 	@cmp -s $(VENV)/wanted $(VENV)/installed || { \
+		echo "Installing tokspec into $(VENV)" && \
 		$(BIN)/python -m pip install -q -e '.[$(EXTRAS)]' --config-settings editable_mode=strict && \
 		cp $(VENV)/wanted $(VENV)/installed; }

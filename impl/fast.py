@@ -43,9 +43,8 @@ class FastEncoder:
             if token:
                 ids.append(token.id)
             else:
-                ids += self._stretch(
-                    text[start:end], not start and bool(self.scheme), parse_special
-                )
+                opens = start == 0 and self.scheme is not None
+                ids += self._stretch(text[start:end], opens, parse_special)
         return ids
 
     def _stretch(self, text: str, opens: bool, parse_special: bool) -> list[int]:

@@ -79,13 +79,14 @@ class Replayer:
             )
             return [one.failure == case.failure and not explains(self.twin, one) for one in cases]
 
-        if case.failure:
+        if case.failure or case.mode.op == "stream":  # half a character has no one right stream
             return [earlier], case
         # Without restarts a candidate may fail through the ones before it, so check the last.
         places = tuple(range(max(len(earlier[1]), len(case.input))))
         first, second = kept(shrink(places, fails, Effort(200_000)))
         small = replace(case, input=second[1])
-        again = small != case and not self.after([], small) and self.after([first], small)
+        changed = (first, small) != (earlier, case)
+        again = changed and not self.after([], small) and self.after([first], small)
         return ([first], again) if again else ([earlier], case)
 
     def _suspects(self, calls: Sequence[Asked]) -> Iterator[list[Question]]:

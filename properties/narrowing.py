@@ -136,7 +136,7 @@ class _Narrowing:
             return None if self._is_cut_earlier() else in_stage("split", "SPLIT-1", evidence)
         if len(pieces) > 1 and self._is_right_piece_by_piece(pieces) and not self._is_cut_earlier():
             return in_stage("split", "SPLIT-1", "each piece is right when it is given alone")
-        if len(self.text) <= _LONGEST_WORD and self._is_one_class():
+        if len(pieces) == 1 and len(self.text) <= _LONGEST_WORD and self._is_one_class():
             if all(self._is_uncut(data, at) for at in given - right):
                 evidence = "one piece is divided otherwise, at places where other tokens are whole"
                 return in_stage("model", traits.definition.model.clause, evidence)

@@ -25,7 +25,7 @@ def screen_of(cutter: Cutter) -> Callable[[str], object]:
     """Return a test that is false only of text from which `cutter` cuts nothing."""
     if type(cutter) is not Cutter:
         return bool
-    return cutter.finder.opening.search if cutter.tokens else ().__contains__
+    return cutter.finder.opening.search if cutter.tokens else lambda text: False
 
 
 def cut_of(cutter: Cutter) -> Callable[[str, bool], Iterable[_Cut]]:

@@ -65,7 +65,4 @@ def documents(part: Part) -> Iterator[Batch]:
         yield Batch(of(17_011), (ENCODE, PLAIN, WRAPPED, DECODE))
         yield Batch(of(70_001), (PLAIN_WRAPPED,))
     usual = {WORDS: 70_001, SPACED: 1_050_011}.get(style, 135_007)
-    longest = of(part.pick(35_023, usual, 1_100_009))
-    yield Batch(
-        longest, BOTH_WAYS if len(longest[0]) < 200_000 or part.profile == "deep" else (ENCODE,)
-    )
+    yield Batch(of(part.pick(35_023, usual, 1_100_009)), BOTH_WAYS)

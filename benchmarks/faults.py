@@ -56,6 +56,8 @@ def grade(fault, findings):
     named = {cause.id for cause in causes if not cause.id.startswith("unidentified")}
     if not findings:
         return MISSED
+    if any((finding.severity == "note") != fault.allowed for finding in findings):
+        return WRONG
     if named and fault.id not in named and len(findings) == 1:
         return EQUIVALENT  # the run went to its end, and one other fault predicted every answer
     if named - {fault.id} or any(cause.stage != fault.stage for cause in causes):

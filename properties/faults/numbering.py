@@ -147,7 +147,8 @@ def _permutations(evidence: Evidence) -> Iterator[Params]:
     traits = evidence.traits
     for right, given in _changed_ids(evidence):
         near = (id + step for id in (right, given) for step in range(-150, 151))
-        table = _learned(evidence, filter(traits.definition.tokens.__contains__, near))
+        known = filter(traits.definition.tokens.__contains__, near)
+        table = _learned(evidence, [*known, *spread(sorted(traits.added_ids), 300)])
         moved = {id: new for id, new in sorted(table.items()) if id != new}
         if len(moved) > 2 and moved.keys() == set(moved.values()):
             yield (tuple(moved.items()),)

@@ -99,7 +99,7 @@ Shelf("split").edit(
     "UNI-2",
     "Some recent characters are classed as in another Unicode version",
     _FIX,
-    plant=lambda traits: [("1C89-1C8A", "§")] if traits.byte_level else [],
+    plant=lambda traits: [("1C89-1C8A", "\u0378")] if traits.byte_level else [],
     guess=_some_classes,
     probes=sets.probes,
     detail=lambda name, like: f"{sets.describe(name)}: cut like {STAND_INS[like]}",

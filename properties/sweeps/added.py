@@ -81,6 +81,8 @@ def added_tokens(part: Part) -> Iterator[Batch]:
         texts += [
             content + gap + other for other in typical for gap in ("", " ", "\n", "a", "\n\n")
         ]
+    for content in part.share(typical[:2]):
+        texts += [content + gap + content for gap in _SIDES + _MORE_SIDES]
     first = contents[: part.pick(8, 32, 200)]
     texts += [one + other for one in part.share(first) for other in first]
     texts += part.share(list(overlaps(traits)))

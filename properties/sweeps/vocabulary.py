@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice, zip_longest
 
 from tokspec.impl.models.bpe import Pair
 from tokspec.impl.models.unigram import Unigram
@@ -17,6 +18,7 @@ _TAILS = (b"\xa0", b"\x80", b"\x90", b"\xb1")
 # Rare, so that they lengthen a piece without joining its last token.
 _PADS = ("\ua4d2", "\u2a33", "\u1680", "\ua621")
 _CLOSE_RANKS = 64
+_MOST_RIVALS = 250_000
 
 
 def completions(data: bytes) -> list[str]:
@@ -117,7 +119,7 @@ def _nearest(
 
 
 @lru_cache(maxsize=2)
-def straddlers(traits: Traits) -> list[str]:
+def _straddlers_by_token(traits: Traits) -> dict[str, list[str]]:
     """For Unigram: spell each token with a rival that begins inside it, or ends inside it.
 
     A token's own text shows a score that is too low. One that is too high shows only in a text
@@ -125,24 +127,44 @@ def straddlers(traits: Traits) -> list[str]:
     """
     model = traits.definition.model
     if not isinstance(model, Unigram):
-        return []
+        return {}
     inner = [t for t in model.scores if len(t) <= 9 and not t.startswith(traits.marker or " ")]
     inner.sort(key=len)  # the longest wins the entry, and its remainder is the costliest
     by_opening = {token[:n]: token[n:] for token in inner for n in range(1, min(len(token), 4))}
     by_ending = {token[-n:]: token[:-n] for token in inner for n in range(1, min(len(token), 4))}
-    ranked: list[tuple[int, str]] = []
+    by_token = {}
     for token in model.scores:
         sizes = range(1, min(len(token), 4))
         cuts = sorted(sizes, key=lambda n: token[:-n] not in model.scores)
         found = [token + by_opening[token[-n:]] for n in cuts if token[-n:] in by_opening]
         found[1:1] = [by_ending[token[:n]] + token for n in sizes if token[:n] in by_ending][:1]
-        ranked += enumerate(found)
-    return [text for _, text in sorted(ranked, key=lambda pair: pair[0])]
+        by_token[token] = found
+    return by_token
+
+
+@lru_cache(maxsize=2)
+def straddlers(traits: Traits) -> list[str]:
+    """Return the first of each token's, then the second of each, and so on."""
+    rows = zip_longest(*_straddlers_by_token(traits).values())
+    return [spelling for row in rows for spelling in row if spelling]
+
+
+def _defeats(part: Part) -> Iterator[str]:
+    """Yield, for each token that has one, a straddling text in which it loses."""
+    traits, by_token = part.traits, _straddlers_by_token(part.traits)
+    for token in part.share(list(by_token)):
+        id = traits.definition.model.ids[token]
+        texts = (text for one in by_token[token] for text in texts_for(traits, one)[:1])
+        yield from islice((text for text in texts if id not in traits.ids(text)), 1)
 
 
 def rival_merges(part: Part) -> Iterator[Batch]:
     traits = part.traits
-    spellings = part.share((rivals(traits) or straddlers(traits))[: part.pick(6000, 250_000, None)])
+    if part.profile == "standard" and len(straddlers(traits)) > _MOST_RIVALS:
+        yield Batch(distinct(_defeats(part)))
+        return
+    most = part.pick(6000, _MOST_RIVALS, None)
+    spellings = part.share((rivals(traits) or straddlers(traits))[:most])
     yield Batch(distinct(text for one in spellings for text in texts_for(traits, one)[:1]))
 
 

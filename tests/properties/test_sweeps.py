@@ -87,3 +87,29 @@ def test_the_space_marker_is_decoded_from_its_bytes():
     traits = builtin_traits("spm.json")
     spelled = tuple(traits.byte_ids[byte] for byte in "a▁b".encode())
     assert spelled in inputs(traits, "odd id sequences", "quick")
+
+
+def test_with_too_many_straddlers_each_token_gets_one_in_which_it_loses(monkeypatch):
+    traits = builtin_traits("unigram.json")
+    every = inputs(traits, "rival merges")
+    monkeypatch.setattr(vocabulary, "_MOST_RIVALS", 10)
+    chosen = inputs(traits, "rival merges")
+
+    def beaten(texts):
+        spelled = (("".join(traits.pieces(text)), traits.ids(text)) for text in texts)
+        ids = traits.definition.model.ids
+        return {
+            token
+            for piece, given in spelled
+            for token in (piece[:end] for end in range(3, len(piece)))
+            if token in ids and ids[token] not in given
+        }
+
+    assert 10 < len(chosen) < len(every)
+    assert len(beaten(chosen)) > 0.8 * len(beaten(every))
+
+
+def test_every_kind_of_whitespace_stands_alone_between_two_markers():
+    texts = set(inputs(builtin_traits("unigram.json"), "added tokens"))
+    marker = builtin_traits("unigram.json").typical_added[0].content
+    assert {marker + space + marker for space in ucd.WHITE_SPACE} <= texts

@@ -10,12 +10,13 @@ from pathlib import Path
 from tokspec.converting import outputs
 from tokspec.diffing import ideal
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
-from tokspec.diffing.hunting import Progress, no_progress
+from tokspec.diffing.hunting import no_progress
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
 from tokspec.impl.formats import companions, gguf_writer, json_writer, rank_file
 from tokspec.impl.formats.gguf_container import pack_file, unsharded
 from tokspec.impl.formats.loading import load_definition
+from tokspec.jobs import Progress
 from tokspec.oracles import for_tiktoken
 from tokspec.reports.records import Result
 

@@ -10,12 +10,13 @@ from typing import BinaryIO
 
 from tokspec.converting import corrections, outputs
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
-from tokspec.diffing.hunting import Progress, no_progress
+from tokspec.diffing.hunting import no_progress
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, UsageError
 from tokspec.impl.formats import companions, gguf_container, gguf_reader
 from tokspec.impl.formats.gguf_container import DEFAULT_ALIGNMENT, Metadata, Scanner, Value
 from tokspec.impl.formats.gguf_keys import Keys
+from tokspec.jobs import Progress
 from tokspec.reports.records import Result
 
 BUFFER_BYTES = 4 << 20

@@ -14,10 +14,11 @@ from tokspec.diffing.canonical import Canonical
 from tokspec.diffing.causes import KINDS
 from tokspec.diffing.describing import Values
 from tokspec.diffing.differences import Item, compare
-from tokspec.diffing.hunting import Hunt, Progress, Search, Witness, no_progress
+from tokspec.diffing.hunting import Hunt, Search, Witness, no_progress
 from tokspec.diffing.natives import Native, alike
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
+from tokspec.jobs import Progress
 from tokspec.loading import read_model
 from tokspec.oracles.engine import ENCODE, Failure
 from tokspec.reports.records import Cause, Finding, Result

@@ -13,14 +13,14 @@ from tokspec.corpus import INP_MARKER, Corpus
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.impl.formats.whole_files import replacing
-from tokspec.jobs import OTHER_FILE
+from tokspec.jobs import OTHER_FILE, Progress
 from tokspec.ledger import version
 from tokspec.oracles.engine import ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED, Engine, EngineError
 from tokspec.oracles.opening import default_oracles, open_engine
 from tokspec.properties.sweeps.base import Profile
 from tokspec.properties.traits import Traits
 from tokspec.vectors import choosing
-from tokspec.vectors.choosing import Cover, Progress, Shape
+from tokspec.vectors.choosing import Cover, Shape
 from tokspec.vectors.confirming import Notary, Vector
 
 SCHEMA = 1

@@ -161,7 +161,7 @@ def test_the_command_writes_its_views_and_exits_1(pair, tmp_path):
     arguments = ["diff", "m.gguf", "tokenizer.json", "--corpus", "corpus.txt", "--json", "r.json"]
     done = CliRunner().invoke(app, [str(tmp_path / a) if "." in a else a for a in arguments])
     assert done.exit_code == 1
-    assert "documents changed 1 of 1" in done.stdout
+    assert "documents changed 1 of 1" in " ".join(done.stdout.split())
     assert json.loads((tmp_path / "r.json").read_text())["comparison"] == "different"
 
 

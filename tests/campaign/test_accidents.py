@@ -29,6 +29,8 @@ from tokspec.campaign.clerk import LocalPool
 from tokspec.campaign.driver import Listener
 from tokspec.campaign.tasks import Lost, Opening, OutOfTime, Target, Task
 
+pytestmark = pytest.mark.slow  # these start processes
+
 FUZZ = ["fuzz", MODEL, "--subject", MOODY, "--store", "store", "--jobs", "1", "--seed", "1"]
 
 

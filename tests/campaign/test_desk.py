@@ -27,6 +27,8 @@ from tokspec.properties.leads import Lead
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import Batch
 
+pytestmark = pytest.mark.slow  # these start processes
+
 ITSELF = Target(MODEL, (f"model:{MODEL}",))
 
 

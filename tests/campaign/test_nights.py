@@ -13,6 +13,8 @@ from tokspec.campaign.tasks import Target
 from tokspec.loading import read_model
 from tokspec.properties import investigation
 
+pytestmark = pytest.mark.slow  # these start processes
+
 NOTHING = [["plain words"]]
 
 

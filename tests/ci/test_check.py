@@ -10,6 +10,8 @@ import pytest
 from support.commands import PORT
 from tokspec import corpora
 
+pytestmark = pytest.mark.slow  # these start processes
+
 CHECK = ("check", "tokenizer.json", "--subject", PORT)
 
 

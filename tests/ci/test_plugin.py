@@ -15,6 +15,8 @@ from support.commands import PORT, make_project, shorten, slow
 from tokspec.baseline import Baseline
 from tokspec.reports import storage
 
+pytestmark = pytest.mark.slow  # these start processes
+
 HEAD = """
 import tokspec
 from tokspec.oracles.variation import Wrapper

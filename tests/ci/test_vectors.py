@@ -83,6 +83,7 @@ def test_the_cases_catch_every_fault_that_a_short_text_shows(exported, name):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_no_port_that_the_spec_allows_fails_a_case(exported, name):
     traits, _, cases = exported(model_named(name))
     allowed = [skew.unicode_version(version) for version in ucd.VERSIONS]

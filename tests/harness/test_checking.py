@@ -10,6 +10,8 @@ from tokspec import checking, corpora
 from tokspec.properties import sweeps
 from tokspec.workers import Crew
 
+pytestmark = pytest.mark.slow  # these start processes
+
 FEW = {*sweeps.SWEEPS, "growth"} - {"everyday text", "added tokens", "mixtures", "hazards"}
 
 
@@ -23,7 +25,6 @@ def brief(model, subjects=(), oracles=(), **options):
 
 
 @pytest.mark.parametrize("name", corpora.BUILTINS)
-@pytest.mark.slow
 def test_the_oracles_agree_with_the_reference_on_a_builtin(name):
     result = brief(f"builtin:{name}")
     assert (result.verdict, faults(result)) == ("pass", [])
@@ -57,7 +58,6 @@ def test_a_builtin_gguf_and_its_json_are_equivalent(stem):
 
 
 @checks("PROP-4")
-@pytest.mark.slow
 def test_a_token_lost_in_conversion_breaks_equivalence(tmp_path):
     document = json.loads(corpora.builtin("bytes.json").read_bytes())
     for token in document["added_tokens"]:
@@ -67,7 +67,6 @@ def test_a_token_lost_in_conversion_breaks_equivalence(tmp_path):
     assert {(finding.property, finding.text) for finding in found} == {("equivalence", "<think>")}
 
 
-@pytest.mark.slow
 def test_two_processes_find_what_one_does_and_leave_no_child():
     subject = f"py:{ROOT / 'examples/python/naive_port.py'}:Port"
     one, two = (brief("builtin:bytes.json", [subject], jobs=jobs) for jobs in (1, 2))

@@ -44,6 +44,7 @@ def test_the_method_page_lists_the_sweeps_in_order():
     assert re.findall(r"(?m)^\| ([a-z ]+) \|", table) == list(SWEEPS)
 
 
+@pytest.mark.slow
 def test_the_api_example_runs():
     subprocess.run([sys.executable, "-c", blocks("docs/api.md", "python")[0]], check=True)
 

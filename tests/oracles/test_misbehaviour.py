@@ -16,6 +16,8 @@ from tokspec.oracles import allowance, session
 from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, STREAM, EngineError, Failure
 from tokspec.oracles.opening import open_engine
 
+pytestmark = pytest.mark.slow  # these start processes
+
 INNOCENT = [f"text {n} é" for n in range(40)]
 
 

@@ -6,6 +6,9 @@ import resource
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 import models
@@ -20,7 +23,8 @@ from tokspec.impl.formats.json_writer import to_document
 from tokspec.oracles.engine import ENCODE
 from tokspec.properties import sweeps
 
-EXAMPLES = 2000
+EXAMPLES = 1000
+SECONDS_PER_TURN = 3
 HEAVY = "hypothesis tokenizers tiktoken sentencepiece regex jinja2 huggingface_hub numpy requests"
 
 
@@ -37,17 +41,17 @@ def timed(function, *arguments, **options):
     return function(*arguments, **options), cpu() - started
 
 
-def plain_hypothesis(model):
-    """Return the cases a second of the differential test that one would write first."""
+@cache
+def _plain_test(model):
+    """Return the differential test that one would write first."""
     # Imported here, so that `check` has to import them for itself.
-    from hypothesis import HealthCheck, given, seed, settings
+    from hypothesis import HealthCheck, given, settings
     from hypothesis import strategies as st
     from tokenizers import Tokenizer
 
     ours = tokspec.load(model)
     theirs = Tokenizer.from_str(json.dumps(to_document(ours.definition)))
 
-    @seed(0)
     @settings(
         max_examples=EXAMPLES, database=None, deadline=None, suppress_health_check=list(HealthCheck)
     )
@@ -56,7 +60,31 @@ def plain_hypothesis(model):
         ours.encode(text) == theirs.encode(text, add_special_tokens=False).ids  # noqa: B015
 
     test()  # the first run builds Hypothesis's tables
-    return EXAMPLES / timed(test)[1]
+    return test
+
+
+def _plain_seconds(model):
+    return timed(_plain_test(model))[1]
+
+
+def side_by_side(model):
+    """Return `check`'s result, its seconds, and the cases a second of the plain test.
+
+    A machine's speed drifts, so `check` pauses now and then while another process runs that test.
+    """
+    with ProcessPoolExecutor(1, get_context("spawn")) as peer:
+        peer.submit(_plain_seconds, model).result()
+        turns, paused = [], []
+
+        def take_turn(label, done, total):
+            if cpu() - started - sum(paused) > SECONDS_PER_TURN * len(turns):
+                seconds, pause = timed(lambda: peer.submit(_plain_seconds, model).result())
+                turns.append(seconds)
+                paused.append(pause)
+
+        started = cpu()
+        result = tokspec.check(model, subjects=["hf"], progress=take_turn)
+        return result, cpu() - started - sum(paused), EXAMPLES * len(turns) / sum(turns)
 
 
 @collecting_rarely()
@@ -77,8 +105,10 @@ def alone(model):
 def _answer(reference, engine, batch):
     texts = isinstance(batch.inputs[0], str)
     ids = [reference.encode(text) for text in batch.inputs] if texts else batch.inputs
+    if any(mode.op != "encode" for mode in batch.modes):
+        ids = [*map(tuple, ids)] if batch.repeat else [*dict.fromkeys(map(tuple, ids))]
     for mode in batch.modes:
-        engine.ask(mode, batch.inputs if mode.op == "encode" else list(map(tuple, ids)))
+        engine.ask(mode, batch.inputs if mode.op == "encode" else ids)
         if mode.op != "encode":
             [reference.decode(one, mode.skip_special) for one in ids]
         elif mode != ENCODE:
@@ -97,10 +127,10 @@ def corpus_seconds(lines):
 
 def check(family):
     model = models.locate(family)
-    result, seconds = timed(tokspec.check, model, subjects=["hf"])
+    result, seconds, peer = side_by_side(model)
     assert result.verdict == "pass", result.findings
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    rate, peer = result.cases / seconds, plain_hypothesis(model)
+    rate = result.cases / seconds
     rates = f"{result.cases:,} cases in {seconds:.0f} s; `st.text()` does {peer:,.0f} a second"
     yield Row("Cases a second, against a Hypothesis test", rate / peer, least=15, beside=rates)
     yield Row("Time, against the reference and engine alone", seconds / alone(model), most=1.4)

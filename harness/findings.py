@@ -36,9 +36,10 @@ def _expected(traits: Traits, case: Case) -> Answer:
     if mode.op == "stream":
         mode = Mode("decode", skip_special=mode.skip_special)
     expected = answer(traits.reference, mode, input)
-    if isinstance(input, str) and len(input) <= _READABLE_UP_TO and isinstance(expected, list):
-        readable = reference.encode(traits.definition, input, **mode.options)  # type: ignore[arg-type]
-        assert readable == expected, f"the reference's fast path is wrong on {input!r}"
+    if len(input) <= _READABLE_UP_TO and not isinstance(expected, Failure):
+        readable = reference.encode if isinstance(input, str) else reference.decode
+        confirmed = readable(traits.definition, input, **mode.options)  # type: ignore[arg-type]
+        assert confirmed == expected, f"the reference's fast path is wrong on {input!r}"
     return expected
 
 

@@ -5,19 +5,16 @@ ids depend on nothing but the piece (IN-2), which is what makes remembering them
 """
 
 from codecs import charmap_decode
-from collections.abc import Callable
-from functools import reduce
-from operator import iadd
 
-from tokspec.impl import reference
+from tokspec.impl import memo, reference
 from tokspec.impl.definition import Definition
-from tokspec.impl.memo import TextMemo
 from tokspec.impl.models import fast_models, word_cuts
 from tokspec.impl.models.fast_models import Encode
-from tokspec.impl.stages import byte_table, fast_steps
+from tokspec.impl.patterns.tame import Cut
+from tokspec.impl.stages import byte_table, fast_normalizers, fast_steps
 from tokspec.impl.stages.normalizers import SpellBytes
-from tokspec.impl.stages.splitters import Cutting, MarkWords, Metaspace
-from tokspec.impl.stages.steps import Piece
+from tokspec.impl.stages.splitters import Cutting, MarkWords, Metaspace, Split
+from tokspec.impl.stages.steps import Piece, Step
 
 
 class FastEncoder:
@@ -27,35 +24,35 @@ class FastEncoder:
         self.may_hold_added, self.may_hold_normalized = map(
             fast_steps.screen_of, definition.cutters
         )
-        self.rewrites = [fast_steps.apply_of(step) for step in definition.normalizers]
+        self.rewrites = [fast_normalizers.apply_of(step) for step in definition.normalizers]
+        self.normalize = fast_normalizers.chain_of(definition.normalizers)
         self.scheme = reference.start_scheme(definition)
         self.from_step = _encoders(definition)
         watching = (isinstance(step, Metaspace | MarkWords) for step in definition.splitters)
         self.lead_matters_until = max((n + 1 for n, yes in enumerate(watching) if yes), default=0)
 
-    def encode(self, text: str, *, parse_special: bool) -> list[int]:
+    def encode(self, text: str, parse_special: bool) -> list[int]:
         if type(text) is not str or not text.isascii():
             reference.require_text(text)
-        if not self.may_hold_added(text):
-            return self._stretch(text, self.scheme is not None, parse_special)
+        if not (self.may_hold_added and self.may_hold_added(text)):
+            return self._stretch(text, True, parse_special) if text else []
         ids: list[int] = []
         for start, end, token in self.raw(text, parse_special):
             if token:
                 ids.append(token.id)
-            else:
-                opens = start == 0 and self.scheme is not None
-                ids += self._stretch(text[start:end], opens, parse_special)
+            elif start < end:
+                ids += self._stretch(text[start:end], start == 0, parse_special)
         return ids
 
-    def _stretch(self, text: str, opens: bool, parse_special: bool) -> list[int]:
-        """Return a new list of the ids of text between added tokens."""
-        if opens:
+    def _stretch(self, text: str, first: bool, parse_special: bool) -> list[int]:
+        """Return the ids of text between added tokens, which is not empty."""
+        if first and self.scheme:
             return self._opening(text, parse_special)
-        for rewrite in self.rewrites:
-            text = text and rewrite(text)
-        if self.may_hold_normalized(text):
+        if self.normalize and not (text := self.normalize(text)):
+            return []
+        if self.may_hold_normalized and self.may_hold_normalized(text):
             return self._normalized(text, 0, parse_special)
-        return self.from_step[0](text)[:] if text else []
+        return self.from_step[0](text)
 
     def _opening(self, text: str, parse_special: bool) -> list[int]:
         """Encode the text before the first added token, which a marker may treat apart."""
@@ -79,33 +76,60 @@ class FastEncoder:
         if not piece.lead or at >= self.lead_matters_until:
             return self.from_step[at](piece.text)
         pieces = self.definition.splitters[at].pieces(piece)
-        return reduce(iadd, (self._piece(inner, at + 1) for inner in pieces), [])
+        return [id for inner in pieces for id in self._piece(inner, at + 1)]
 
 
 def _encoders(definition: Definition) -> list[Encode]:
-    """Return, for each step and for the model, a function from a piece there to its ids.
-
-    Callers do not change the lists that these return, as they may be the remembered ones.
-    """
+    """Return, for each step and for the model, a function from a piece there to a new list."""
     steps = definition.splitters
     encode = fast_models.encode_of(definition.model)
-    cuts = [at for at, step in enumerate(steps) if isinstance(step, Cutting)]
     if not definition.byte_level and (words := word_cuts.words_of(definition.model)):
-        encode = _each(words, TextMemo(encode).__getitem__)
+        encode = _each_remembered(words, encode)
+    # Pieces are remembered after the first cut, and after the last if it is a real division.
+    cuts = [at for at, step in enumerate(steps) if isinstance(step, Cutting)]
+    remembered = cuts[:1] + [at for at in cuts[-1:] if not _cuts_at_marker(steps[at])]
     encoders = [encode]
     for at, step in reversed(list(enumerate(steps))):
-        if at in cuts[:1] + cuts[-1:]:
-            encode = TextMemo(encode).__getitem__
         if type(step) is SpellBytes:
             encode = _spelled(encode)
         else:
-            encode = _each(fast_steps.texts_of(step), encode)
+            each = _each_remembered if at in remembered else _each
+            encode = each(fast_steps.texts_of(step), encode)
         encoders.append(encode)
     return encoders[::-1]
 
 
-def _each(cut: Callable[[str], list[str]], encode: Encode) -> Encode:
-    return lambda text: reduce(iadd, map(encode, cut(text)), [])
+def _cuts_at_marker(step: Step) -> bool:
+    return isinstance(step, Split) and step.pattern.literal is not None
+
+
+def _each(cut: Cut, encode: Encode) -> Encode:
+    def each(text: str) -> list[int]:
+        ids: list[int] = []
+        for piece in cut(text):
+            ids += encode(piece)
+        return ids
+
+    return each
+
+
+def _each_remembered(cut: Cut, encode: Encode) -> Encode:
+    """`_each` with a `memo.TextMemo` written into the loop, where a miss costs half as much."""
+    known: dict[str, list[int]] = {}
+
+    def each(text: str) -> list[int]:
+        ids: list[int] = []
+        for piece in cut(text):
+            if (found := known.get(piece)) is None:
+                found = encode(piece)
+                if len(piece) <= memo.LONGEST_KEY:
+                    if len(known) >= memo.MOST_ENTRIES:
+                        known.clear()
+                    known[piece] = found
+            ids += found
+        return ids
+
+    return each
 
 
 def _spelled(encode: Encode) -> Encode:

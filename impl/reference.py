@@ -122,12 +122,17 @@ def decode_tokens(definition: Definition, tokens: list[str]) -> str:
     return "".join(tokens)
 
 
+def skipped_ids(definition: Definition) -> frozenset[int]:
+    """Return the ids that `skip_special` keeps from the decoder."""
+    # SentencePiece's decoder drops control tokens itself, and each still ends a run of bytes.
+    drops_them = definition.decoders and isinstance(definition.decoders[0], SentencePieceDecoder)
+    return frozenset() if drops_them else definition.skippable
+
+
 def surfaces(definition: Definition, ids: Iterable[int], *, skip_special: bool) -> list[str]:
     """Return the token texts that the decoder starts from."""
     added, tokens, silent = definition.added_surfaces, definition.tokens, definition.silent
-    # SentencePiece's decoder drops control tokens itself, and each still ends a run of bytes.
-    drops_them = definition.decoders and isinstance(definition.decoders[0], SentencePieceDecoder)
-    skipped = definition.skippable if skip_special and not drops_them else ()
+    skipped = skipped_ids(definition) if skip_special else ()
     try:
         return [
             added[id] if id in added else tokens[id]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from tokspec.impl import reference
 from tokspec.impl.definition import Definition
 from tokspec.impl.fast import FastEncoder
+from tokspec.impl.fast_decoding import FastDecoder
 from tokspec.impl.streaming import DecodeStream
 
 
@@ -19,18 +19,22 @@ class Tokenizer:
     def _fast(self) -> FastEncoder:
         return FastEncoder(self.definition)
 
+    @cached_property
+    def _fast_decoder(self) -> FastDecoder:
+        return FastDecoder(self.definition)
+
     def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
         """Return the ids of `text`.
 
         With `parse_special` off, control tokens are ordinary text; user-defined tokens stay
         whole. With `add_special` on, the template's prefix and suffix are added.
         """
-        ids = self._fast.encode(text, parse_special=parse_special)
+        ids = self._fast.encode(text, parse_special)
         return self.definition.template.apply(ids) if add_special else ids
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         """Return the text of `ids`, without control tokens if `skip_special` is on."""
-        return reference.decode(self.definition, ids, skip_special=skip_special)
+        return self._fast_decoder.decode(ids, skip_special)
 
     def decode_stream(self, skip_special: bool = False) -> DecodeStream:
         """Return a decoder that takes one id at a time."""

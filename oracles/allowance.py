@@ -26,11 +26,11 @@ def default_memory_bytes() -> int:
     return min(limits) // 2
 
 
-def family(pid: int) -> list[psutil.Process]:
+def family(pid: int, *, descendants: bool = True) -> list[psutil.Process]:
     """Return a process and all that descend from it."""
     try:
         process = psutil.Process(pid)
-        return [process, *process.children(recursive=True)]
+        return [process, *(process.children(recursive=True) if descendants else ())]
     except psutil.Error:
         return []
 
@@ -53,8 +53,9 @@ class Allowance:
             return None
         # A long gap means that we were not running either: a suspended job or a sleeping laptop.
         passed, self._looked = min(now - self._looked, 5 * TICK_SECONDS), now
-        if self._ticks % 10 == 0:  # finding descendants reads the whole process table
-            self._family = family(pid)
+        # Finding descendants reads the whole process table, and most requests end before it is due.
+        if not self._ticks or self._ticks % 10 == 2:
+            self._family = family(pid, descendants=bool(self._ticks))
         self._ticks += 1
         cpu_seconds, runnable, memory_bytes = self._usage()
         worked = 0.0 if self._cpu_seconds is None else cpu_seconds - self._cpu_seconds

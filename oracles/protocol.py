@@ -22,7 +22,7 @@ class Misshapen(Broken):
 
 
 def line_of(message: Mapping[str, object]) -> bytes:
-    return json.dumps(message).encode("ascii") + b"\n"
+    return json.dumps(message, check_circular=False).encode("ascii") + b"\n"
 
 
 def request(mode: Mode, inputs: Sequence[Input]) -> bytes:
@@ -106,6 +106,8 @@ def answers(reply: Mapping[str, Any], mode: Mode, inputs: Sequence[Input]) -> li
     if mode.op == "encode" and set(map(type, items)) <= {list}:
         if set(map(type, chain.from_iterable(items))) <= {int}:
             return items
+    if mode.op == "decode" and set(map(type, items)) <= {str} and not _wrong_text("".join(items)):
+        return items
     return [_checked(item, mode, input) for item, input in zip(items, inputs, strict=True)]
 
 

@@ -4,6 +4,8 @@ from array import array
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, count
+from typing import NamedTuple
 from zlib import crc32
 
 from tokspec.impl.errors import EncodeError
@@ -87,28 +89,29 @@ class Comparer:
     def _batch(self, report: Report, batch: Batch, limits: Mapping[str, Limits]) -> None:
         texts = isinstance(batch.inputs[0], str)
         encoded = self._expected(ENCODE, batch.inputs) if texts else []
-        ids = (
-            [tuple(a) if isinstance(a, list) else () for a in encoded]
-            if len(batch.modes) > 1
-            else []
-        )
-        compared: set[int] = set()
+        every = range(len(batch.inputs))
+        to_encode = to_decode = _Posed(every, batch.inputs)
+        if texts and any(mode.op != "encode" for mode in batch.modes):
+            to_decode = _ids_of(encoded, again=batch.repeat)
+        compared: list[Sequence[int]] = []
         guilty: dict[str, set[int]] = {name: set() for name in self.engines}
         for mode in batch.modes:
             able = [name for name, e in self.engines.items() if mode.needs <= e.info.can]
             if not able:
                 continue
-            inputs: Sequence[Input] = ids if texts and mode.op != "encode" else batch.inputs  # type: ignore[assignment]
+            posed = to_encode if mode.op == "encode" else to_decode
+            inputs = posed.inputs
             expected = encoded if mode == ENCODE else self._expected(mode, inputs)
             self._remember(mode, inputs)
-            places: set[int] = set()
-            for name in able:
-                asking = _Asking(
-                    self.engines[name], report.engines[name], report.source, guilty[name]
+            places = _union(
+                _Asking(self.engines[name], report.engines[name], report.source, guilty[name]).run(
+                    mode, posed, expected, limits.get(name)
                 )
-                places.update(asking.run(mode, inputs, expected, limits.get(name)))
+                for name in able
+            )
             if len(places) < len(inputs):
-                inputs, expected = ([s[at] for at in sorted(places)] for s in (inputs, expected))  # type: ignore[assignment]
+                kept = [*map(set(places).__contains__, posed.places)]
+                inputs, expected = [*compress(inputs, kept)], [*compress(expected, kept)]
             report.reach.observe(
                 self.traits,
                 mode,
@@ -117,9 +120,12 @@ class Comparer:
                 merged=batch.merged,
                 missing=self._missing_clauses,
             )
-            compared |= places
+            compared.append(places)
         if not batch.repeat:
-            report.inputs.extend(_checksum(batch.inputs[at]) for at in compared)
+            counted = map(
+                batch.inputs.__getitem__, every if every in compared else _union(compared)
+            )
+            report.inputs.extend(_checksums(counted, texts=texts))
         if batch.modes == EVERY_MODE:
             short = [text for text in batch.inputs if isinstance(text, str) and len(text) <= 200]
             report.remarks.observe(self.traits, spread(short, _REMARKED_PER_BATCH))
@@ -144,8 +150,32 @@ class Comparer:
             self._remembered -= self._calls.popleft()[0]
 
 
-def _checksum(input: Input) -> int:
-    return crc32(input.encode()) if isinstance(input, str) else hash(input) & 0xFFFFFFFF
+class _Posed(NamedTuple):
+    """What is asked of a batch in some mode."""
+
+    places: Sequence[int]
+    """Where in the batch each of `inputs` comes from."""
+    inputs: Sequence[Input]
+
+
+def _ids_of(encoded: list[Answer], *, again: bool) -> _Posed:
+    """Texts often share their ids, which are decoded once unless the point is to ask `again`."""
+    ids: list[Input] = [tuple(one) if isinstance(one, list) else () for one in encoded]  # type: ignore[arg-type]
+    if again:
+        return _Posed(range(len(ids)), ids)
+    places = dict(zip(ids, count()))
+    return _Posed([*places.values()], [*places])
+
+
+def _union(parts: Iterable[Sequence[int]]) -> Sequence[int]:
+    first, *others = *parts, ()
+    return first if all(one in ((), first) for one in others) else sorted({*first}.union(*others))
+
+
+def _checksums(inputs: Iterable[Input], *, texts: bool) -> Iterable[int]:
+    if texts:
+        return map(crc32, map(str.encode, inputs))  # type: ignore[arg-type]
+    return (hash(ids) & 0xFFFFFFFF for ids in inputs)
 
 
 @dataclass
@@ -159,21 +189,23 @@ class _Asking:
     """The places of inputs that stopped the engine in an earlier mode."""
 
     def run(
-        self, mode: Mode, inputs: Sequence[Input], expected: list[Answer], limits: Limits | None
+        self, mode: Mode, posed: _Posed, expected: list[Answer], limits: Limits | None
     ) -> Sequence[int]:
         """Return the places of the inputs that were compared."""
-        places: Sequence[int] = range(len(inputs))
+        places, inputs = posed
         counts = self.report.counts
         if limits and any(one.needs <= mode.needs for one in limits.barred):
             counts["untried"] += len(inputs)
             return ()
         if self.guilty or (limits and limits != Limits()):
             allow = (limits or Limits()).allow
-            places = [
-                at for at in places if at not in self.guilty and allow(self.source, inputs[at])
+            kept = [
+                at not in self.guilty and allow(self.source, input)
+                for at, input in zip(places, inputs, strict=True)
             ]
-            counts["untried"] += len(inputs) - len(places)
-            inputs, expected = [inputs[at] for at in places], [expected[at] for at in places]
+            counts["untried"] += kept.count(False)
+            places, inputs = [*compress(places, kept)], [*compress(inputs, kept)]
+            expected = [*compress(expected, kept)]
         answers = self.engine.ask(mode, inputs) if inputs else []
         seen = [plain(mode, given) for given in answers] if mode.op == "stream" else answers
         if seen == expected and Failure not in map(type, expected):

@@ -9,11 +9,13 @@ from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.splitters import Split
+from tokspec.impl.unicode.charset import ASCII
 from tokspec.oracles.engine import Answer, Input, Mode
 from tokspec.properties.tracing import trace
 from tokspec.properties.traits import Traits
 
 _TRACED_PER_BATCH = 40
+_ASCII = "".join(ASCII)
 _FLAG_CLAUSES = {
     "lstrip": "ADD-4",
     "rstrip": "ADD-4",
@@ -78,6 +80,12 @@ def exercised(traits: Traits, mode: Mode, input: Input) -> set[str]:
     return found.union({"IN-2"}, *map(_token_clauses, present))
 
 
+def _characters(text: str) -> set[str]:
+    """Return `set(text)`, without a step for each character of the ASCII that most of it is."""
+    others = text.encode().translate(None, _ASCII.encode()).decode()
+    return {*filter(text.__contains__, _ASCII), *others}
+
+
 @dataclass
 class Reach:
     clauses: set[str] = field(default_factory=set)
@@ -101,7 +109,7 @@ class Reach:
             ids: set[int] = set(chain.from_iterable(answers))  # type: ignore[arg-type]
             self.ids |= ids
             self.merged_ids |= ids if merged or not traits.looks_up_pieces else set()
-            self.characters.update("".join(inputs))  # type: ignore[arg-type]
+            self.characters |= _characters("".join(inputs))  # type: ignore[arg-type]
         for input in inputs[:: len(inputs) // _TRACED_PER_BATCH + 1]:
             if missing and len(input) <= 150:
                 found = exercised(traits, mode, input) & missing

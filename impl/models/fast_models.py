@@ -11,13 +11,17 @@ from itertools import pairwise, repeat
 from math import inf
 from operator import add
 
-from tokspec.impl.models import merging_fast
-from tokspec.impl.models.base import Model
+from tokspec.impl.memo import Memo, TextMemo
+from tokspec.impl.models import merging_by_id, merging_fast, tables
+from tokspec.impl.models.base import BYTE_TOKENS, Model
 from tokspec.impl.models.bpe import MergeBpe, RankBpe, ScoreBpe
 from tokspec.impl.models.merging_fast import LONGEST_LIST
 from tokspec.impl.models.unigram import REBASE_BEYOND, Unigram
+from tokspec.impl.models.words import WordPiece
 
 Encode = Callable[[str], list[int]]
+
+_FOREIGN = 0xD800  # a surrogate, which no token holds
 
 
 def encode_of(model: Model) -> Encode:
@@ -27,14 +31,46 @@ def encode_of(model: Model) -> Encode:
         return model.encode(piece, merging_fast.merge)
 
     if type(model) is MergeBpe and not model.prefix and not model.suffix:
-        return _by_merges(model, general)
+        merge = merging_by_id.merge_of(model)
+        return _by_ids(model, merge, general) if merge else _by_merges(model, general)
     if type(model) is RankBpe:
         return _by_ranks(model.ids, general)
     if type(model) is ScoreBpe and not model.unused:
         return _by_scores(model, general)
     if type(model) is Unigram and model.unk in model.ids:
-        return partial(_unigram, model)
+        return _by_unigram(model)
+    if type(model) is WordPiece and model.unk in model.ids:
+        return _by_longest_match(model)
     return general
+
+
+def _by_ids(model: MergeBpe, merge: Callable[[list[int]], list[int]], general: Encode) -> Encode:
+    ids, id_of, whole = model.ids, model.ids.__getitem__, model.ignore_merges
+    byte_ids = [ids[token] for token in BYTE_TOKENS if model.byte_fallback and token in ids]
+
+    def with_unknown(piece: str) -> list[int]:
+        if len(byte_ids) < len(BYTE_TOKENS):
+            return [*map(id_of, model.symbols(piece))]
+        parts: list[int] = []
+        for character in piece:
+            if character in ids:
+                parts.append(ids[character])
+            else:
+                parts += map(byte_ids.__getitem__, character.encode())
+        return parts
+
+    def encode(piece: str) -> list[int]:
+        if whole and piece in ids:
+            return [ids[piece]]
+        if len(piece) > LONGEST_LIST:
+            return general(piece)
+        try:
+            parts = [*map(id_of, piece)]
+        except KeyError:
+            parts = with_unknown(piece)
+        return merge(parts) if len(parts) > 1 else parts
+
+    return encode
 
 
 def _by_merges(model: MergeBpe, general: Encode) -> Encode:
@@ -109,6 +145,41 @@ def _by_scores(model: ScoreBpe, general: Encode) -> Encode:
             if at + 1 < len(parts):
                 scores[at] = score(joined + parts[at + 1], -inf)
         return model.ids_of(parts)
+
+    return encode
+
+
+def _by_longest_match(model: WordPiece) -> Encode:
+    id_of, unk_id, longest = model.ids.get, model.unk_id(""), model.longest_token
+    most = inf if model.max_characters is None else model.max_characters
+
+    def encode(piece: str) -> list[int]:
+        if len(piece) > most:
+            return [unk_id]
+        ids, start, prefix = [], 0, ""
+        while text := piece[start : start + longest]:
+            while (id := id_of(prefix + text)) is None:
+                if not (text := text[:-1]):
+                    return [unk_id]
+            ids.append(id)
+            start, prefix = start + len(text), model.prefix
+        return ids
+
+    return encode
+
+
+def _by_unigram(model: Unigram) -> Encode:
+    """Without byte fallback, the ids do not show which character it was that no token holds."""
+    search = partial(_unigram, model)
+    if model.byte_fallback or not (alphabet := tables.alphabet(model)):
+        return search
+    disguises = Memo[int, int](lambda point: point if chr(point) in alphabet else _FOREIGN)
+    disguised = TextMemo(search)
+
+    def encode(piece: str) -> list[int]:
+        if alphabet.issuperset(piece):
+            return _unigram(model, piece)
+        return disguised[piece.translate(disguises)][:]
 
     return encode
 

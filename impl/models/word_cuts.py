@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import chain, pairwise
 
+from tokspec.impl.models import tables
 from tokspec.impl.models.base import BYTE_TOKENS, Model
 from tokspec.impl.models.bpe import MergeBpe, Pair, ScoreBpe
 from tokspec.impl.stages.charsmap import MARKER
@@ -17,17 +18,11 @@ _BYTE_TOKENS = frozenset(BYTE_TOKENS)
 
 
 def words_of(model: Model) -> Callable[[str], list[str]] | None:
-    if "_words" not in vars(model):
-        vars(model)["_words"] = _pattern(model)  # kept for every encoder of this model
-    pattern: re.Pattern[str] | None = vars(model)["_words"]
+    pattern = _pattern(model)
     return pattern.findall if pattern else None
 
 
-def forgo(model: Model) -> None:
-    """Leave the pieces of a short-lived model whole, to save the pass over its vocabulary."""
-    vars(model)["_words"] = None
-
-
+@tables.table
 def _pattern(model: Model) -> re.Pattern[str] | None:
     """A word is markers, then either letters or other characters. Each cut is by a known one."""
     if type(model) is ScoreBpe:

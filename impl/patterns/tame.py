@@ -5,20 +5,25 @@ backtrack, on text in which nothing that the pattern repeats runs long.
 """
 
 import re
-from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from itertools import pairwise, repeat
 
 from tokspec.impl.patterns.pattern import Matcher
 from tokspec.impl.patterns.syntax import Part
-from tokspec.impl.unicode.charset import ASCII, CharSet
+from tokspec.impl.unicode.charset import ANY, BMP, CharSet
+
+Cut = Callable[[str], list[str]]
 
 MOST_LOOPS = 2
 MOST_WAYS = 32
 BLOCK = 128
 """A run of twice this length covers a whole block that starts at a multiple of it."""
 
+_FEW_RANGES = 40
 _REPEAT = re.compile(r"(?:[?*+]|\{(\d+)(,?)(\d*)\})\??")
 _OPENINGS = ("(", "(?:", "(?=", "(?!", "(?<=", "(?<!", "(?>")
+_beyond_bmp = (~BMP).scanner.search
 
 
 def _loops(parts: tuple[Part, ...]) -> list[CharSet] | None:
@@ -41,55 +46,78 @@ def _loops(parts: tuple[Part, ...]) -> list[CharSet] | None:
                 ways, loops = groups.pop()[:2]
                 groups[-1][2] *= ways
                 groups[-1][3] += loops
-        elif not (repeat := _REPEAT.fullmatch(part)):
+        elif not (count := _REPEAT.fullmatch(part)):
             return None
         elif part[0] == "?":
             group[2] = group[2] // ways * (ways + 1)
         elif not isinstance(before, CharSet):
             return None
-        elif part[0] in "*+" or (repeat[2] and not repeat[3]):
+        elif part[0] in "*+" or (count[2] and not count[3]):
             group[3] += 1
             repeated.append(before)
         else:
-            group[2] *= int(repeat[3] or repeat[1]) - int(repeat[1]) + 1
+            group[2] *= int(count[3] or count[1]) - int(count[1]) + 1
     return repeated
 
 
+class _Spelling:
+    """The pattern, and a search for a long run of what it repeats, with its sets as `spell` has."""
+
+    def __init__(
+        self, parts: tuple[Part, ...], loops: list[CharSet], spell: Callable[[Part], str]
+    ) -> None:
+        uncaptured = ("(?:" if part == "(" else spell(part) for part in parts)
+        self.split = re.compile(f"({''.join(uncaptured)})").split
+        runs = (f"{spell(loop)}{{{BLOCK}}}" for loop in dict.fromkeys(loops))
+        self.long_run = cache(partial(re.compile, "|".join(runs) or "(?!)"))
+
+    def has_long_run(self, text: str) -> bool:
+        return any(map(self.long_run().match, repeat(text), range(0, len(text), BLOCK)))
+
+
 class TameMatcher:
+    """The engine tests a class in one step within the BMP, and range by range beyond it.
+
+    So a pattern with many ranges there runs on other text only once that is rewritten to letters.
+    """
+
     def __init__(self, matcher: Matcher, loops: list[CharSet]) -> None:
-        self.parts = ["(?:" if part == "(" else part for part in matcher.fragment.parts]
-        self.matcher, self.loops = matcher, list(dict.fromkeys(loops))
-        self.in_letters = re.compile(f"({''.join(map(matcher.spell, self.parts))})")
+        parts = matcher.fragment.parts
+        beyond = {part - BMP for part in parts if isinstance(part, CharSet)}
+        self.is_wide = any(len(one.edges) > 2 * _FEW_RANGES for one in beyond)
+        reach = BMP if self.is_wide else ANY
+        self.as_it_is = _Spelling(
+            parts, loops, lambda part: part if isinstance(part, str) else (part & reach).as_regex()
+        )
+        self.letters, self.in_letters = (
+            matcher.letters or "",
+            _Spelling(parts, loops, matcher.spell),
+        )
 
-    @cached_property
-    def in_ascii(self) -> re.Pattern[str]:
-        spelled = (p if isinstance(p, str) else (p & ASCII).as_regex() for p in self.parts)
-        return re.compile(f"({''.join(spelled)})")
+    def splitter(self, kept: slice, otherwise: Cut) -> Cut:
+        """Return a function from text to some of what is before, in, between and after the matches.
 
-    @cached_property
-    def long_run(self) -> re.Pattern[str]:
-        runs = (f"{self.matcher.spell(loop)}{{{BLOCK}}}" for loop in self.loops)
-        return re.compile("|".join(runs) or "(?!)")
-
-    def split(self, text: str, kept: slice) -> list[str] | None:
-        """Return some of the text before, of, between and after the matches, without the empty.
-
-        Return None if it is not safe to run.
+        It leaves out what is empty, and hands to `otherwise` a text on which it is not safe to run.
         """
-        if len(text) < 2 * BLOCK and text.isascii():
-            return [*filter(None, self.in_ascii.split(text)[kept])]
-        subject = text.translate(self.matcher.letters or "")
-        if len(text) >= 2 * BLOCK:
-            if any(self.long_run.match(subject, at) for at in range(0, len(text), BLOCK)):
-                return None
-            if text.isascii():
-                return [*filter(None, self.in_ascii.split(text)[kept])]
+        split, has_long_run, is_wide = self.as_it_is.split, self.as_it_is.has_long_run, self.is_wide
+
+        def texts(text: str) -> list[str]:
+            if is_wide and not text.isascii() and _beyond_bmp(text):
+                return self._by_letters(text, kept, otherwise)
+            if len(text) >= 2 * BLOCK and has_long_run(text):
+                return otherwise(text)
+            return [*filter(None, split(text)[kept])]
+
+        return texts
+
+    def _by_letters(self, text: str, kept: slice, otherwise: Cut) -> list[str]:
+        subject = text.translate(self.letters)
+        if len(text) >= 2 * BLOCK and self.in_letters.has_long_run(subject):
+            return otherwise(text)
         parts = self.in_letters.split(subject)
-        if kept.step:
-            spans = [*pairwise(accumulate(map(len, parts), initial=0))][kept]
-            return [text[start:end] for start, end in spans if start < end]
         end = 0
-        return [text[end : (end := end + length)] for length in map(len, filter(None, parts))]
+        parts = [text[end : (end := end + length)] for length in map(len, parts)]
+        return [*filter(None, parts[kept])]
 
 
 @lru_cache(maxsize=64)

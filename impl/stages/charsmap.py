@@ -36,9 +36,13 @@ class Charsmap:
     def _units(self) -> tuple[int, ...]:
         return struct.unpack_from(f"<{int.from_bytes(self.blob[:4], 'little') // 4}I", self.blob, 4)
 
+    @cached_property
+    def _root(self) -> int:
+        return _offset(self._units[0])
+
     def rules_at(self, text: str, start: int) -> Iterator[tuple[int, str]]:
         """Yield (end, replacement) for each rule whose key begins at `start`, shortest first."""
-        node = _offset(self._units[0])
+        node = self._root
         for at in range(start, len(text)):
             arrival = _follow(self, node, text[at])
             if arrival is None:
@@ -47,8 +51,13 @@ class Charsmap:
             if replacement is not None:
                 yield at + 1, replacement
 
+    def alone(self, character: str) -> str:
+        """Return what the rule for just this character makes of it, if there is one."""
+        _, replacement = self.walk(self._root, character) or (0, None)
+        return character if replacement is None else replacement
+
     def begins_a_key(self, characters: Iterable[str]) -> bool:
-        node = _offset(self._units[0])
+        node = self._root
         for character in characters:
             if (arrival := _follow(self, node, character)) is None:
                 return False
@@ -104,7 +113,7 @@ class Precompiled(Rewrite):
 def _rewrites(charsmap: Charsmap, cluster: str) -> list[tuple[str, str]]:
     if len(cluster.encode()) < 6 and (rule := next(charsmap.rules_at(cluster, 0), None)):
         return [(cluster, rule[1])]
-    return [(c, next(charsmap.rules_at(c, 0), (0, c))[1]) for c in cluster]
+    return [(character, charsmap.alone(character)) for character in cluster]
 
 
 @lru_cache(maxsize=1 << 16)

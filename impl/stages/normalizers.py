@@ -1,5 +1,6 @@
 """Steps that rewrite text."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
@@ -135,7 +136,11 @@ class PadIdeographs(Rewrite):
     ideographs: CharSet = IDEOGRAPHS
 
     def apply(self, text: str) -> str:
-        return text if text.isascii() else substitute(self.ideographs, r" \g<0> ", text)
+        return text if text.isascii() else self.ideographs.scanner.sub(_padded, text)
+
+
+def _padded(found: re.Match[str]) -> str:
+    return f" {found[0]} "
 
 
 def bert_normalizer(

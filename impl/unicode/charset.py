@@ -49,7 +49,8 @@ class CharSet:
 
     def as_regex(self) -> str:
         """Spell the set as a character class for Python's regex engines."""
-        body = "".join(f"\\U{low:08X}-\\U{high:08X}" for low, high in self.ranges())
+        ends = (dict.fromkeys(map(chr, span)) for span in self.ranges())
+        body = "".join("-".join(map(re.escape, both)) for both in ends)
         return f"[{body}]" if body else "(?!)"
 
     @cached_property
@@ -59,7 +60,7 @@ class CharSet:
         Beyond the BMP the engine tries a class's ranges in turn. So it is first given one range
         for all of those, and the exact ones only for a character that has passed that test.
         """
-        astral = CharSet((0x10000, CODE_SPACE))
+        astral = ~BMP
         if len((self & astral).edges) <= 8:
             return re.compile(self.as_regex())
         return re.compile(f"{(self | astral).as_regex()}(?<!{(astral - self).as_regex()})")
@@ -92,5 +93,6 @@ class CharSet:
 
 ANY = CharSet((0, CODE_SPACE))
 ASCII = CharSet((0, 0x80))
+BMP = CharSet((0, 0x10000))
 SURROGATES = CharSet((0xD800, 0xE000))
 SCALARS = ANY - SURROGATES

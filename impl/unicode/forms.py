@@ -11,7 +11,7 @@ from functools import cache
 from typing import Literal
 
 from tokspec.impl.unicode import ucd
-from tokspec.impl.unicode.charset import CharSet
+from tokspec.impl.unicode.charset import BMP, CharSet
 
 Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
 FORMS: tuple[Form, ...] = ("NFC", "NFD", "NFKC", "NFKD")
@@ -122,6 +122,6 @@ def _recent(version: str) -> re.Pattern[str]:
 
 @cache
 def _long_run() -> re.Pattern[str]:
-    marks = ucd.category("M", ucd.NEWEST) & CharSet((0, 0x10000))
+    marks = ucd.category("M", ucd.NEWEST) & BMP
     run = marks | CharSet.parse("FF9E-FF9F 10000-1FFFF")
     return re.compile(f"{run.as_regex()}{run.as_regex()}{{{_LONGEST_STDLIB_RUN - 1}}}")

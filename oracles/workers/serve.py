@@ -58,9 +58,8 @@ class Subject:
         for name in set(options) - self.options[op]:
             if options.pop(name) != OPTIONS[name]:
                 return {"unsupported": f"{op} has no parameter {name}"}
-        method = functools.partial(self.methods[op], **options)
         inputs = request["texts" if op == "encode" else "ids"]
-        return {REPLY_KEYS[op]: [attempt(method, input) for input in inputs]}
+        return {REPLY_KEYS[op]: [*attempts(self.methods[op], inputs, options)]}
 
 
 def options_of(method: Callable[..., Any]) -> set[str]:
@@ -70,19 +69,24 @@ def options_of(method: Callable[..., Any]) -> set[str]:
         return set()
 
 
-def attempt(method: Callable[[Any], Any], input: Any) -> Any:
-    try:
-        result = method(input)
-        if type(result) is list:
-            return result[:]  # the subject may reuse its buffer for the next input
-        result = getattr(result, "ids", result)
-        if hasattr(result, "tolist"):
-            return result.tolist()
-        return list(result) if isinstance(result, (Iterator, range)) else result
-    except (SystemExit, KeyboardInterrupt):
-        raise
-    except BaseException as error:  # a Rust panic is not an Exception
-        return {"error": described(error)}
+def attempts(method: Callable[..., Any], inputs: list[Any], options: Any) -> Iterator[Any]:
+    for input in inputs:
+        try:
+            result = method(input, **options)
+            # A list is copied, since the subject may reuse its buffer for the next input.
+            result = result[:] if type(result) in (list, str) else unwrapped(result)
+        except (SystemExit, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # a Rust panic is not an Exception
+            result = {"error": described(error)}
+        yield result
+
+
+def unwrapped(result: Any) -> Any:
+    result = getattr(result, "ids", result)
+    if hasattr(result, "tolist"):
+        return result.tolist()
+    return list(result) if isinstance(result, (Iterator, range)) else result
 
 
 def described(error: BaseException) -> str:

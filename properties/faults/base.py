@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.models import word_cuts
+from tokspec.impl.models import tables
 from tokspec.impl.models.base import Model
 from tokspec.impl.models.merging import Merge
 from tokspec.impl.stages.steps import Rewrite
@@ -216,7 +216,7 @@ def with_model(
         if kind and issubclass(kind, type(model)):
             object.__setattr__(changed, "__class__", kind)
         # These take too long to work out for each guess, and no fault adds a token.
-        word_cuts.forgo(changed)
+        tables.forgo(changed)
         if hasattr(model, "prefixes"):
             vars(changed)["prefixes"] = model.prefixes
         return changed

@@ -31,4 +31,5 @@ install:
 	@cmp -s $(VENV)/wanted $(VENV)/installed || { \
 		echo "Installing tokspec into $(VENV)" && \
 		$(BIN)/python -m pip install -q -e '.[$(EXTRAS)]' --config-settings editable_mode=strict && \
+		$(BIN)/python -m compileall -q build/__editable__* && \
 		cp $(VENV)/wanted $(VENV)/installed; }

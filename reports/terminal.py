@@ -84,7 +84,8 @@ def _finding(result: Result, finding: Finding, width: int | None) -> list[Text]:
 def _brief(result: Result, finding: Finding) -> Text:
     kind = wording.kind(finding)
     model = finding.model if len(result.models) > 1 else ""
-    who = " on ".join(filter(None, [finding.engine, model]))
+    engine = wording.engine_name(result, finding.model, finding.engine)
+    who = " on ".join(filter(None, [engine, model]))
     head = inert(" ".join(filter(None, [finding.clause, who])))
     example = "" if finding.text is None else f"  {quote(finding.text, limit=24)}"
     count = f"  ({wording.counted(finding.count, 'input')})" if finding.count > 1 else ""

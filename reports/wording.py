@@ -79,6 +79,14 @@ def engine_label(engine: Checked) -> str:
     return inert(f"{engine.name} {version}".strip())
 
 
+def engine_name(result: Result, model: str, name: str) -> str:
+    """Return an engine's name, with its version if another version of it ran beside it."""
+    engines = [engine for engine in result.engines if engine.model == model]
+    if any(other.name == f"{name} {other.version}" for other in engines):
+        return next((engine_label(one) for one in engines if one.name == name), inert(name))
+    return inert(name)
+
+
 def model_details(model: ModelInfo) -> str:
     size = counted(model.vocabulary_size, "token") if model.vocabulary_size else ""
     digest = f"sha256 {model.sha256[:8]}" if model.sha256 else ""
@@ -168,7 +176,7 @@ def _worked_out(result: Result) -> str:
     if faults:
         if not all(fault.engine for fault in faults):
             return f"Found {counted(len(faults), 'fault')}" + (f" in {models}." if models else ".")
-        guilty = _listed([fault.engine for fault in faults], "engine")
+        guilty = _listed([engine_name(result, one.model, one.engine) for one in faults], "engine")
         hit = _listed([fault.model for fault in faults if fault.model], "model")
         return f"Found {counted(len(faults), 'fault')} in {guilty}" + (
             f" on {hit}." if hit else "."
@@ -177,7 +185,8 @@ def _worked_out(result: Result) -> str:
         return "The run failed."
     compared = [engine for engine in result.engines if engine.agreed]
     subjects = [engine for engine in compared if engine.role == "subject"]
-    if names := _listed([engine.name for engine in subjects or compared], "engine"):
+    passed = [engine_name(result, one.model, one.name) for one in subjects or compared]
+    if names := _listed(passed, "engine"):
         # A model that no engine answered on has not passed.
         tried = _listed([engine.model for engine in subjects or compared], "model")
         return f"Found no fault in {names} on {tried}, over {counted(result.cases, 'input')}."

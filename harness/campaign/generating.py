@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from time import monotonic
 
 from tokspec.campaign.desk import Desk
-from tokspec.campaign.kept import GENERATED, Filed, Specimen, Visit
+from tokspec.campaign.kept import GENERATED, Filed, Specimen, Visit, specimen_name
 from tokspec.campaign.mutation import hashed
 from tokspec.campaign.reached import Reached, bits
 from tokspec.campaign.tasks import Generation, Harvest, Replay, Sighting, Survey, Task, Work
@@ -53,6 +53,8 @@ def run(task: Task, scratch: Path) -> Harvest:
 def _desk(task: Task, folder: str, file_name: str, content: bytes) -> Desk:
     (path := Path(folder, file_name)).write_bytes(content)
     definition, target = read_model(str(path)), task.target
+    source = replace(definition.source, name=specimen_name(file_name, content))
+    definition = replace(definition, source=source)
     # A library that cannot read the file would only test our conversion of a very odd tokenizer.
     native = native_oracle(definition)
     others = LIBRARIES.keys() - {native}

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from pathlib import Path
 from typing import Literal
 
 from tokspec.reports.records import Call, Cause, Checked, Finding, ModelInfo
@@ -109,3 +110,8 @@ class Entry:
 
     text: str
     features: tuple[int, ...]
+
+
+def specimen_name(file_name: str, content: bytes) -> str:
+    """Return the name of a generated tokenizer, which is also its path within the store."""
+    return f"generated/{sha256(content).hexdigest()[:8]}/{Path(file_name).name}"

@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from tokspec.campaign.history import History
-from tokspec.campaign.kept import Filed, Run, Specimen, Visit
+from tokspec.campaign.kept import Filed, Run, Specimen, Visit, specimen_name
 from tokspec.campaign.store import Store
 from tokspec.ledger import verdict
 from tokspec.reports import wording
@@ -97,14 +97,14 @@ def _idle(visit: Visit) -> Visit:
 def _specimen(folder: Path, specimen: Specimen) -> tuple[str, Visit]:
     """Put a generated tokenizer where `tokspec replay` and its user can get at it."""
     content = base64.b64decode(specimen.base64)
-    digest = sha256(content).hexdigest()
-    path = folder / "generated" / digest[:8] / Path(specimen.file_name).name
+    name = specimen_name(specimen.file_name, content)
+    path = folder / name
     with suppress(OSError):  # a store that cannot be written can still be reported on
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     visit = _idle(specimen.visit)
-    name = f"generated/{digest[:8]}/{path.name}"
-    return digest, replace(visit, model=replace(visit.model, name=name, argument=str(path)))
+    model = replace(visit.model, name=name, argument=str(path))
+    return sha256(content).hexdigest(), replace(visit, model=model)
 
 
 def _names(visits: dict[str, Visit]) -> dict[str, str]:

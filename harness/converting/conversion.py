@@ -13,7 +13,7 @@ from tokspec.diffing.comparison import Model, definition_of, judge, renamed
 from tokspec.diffing.hunting import no_progress
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
-from tokspec.impl.formats import companions, gguf_writer, json_writer, rank_file
+from tokspec.impl.formats import gguf_writer, json_writer, rank_file
 from tokspec.impl.formats.gguf_container import pack_file, unsharded
 from tokspec.impl.formats.loading import load_definition
 from tokspec.jobs import Progress
@@ -44,7 +44,7 @@ def convert(
         what = f"the format {brief(to)} is unknown" if to else f"{output.name} names no format"
         raise UsageError(f"{what}; end the name in, or give --to, one of {', '.join(FORMATS)}")
     definition = definition_of(source)
-    outputs.require_free(output, companions.original(definition.source), force=force)
+    outputs.require_free(output, definition.source.users_file, force=force)
     progress("converting", 0, 1)
     data = _render(definition, format)
     with tempfile.TemporaryDirectory() as folder:

@@ -13,7 +13,7 @@ from tokspec.diffing.comparison import Model, definition_of, judge, renamed
 from tokspec.diffing.hunting import no_progress
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, UsageError
-from tokspec.impl.formats import companions, gguf_container, gguf_reader
+from tokspec.impl.formats import gguf_container, gguf_reader
 from tokspec.impl.formats.gguf_container import DEFAULT_ALIGNMENT, Metadata, Scanner, Value
 from tokspec.impl.formats.gguf_keys import Keys
 from tokspec.jobs import Progress
@@ -51,7 +51,7 @@ def repair(
     if not path.is_file():
         raise LoadError(f"{path}: no such file; repair needs a local GGUF")
     definition = definition_of(source)
-    outputs.require_free(output, path, companions.original(definition.source), force=force)
+    outputs.require_free(output, path, definition.source.users_file, force=force)
     with path.open("rb") as file:
         layout = _scan(file, path.name)
         old, has_tensors = layout.metadata.values, layout.metadata.tensor_count > 0

@@ -6,13 +6,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.formats import companions
 from tokspec.ledger import describe_model, verdict, version
 from tokspec.reports.records import Finding, ModelInfo, Result
 
 
 def model_info(definition: Definition) -> ModelInfo:
-    return describe_model(definition, str(companions.original(definition.source) or ""))
+    return describe_model(definition, str(definition.source.users_file or ""))
 
 
 def finding_id(*parts: object) -> str:

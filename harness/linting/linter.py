@@ -49,9 +49,12 @@ def lint(
             for problem in problems
         ]
     cases = sum(problem.input is not None for problem in problems)
+    info = recording.model_info(definition)
+    # A warning that sends the user here has become a finding.
+    notices = tuple(notice for notice in info.notices if "`tokspec lint`" not in notice)
     return replace(
         recording.conclude("lint", findings, cases, started),
-        models=(recording.model_info(definition),),
+        models=(replace(info, notices=notices),),
         not_checked=tuple(library.not_checked()),
     )
 

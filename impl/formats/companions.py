@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokspec.impl.definition import Definition, Notice, Source
+from tokspec.impl.definition import Definition, Notice
 from tokspec.impl.errors import LoadError, brief
 from tokspec.impl.formats import decoding
 from tokspec.impl.formats.json_nodes import Node
@@ -18,8 +18,6 @@ SETTINGS = (CONFIG, "special_tokens_map.json")
 CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
 OF_A_VOCABULARY = ("merges.txt", "added_tokens.json", "config.json")
 """Read only beside a vocab.json or a vocab.txt."""
-COPY_OF = "copy of"
-"""The key in `Source.details` that holds the user's file, where `Source.path` is a copy of it."""
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _SERVER_REPLIES = (
     *("entry not found", "repository not found", "404: not found", "not found"),
@@ -48,11 +46,6 @@ def read_object(path: Path) -> dict[str, Any]:
         text = decoding.read_text(path)
         refuse_stand_in(text)
         return Node(decoding.parse_json(text)).fields
-
-
-def original(source: Source) -> Path | None:
-    """Return the user's own file, which is the one that has the companions beside it."""
-    return Path(source.details[COPY_OF]) if COPY_OF in source.details else source.path
 
 
 def own_config(path: Path) -> Path:

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from tokspec.impl.definition import Definition, Format, Notice, Source
+from tokspec.impl.definition import Definition, Format, Source
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats import (
     choosing,
     companions,
     decoding,
-    downloads,
     gguf_reader,
     json_reader,
+    plain_copy,
     rank_file,
     sentencepiece_model,
     tekken,
@@ -96,7 +96,8 @@ class _File:
         companions.refuse_stand_in(text)
         definition = self.from_text(text)
         if definition.source.format.startswith(("tokenizer.json", "tekken")):
-            return self.for_engines(definition, text) if text.encode() != data else definition
+            if text.encode() != data:
+                return plain_copy.for_engines(definition, self.path, text)
         return definition
 
     def from_text(self, text: str) -> Definition:
@@ -132,22 +133,6 @@ class _File:
         else:
             raise LoadError(f"it is JSON, but not a tokenizer; give {choosing.EXPECTED}")
         return companions.with_companions(definition, self.path)
-
-    def for_engines(self, definition: Definition, text: str) -> Definition:
-        """Point engines at a plain UTF-8 copy, as they read neither a BOM nor UTF-16."""
-        path = downloads.cache_folder() / self.sha256[:16] / self.path.name
-        try:
-            downloads.store(path, text.encode())
-        except LoadError:
-            return definition
-        notice = Notice("note", "the file is not plain UTF-8, so engines are given a copy that is")
-        source = replace(
-            definition.source,
-            path=path,
-            notices=(*definition.source.notices, notice),
-            details={**definition.source.details, companions.COPY_OF: str(self.path)},
-        )
-        return replace(definition, source=source)
 
 
 def _is_vocabulary(fields: dict[str, Any], name: str) -> bool:

@@ -48,6 +48,7 @@ def test_a_fault_of_a_file_has_the_command_that_shows_it_again(tokspec, words):
     assert command in tokspec("replay", "first.json").err
 
 
+@pytest.mark.slow
 def test_an_id_is_found_whether_check_or_fuzz_saved_it(tokspec):
     Path("tokspec.toml").write_text('[fuzz]\nstore = "nightly"')
     Path("nightly").mkdir()

@@ -46,6 +46,7 @@ def wait_until(condition):
     ],
     ids=["ctrl-c", "sigterm"],
 )
+@pytest.mark.slow
 def test_an_interrupted_run_is_written_and_leaves_no_child(
     tmp_path, monkeypatch, send, jobs, bugs, status
 ):

@@ -94,6 +94,7 @@ def test_no_port_that_the_spec_allows_fails_a_case(exported, name):
         assert [case for case in cases if fails(port, case)] == [], variation
 
 
+@pytest.mark.slow
 def test_the_answers_are_those_of_the_library(exported):
     traits, header, cases = exported("builtin:bytes.json")
     authority = Tokenizer.from_file(str(corpora.builtin("bytes.json")))

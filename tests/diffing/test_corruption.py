@@ -40,6 +40,7 @@ def assert_witnesses_are_true(result, *definitions):
 @checks("PROP-4")
 @pytest.mark.parametrize("change", corruption.CORRUPTIONS)
 @pytest.mark.parametrize("kind", corruption.KINDS)
+@pytest.mark.slow
 def test_a_change_of_behaviour_gets_a_true_witness(tmp_path, kind, change):
     for seed in range(ROUNDS):
         random = Random(f"{kind} {change} {seed}")

@@ -224,3 +224,9 @@ def test_the_docs_list_every_rule_and_every_cause():
     assert rows == [(id, rule.title) for id, rule in RULES.items()]
     page = (ROOT / "docs/gguf.md").read_text(encoding="utf-8")
     assert [id for id in KINDS if f"`{id}`" not in page] == []
+
+
+def test_it_does_not_advise_running_itself():
+    result = lint(real("gpt-neox/vocab.gguf"), native=False)
+    assert list(causes(result, "fault")) == ["pre-missing"]
+    assert "tokspec lint" not in "".join(result.models[0].notices)

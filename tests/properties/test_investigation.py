@@ -22,6 +22,8 @@ from tokspec.properties.comparing import EngineReport
 from tokspec.properties.sweeps import SWEEPS
 from tokspec.properties.sweeps.base import EVERY_MODE, Batch
 
+pytestmark = pytest.mark.slow
+
 TRAITS = builtin_traits()
 CLASSIC = [
     ("no-byte-table", False, None),

@@ -13,7 +13,7 @@ from rich.console import Console
 from support import results
 from support.results import CAMPAIGN, FAILURE, PASS, SAMPLES, TIE, UNSAFE, poisoned, tokens
 from tokspec.reports import evidence, html, junit, markdown, terminal, wording
-from tokspec.reports.records import Outcome, Share
+from tokspec.reports.records import Checked, Outcome, Result, Share
 
 
 def printed(result, *, verbose=False, **options):
@@ -218,3 +218,10 @@ def test_markdown_fits_a_comment_and_says_what_it_left_out():
     left_out = re.search(r"Left out for length: (\d+) faults, 333 notes", text)
     assert len(text) < 65536
     assert text.count("### Fault") + int(left_out[1]) == 667
+
+
+def test_two_versions_of_one_library_are_both_named_with_their_versions():
+    old, new = Checked("m", "acme", version="1", agreed=1), Checked("m", "acme 2", version="2")
+    result = Result("check", "pass", 1, 0.0, engines=(old, replace(new, agreed=1)))
+    assert "in acme 1 and acme 2 on m" in wording.verdict_sentence(result)
+    assert "in acme on m" in wording.verdict_sentence(replace(result, engines=(old,)))

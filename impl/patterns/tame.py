@@ -19,8 +19,11 @@ MOST_LOOPS = 2
 MOST_WAYS = 32
 BLOCK = 128
 """A run of twice this length covers a whole block that starts at a multiple of it."""
+WORTH_COMPILING = 20_000
+"""In characters. Diagnosis tries hundreds of patterns on a few short texts each."""
 
 _FEW_RANGES = 40
+_CHARACTERS_PER_CALL = 10
 _REPEAT = re.compile(r"(?:[?*+]|\{(\d+)(,?)(\d*)\})\??")
 _OPENINGS = ("(", "(?:", "(?=", "(?!", "(?<=", "(?<!", "(?>")
 _beyond_bmp = (~BMP).scanner.search
@@ -76,41 +79,49 @@ class _Spelling:
 
 
 class TameMatcher:
-    """The engine tests a class in one step within the BMP, and range by range beyond it.
+    """Runs on the matcher's letters at first, and on text as it is once that pays for compiling.
 
-    So a pattern with many ranges there runs on other text only once that is rewritten to letters.
+    The engine tests a class in one step within the BMP, and range by range beyond it. So a pattern
+    with many ranges there goes on using letters for text that goes beyond.
     """
 
     def __init__(self, matcher: Matcher, loops: list[CharSet]) -> None:
-        parts = matcher.fragment.parts
-        beyond = {part - BMP for part in parts if isinstance(part, CharSet)}
+        self.parts, self.loops, self.letters = matcher.fragment.parts, loops, matcher.letters or ""
+        self.in_letters = _Spelling(self.parts, loops, matcher.spell)
+        self.as_it_is: _Spelling | None = None
+        self.is_wide = False
+        self.work = 0
+
+    def _compile(self) -> None:
+        beyond = (part - BMP for part in self.parts if isinstance(part, CharSet))
         self.is_wide = any(len(one.edges) > 2 * _FEW_RANGES for one in beyond)
         reach = BMP if self.is_wide else ANY
-        self.as_it_is = _Spelling(
-            parts, loops, lambda part: part if isinstance(part, str) else (part & reach).as_regex()
-        )
-        self.letters, self.in_letters = (
-            matcher.letters or "",
-            _Spelling(parts, loops, matcher.spell),
-        )
+
+        def spell(part: Part) -> str:
+            return part if isinstance(part, str) else (part & reach).as_regex()
+
+        self.as_it_is = _Spelling(self.parts, self.loops, spell)
 
     def splitter(self, kept: slice, otherwise: Cut) -> Cut:
         """Return a function from text to some of what is before, in, between and after the matches.
 
         It leaves out what is empty, and hands to `otherwise` a text on which it is not safe to run.
         """
-        split, has_long_run, is_wide = self.as_it_is.split, self.as_it_is.has_long_run, self.is_wide
 
         def texts(text: str) -> list[str]:
-            if is_wide and not text.isascii() and _beyond_bmp(text):
+            direct = self.as_it_is
+            if not direct or (self.is_wide and not text.isascii() and _beyond_bmp(text)):
                 return self._by_letters(text, kept, otherwise)
-            if len(text) >= 2 * BLOCK and has_long_run(text):
+            if len(text) >= 2 * BLOCK and direct.has_long_run(text):
                 return otherwise(text)
-            return [*filter(None, split(text)[kept])]
+            return [*filter(None, direct.split(text)[kept])]
 
         return texts
 
     def _by_letters(self, text: str, kept: slice, otherwise: Cut) -> list[str]:
+        self.work += len(text) + _CHARACTERS_PER_CALL
+        if self.work > WORTH_COMPILING and not self.as_it_is:
+            self._compile()
         subject = text.translate(self.letters)
         if len(text) >= 2 * BLOCK and self.in_letters.has_long_run(subject):
             return otherwise(text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,16 +76,23 @@ class CharSet:
         return sum(self.edges[1::2]) - sum(self.edges[::2])
 
     def __invert__(self) -> CharSet:
-        return CharSet(tuple(sorted(set(self.edges) ^ {0, CODE_SPACE})))
-
-    def __or__(self, other: CharSet) -> CharSet:
-        return CharSet.union((self, other))
+        edges = self.edges[1:] if self.edges[:1] == (0,) else (0, *self.edges)
+        return CharSet(edges[:-1] if edges[-1] == CODE_SPACE else (*edges, CODE_SPACE))
 
     def __and__(self, other: CharSet) -> CharSet:
-        return ~(~self | ~other)
+        few, many = sorted((self.edges, other.edges), key=len)
+        edges: list[int] = []
+        for start, end in zip(few[::2], few[1::2], strict=True):
+            first, last = bisect_right(many, start), bisect_left(many, end)
+            # An odd count of edges before a place means that the place is inside.
+            edges += [start] * (first % 2) + [*many[first:last]] + [end] * (last % 2)
+        return CharSet(tuple(edges))
+
+    def __or__(self, other: CharSet) -> CharSet:
+        return ~(~self & ~other)
 
     def __sub__(self, other: CharSet) -> CharSet:
-        return ~(~self | other)
+        return self & ~other
 
     def __repr__(self) -> str:
         return f"<CharSet of {len(self)}>"

@@ -1,6 +1,7 @@
 """Each fast twin against the readable path, on both sides of its thresholds."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from random import Random
 
 import pytest
@@ -152,17 +153,21 @@ def test_the_fast_split_agrees_with_the_readable_one(rng, run):
     except UnsupportedError:
         pattern = Pattern.of_text(sketch.word(2))
     step = Split(pattern, sketch.one("Isolated", "Removed", "MergedWithNext"), sketch.flag())
-    for text in ("a" * run + sketch.text(), (sketch.text() + " a1") * 40, "a b, 12\n" * 33):
-        for more in ("", " é中,", " 𐐀𝟙😀𐄀."):
-            assert fast_steps.texts_of(step)(text + more) == step.texts(text + more)
+    texts = ("a" * run + sketch.text(), (sketch.text() + " a1") * 40, "a b, 12\n" * 33)
+    tame.tame.cache_clear()
+    twin = fast_steps.texts_of(step)
+    for _ in ("by letters", "as it is"):
+        for text in map("".join, product(texts, ("", " é中,", " 𐐀𝟙😀𐄀."))):
+            assert twin(text) == step.texts(text)
+        twin("a, " * (tame.WORTH_COMPILING // 3))
 
 
 @pytest.mark.parametrize("source", [*REAL_PATTERNS, split_patterns.TEKKEN])
 def test_real_patterns_run_on_the_quick_engine_unless_a_run_is_long(source):
     texts = tame.tame(Pattern(source).matcher).splitter(slice(None), lambda text: "handed over")
-    for opening in ("a", "é", "😀"):
-        assert texts(opening + " word" * 1000) != "handed over"
+    for opening in ("é", "a", "é", "😀"):
         assert texts(opening + " " * (2 * tame.BLOCK)) == "handed over"
+        assert texts(opening + " word" * tame.WORTH_COMPILING) != "handed over"
 
 
 @pytest.mark.parametrize(

@@ -127,11 +127,12 @@ def test_each_character_keeps_its_age():
     assert [len(ucd.category("L", v)) for v in ("14.0", "15.1", "16.0")] == [131756, 136726, 141028]
 
 
-POINTS = [*range(8), *range(0x10000, 0x10018)]
+POINTS = [*range(8), *range(0x10000, 0x10018), 0x10FFFF]
 
 
 @given(*[st.sets(st.sampled_from(list(map(chr, POINTS))))] * 2)
 def test_character_sets_behave_as_sets(a, b):
     left, right = CharSet.of(a), CharSet.of(b)
     assert (set(left | right), set(left & right), set(left - right)) == (a | b, a & b, a - b)
+    assert (~left & right, ~left | right) == (CharSet.of(b - a), ~CharSet.of(a - b))
     assert set(left.scanner.findall("".join(map(chr, POINTS)))) == a

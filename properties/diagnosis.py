@@ -86,6 +86,7 @@ class _Candidate:
     heard: bool = False
     checked: int = 0
     """How many of the calm answers it is known to agree with."""
+    probes: list[Input] | None = None
 
     def rank(self) -> tuple[int, ...]:
         """Between equals: an allowed answer, then the less fitted, then the catalogue's order."""
@@ -101,6 +102,8 @@ class Trial:
     ) -> None:
         self.traits, self.engine, self.known, self.case = traits, engine, list(known), case
         self.limits = limits
+        self.inexact: set[Recipe] = set()
+        """Causes that stand although they mispredict a few wrong answers."""
         self.base = twin(traits.definition, known) if known else traits.reference
         self.definition = self.base.definition
         self.mode, self.actual = case.mode, case.actual
@@ -132,8 +135,13 @@ class Trial:
         answers = dict(zip(claims, self.engine.ask(self.mode, list(claims)), strict=True))
         return [plain(self.mode, answers[i]) == claims[i] if i in claims else None for i in inputs]
 
-    def diagnose(self, others: Iterable[Case], refuted: set[Recipe]) -> Recipe | None:
-        """Return the cause. `others` are more disagreements that nothing explains yet."""
+    def diagnose(
+        self, others: Iterable[Case], refuted: set[Recipe], *, narrow: bool = True
+    ) -> Recipe | None:
+        """Return the cause, which may be a narrow one unless `narrow` is off.
+
+        `others` are more disagreements that nothing explains yet.
+        """
         near = self._ask(self.mode, _neighbourhood(self.traits, self.case.input))
         self._surprises += (
             c for c in others if c.symptom == self.case.symptom and len(c.input) < 200
@@ -141,7 +149,7 @@ class Trial:
         self._probe(general_probes(self.traits))
         candidates = list(self._candidates(refuted, narrow=False))
         best = self._judge(candidates, near)
-        if not best or best.explained < _BEYOND_DOUBT or self._misses(best, near):
+        if narrow and (not best or best.explained < _BEYOND_DOUBT or self._misses(best, near)):
             best = self._judge(candidates + list(self._candidates(refuted, narrow=True)), near)
         return (best.fault.id, best.params) if best else None
 
@@ -200,8 +208,10 @@ class Trial:
         return self._ask(self.mode, inputs)
 
     def _own_probes(self, candidate: _Candidate) -> list[Input]:
-        probes = candidate.fault.probes
-        return list(probes(self.traits, *candidate.params)) if probes else []
+        if candidate.probes is None:
+            probes = candidate.fault.probes
+            candidate.probes = list(probes(self.traits, *candidate.params)) if probes else []
+        return candidate.probes
 
     def _judge(self, candidates: list[_Candidate], near: list[Question]) -> _Candidate | None:
         """Return the best candidate that stands, dropping from the list those that fall."""
@@ -258,7 +268,14 @@ class Trial:
             return False
         # Another fault at work beside this one also shows where this one has nothing to say.
         shortest = sorted(wrong, key=lambda case: len(case.input))[:3]
-        return sum(not self._is_apart(candidate, case) for case in shortest) * 2 <= len(shortest)
+        if sum(not self._is_apart(candidate, case) for case in shortest) * 2 <= len(shortest):
+            return True
+        # A port's version of a fault may differ from ours in a corner. An excuse has to be exact.
+        fault, corners = candidate.fault, {case.input for case in wrong}
+        if fault.narrow or fault.allowed or candidate.explained < _BEYOND_DOUBT * len(corners):
+            return False
+        self.inexact.add((fault.id, candidate.params))
+        return True
 
     def _claims(self, candidate: _Candidate, case: Case) -> bool:
         return predict(candidate.twin, case.mode, case.input) != predict(

@@ -5,6 +5,7 @@ is counted under those causes. What it does not is shrunk against the twin and d
 peels several faults apart.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -32,10 +33,13 @@ Role = Literal["oracle", "subject"]
 
 MOST_CAUSES = 30
 MOST_INSTANCES = 6
-"""Of one fault. More than this are taken for a wider fault that is not in the catalogue."""
+MOST_NARROW = 10
+"""Beyond so many of one fault, or so many narrow causes, the fault is wide and not catalogued."""
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
 LONGEST_AVOIDED = 300
 _ALWAYS = "It does so on ordinary inputs too; `tokspec smoke` tries an adapter in a second."
+_A_PART = "Other wrong answers have no known cause, so this may be one part of a wider fault."
+_A_CORNER = "Another finding's cause bears on this input too, so fixing that may mend it."
 
 
 class Investigator:
@@ -243,19 +247,37 @@ class Investigator:
             return Lead(again, replayer.cause(earlier, again), earlier=earlier)
         if self._name_cause(fresh):
             return None
+        if self._is_a_corner(fresh):
+            return Lead(fresh, remark=_A_CORNER)
         return Lead(fresh, narrow(self.traits, self.engine, self.causes.twin, fresh))
+
+    @property
+    def _seems_wide(self) -> bool:
+        narrow = (id for id, _ in self.causes.diagnosed if CATALOGUE[id].narrow)
+        counts = Counter(narrow)
+        return counts.total() >= MOST_NARROW or MOST_INSTANCES in counts.values()
+
+    def _is_a_corner(self, case: Case) -> bool:
+        """Say whether a cause that is known to be inexact has a hand in this wrong answer."""
+        right = predict(self.traits.reference, case.mode, case.input)
+        inexact = (self.causes.diagnosed.get(recipe) for recipe in self.causes.inexact)
+        return any(cause and self._shows(cause, case, right) for cause in inexact)
 
     def _diagnose(self, case: Case, known: Sequence[Variation], *also: Case) -> Recipe | None:
         trial = Trial(self.traits, self.engine, known, case, self.limits)
         others = [*also, *self._backlog.like(case)[:60]]
+        fits = not self._seems_wide and not self._is_a_corner(case)
+        tried = self.causes.refuted | self.causes.diagnosed.keys()
         try:
-            return trial.diagnose(others, self.causes.refuted | self.causes.diagnosed.keys())
+            found = trial.diagnose(others, tried, narrow=fits)
         except (LookupError, ValueError) as error:
             # A catalogued fault that trips over an odd model must not cost the user the finding.
             warn(
                 f"diagnosis failed with {error!r}; please report this", TokspecWarning, stacklevel=1
             )
             return None
+        self.causes.inexact |= trial.inexact & {found}
+        return found
 
     def _revision(self, case: Case) -> Recipe | None:
         """Withdraw a cause that is wrong about `case`, if a rival explains both it and its own."""
@@ -322,6 +344,9 @@ class Investigator:
                 first.cause = replace(
                     first.cause, detail=f"{first.cause.detail}; {lead.cause.detail}"
                 )
+        for id, lead in folded.items():
+            narrow = id in CATALOGUE and CATALOGUE[id].narrow and not CATALOGUE[id].allowed
+            lead.remark = _A_PART if narrow and self._backlog.like(lead.case) else lead.remark
         excuses = {cause.id: self._excuse(cause) for cause in self._leads}
         leads = [(lead, excuses[id]) for id, lead in folded.items()]
         leads += [(lead, "") for lead in (*self._backlog.leads(), *self._slow)]
@@ -355,4 +380,4 @@ class Investigator:
             if p.needs in self.engine.info.can and any(p.breaches(self.traits, alone, text))
         )
         also = " and ".join(f"{one.name} ({one.clause})" for one in broken)
-        return replace(lead, remark=f"This breaks {also}.") if also else lead
+        return replace(lead, remark=f"This breaks {also}. {lead.remark}".strip()) if also else lead

@@ -18,6 +18,7 @@ class NamedCauses:
         self._traits, self._info = traits, info
         self.diagnosed: dict[Recipe, Variation] = {}
         self.refuted: set[Recipe] = set()
+        self.inexact: set[Recipe] = set()
         self._alone: dict[Variation, Tokenizer] = {}
 
     @cached_property

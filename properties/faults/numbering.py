@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.tokenizer import Tokenizer
@@ -229,18 +230,28 @@ def rare_word(traits: Traits) -> list[int]:
     return []
 
 
+def _wrong_ids(evidence: Evidence) -> list[Params]:
+    """An id that decodes to the text of another may have changed places with it."""
+    if len(evidence.ids) != 1 or not isinstance(text := evidence.actual, str):
+        return [(*ids, swap) for ids in _changed_ids(evidence) for swap in (False, True)]
+    traits = evidence.traits
+    others = (id for id in traits.all_ids if traits.reference.decode((id,)) == text)
+    return [(evidence.ids[0], other, True) for other in islice(others, 2)]
+
+
 @fault.wrap(
     "token-has-wrong-id",
     "LOAD-1",
     "A token has the wrong id",
     "Compare this entry of the loaded vocabulary with the file's.",
-    guess=lambda found: [(*ids, swap) for ids in _changed_ids(found) for swap in (False, True)],
+    guess=_wrong_ids,
     plant=lambda traits: [(id, id - 1, True) for id in rare_word(traits)],
     probes=lambda traits, *ids: token_probes(traits, {*ids[:2]} & traits.definition.tokens.keys()),
     detail=lambda right, given, swap: (
         f"{right} {'is swapped with' if swap else 'is given as'} {given}"
     ),
     narrow=True,
+    decodes=True,
 )
 def token_has_wrong_id(inner: Tokenizer, right: int, given: int, swapped: bool) -> Tokenizer:
     table = {right: given} | ({given: right} if swapped else {})

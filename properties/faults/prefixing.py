@@ -15,6 +15,7 @@ from tokspec.properties.traits import Traits, space_marker
 fault = Shelf("normalize")
 
 _EACH_PIECE = "before each piece that has none"
+_HIDING = "\ufdd7\ufde3\ufdd9"  # noncharacters, in an order that no sweep has
 
 
 def probes(traits: Traits, *_: object) -> list[str]:
@@ -50,6 +51,18 @@ def _with_scheme(definition: Definition, scheme: Scheme) -> Definition:
         return replace(definition, splitters=tuple(steps))
     bare, marker = _without_prefix(definition), space_marker(definition) or " "
     return replace(bare, splitters=(Metaspace(marker, scheme), *bare.splitters))
+
+
+def _by_spaces_alone(before: Definition, after: Definition) -> Definition:
+    """A port may look for the space before it writes markers, and so pass over the text's own."""
+    if after is before or not (marker := space_marker(before)):
+        return after
+    hide = Custom(lambda text: _HIDING * text.startswith(marker) + text)
+    show = Custom(lambda text: text.replace(_HIDING + marker, marker, 1))
+    prefixer, *others = after.splitters
+    return replace(
+        after, normalizers=(hide, *after.normalizers), splitters=(prefixer, show, *others)
+    )
 
 
 @fault.edit(
@@ -100,14 +113,18 @@ def space_put_before_text(text: str, twice: bool, before_added: bool) -> str:
     "NORM-5",
     "Text that opens with a space gets no prefix space",
     "This model always adds the prefix, so that a real leading space survives; Metaspace does not.",
-    variants=each("always", "first"),
+    variants=[*each("always", "first"), ("always", True), ("first", True)],
+    plant=lambda traits: each("always", "first"),
     probes=probes,
     detail="as by Metaspace with the scheme {0}",
 )
-def prefix_space_not_doubled(definition: Definition, scheme: Scheme) -> Definition:
+def prefix_space_not_doubled(
+    definition: Definition, scheme: Scheme, by_spaces: bool = False
+) -> Definition:
     if any(isinstance(step, Metaspace) for step in definition.splitters):
         return definition
-    return _with_scheme(definition, scheme) if _has_prefix(definition) else definition
+    edited = _with_scheme(definition, scheme) if _has_prefix(definition) else definition
+    return _by_spaces_alone(definition, edited) if by_spaces else edited
 
 
 @fault.edit(
@@ -175,7 +192,10 @@ class _UnlessAtStart(Metaspace):
     "NORM-5",
     "A space at the very start of the text is taken for the prefix space",
     "Add the prefix whatever the text begins with, so that a real leading space survives.",
+    variants=[(), (True,)],
+    plant=lambda traits: [()],
     probes=probes,
 )
-def first_space_taken_as_prefix(definition: Definition) -> Definition:
-    return _prefixed_by(definition, _UnlessAtStart, "first")
+def first_space_taken_as_prefix(definition: Definition, by_spaces: bool = False) -> Definition:
+    edited = _prefixed_by(definition, _UnlessAtStart, "first")
+    return _by_spaces_alone(definition, edited) if by_spaces else edited

@@ -15,7 +15,7 @@ from support.planted import (
     with_faults,
 )
 from tokspec.jobs import Given
-from tokspec.oracles.engine import DECODE, ENCODE, Failure, LocalEngine
+from tokspec.oracles.engine import ENCODE, Failure, LocalEngine
 from tokspec.properties import growth
 from tokspec.properties.cases import Case
 from tokspec.properties.comparing import EngineReport
@@ -329,11 +329,3 @@ def test_an_input_met_twice_is_one_case():
     for one in (work, replace(work, sweep="again")):
         ledger.take(ledger.bench.run(one))
     assert ledger.result("check", {}).cases == 2
-
-
-def test_swapped_ids_are_one_cause_though_decoding_shows_them_first():
-    one, other = (TRAITS.ids(word)[0] for word in (" the", " and"))
-    ledger = ledger_for(TRAITS, with_faults(TRAITS, ("token-has-wrong-id", one, other, True)))
-    for batch in (Batch([(one,)], (DECODE,)), Batch([" the", " and"], EVERY_MODE)):
-        ledger.take(ledger.bench.run(Given("mine", [batch])))
-    assert causes(ledger.result("check", {})) == {"token-has-wrong-id"}

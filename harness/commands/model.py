@@ -37,14 +37,15 @@ def _load(model: str, pattern: str | None) -> "Tokenizer":
 
 
 def _text(argument: str) -> str:
-    if argument != "-":
-        return argument
+    # Standard input is read as bytes, so that CRLF and a BOM stay. An argument holds escapes for
+    # the bytes that the locale could not read.
+    piped = argument == "-"
     try:
-        return sys.stdin.buffer.read().decode()  # as bytes, so that CRLF and a BOM stay
-    except UnicodeDecodeError as error:
-        raise UsageError(
-            f"standard input is not UTF-8 (at byte {error.start}); convert it first"
-        ) from None
+        data = sys.stdin.buffer.read() if piped else argument.encode(errors="surrogateescape")
+        return data.decode()
+    except (UnicodeDecodeError, UnicodeEncodeError) as error:
+        what = "standard input" if piped else "the argument"
+        raise UsageError(f"{what} is not UTF-8 (at byte {error.start}); convert it first") from None
 
 
 def encode(

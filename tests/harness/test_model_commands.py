@@ -28,6 +28,15 @@ def test_standard_input_keeps_its_bom_and_line_ends_through_encode_and_decode():
     assert tokspec_("decode", MODEL, "-", stdin=ids).stdout == text + b"\n"
 
 
+def test_an_argument_is_read_as_utf8_where_the_locale_is_ascii(monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    piped = tokspec_("encode", MODEL, "-", stdin="wörld".encode())
+    assert json.loads(tokspec_("encode", MODEL, "wörld").stdout) == json.loads(piped.stdout)
+    refused = tokspec_("encode", MODEL, "w\udcf6rld")
+    assert (refused.returncode, b"argument is not UTF-8 (at byte 1)" in refused.stderr) == (2, True)
+
+
 def test_plain_and_add_special_reach_the_reference():
     model = "builtin:spm.json"
     assert json.loads(tokspec_("encode", model, "<s>", "--add-special").stdout) == [1, 1]

@@ -76,6 +76,8 @@ class Lesson:
     cause: Cause | None = None
     """Of a dead end: as much as the evidence showed."""
     clause: str = ""
+    inexact: bool = False
+    """Of a cause: it mispredicts a few wrong answers."""
 
     @cached_property
     def key(self) -> str:

@@ -57,6 +57,7 @@ class Recaller(Investigator):
             if found
             else None,
             clause=found.clause if found else "",
+            inexact=recipe in map(repr, self.causes.inexact),
         )
         return lesson, case.actual
 
@@ -71,7 +72,8 @@ class Recaller(Investigator):
             if explains(self.causes.twin, case):
                 continue
             if lesson.kind == "cause":
-                self.adopt_diagnosis(literal_eval(lesson.recipe), case)
+                self.adopt_diagnosis(recipe := literal_eval(lesson.recipe), case)
+                self.causes.inexact.update([recipe] * lesson.inexact)
             elif lesson.kind == "dead end":
                 self.adopt_dead_end(_dead_end(lesson, case))
 

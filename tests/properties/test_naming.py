@@ -14,10 +14,12 @@ from support.planted import (
     run,
     with_faults,
 )
+from tokspec.campaign.recalling import Recaller
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.jobs import Given
 from tokspec.oracles.engine import DECODE, ENCODE, LocalEngine
 from tokspec.properties import investigation
+from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import EVERY_MODE, Batch
 
 TRAITS = builtin_traits()
@@ -44,17 +46,31 @@ def test_ids_that_are_swapped_only_in_decoding_are_not_put_on_the_loader():
     assert causes_after(engine, Batch([(THE,), (AND,)], (DECODE,))) == {"token-decoded-wrongly"}
 
 
-def test_a_fault_that_differs_from_the_catalogues_in_one_corner_is_named_and_the_corner_is_not():
+CORNER = " the"
+
+
+def nearly_catalogued():
     faulty = with_faults(TRAITS, ("ranks-taken-as-scores",))
-    corner = " the"
-    assert faulty.ask(ENCODE, [corner]) != [[THE]]
+    assert faulty.ask(ENCODE, [CORNER]) != [[THE]]
 
     def encode(right, text, memory):
-        return [AND, AND] if text == corner else faulty.ask(ENCODE, [text])[0]
+        return [AND, AND] if text == CORNER else faulty.ask(ENCODE, [text])[0]
 
-    found = about_port(run(TRAITS, Scripted(TRAITS, encode)))
-    named = {one.text == corner: one.cause and one.cause.id for one in found}
+    return Scripted(TRAITS, encode)
+
+
+def test_a_fault_that_differs_from_the_catalogues_in_one_corner_is_named_and_the_corner_is_not():
+    found = about_port(run(TRAITS, nearly_catalogued()))
+    named = {one.text == CORNER: one.cause and one.cause.id for one in found}
     assert (len(found), named) == (2, {False: "ranks-taken-as-scores", True: None})
+
+
+def test_a_campaigns_next_worker_knows_that_the_cause_is_inexact():
+    engine = nearly_catalogued()
+    first, second = (Recaller(TRAITS, engine, "port", "subject", lambda *_: None) for _ in "12")
+    first.take(ledger_for(TRAITS, engine).bench.run(Unit("everyday text")).engines["port"])
+    second.recall(first.lessons())
+    assert second.causes.inexact == {("ranks-taken-as-scores", ())}
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """What `check` and start-up cost, in the CPU seconds of all processes: the time on one core."""
 
 import json
+import os
 import re
 import resource
 import subprocess
@@ -8,8 +9,10 @@ import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
+from time import process_time
 
 import models
 import psutil
@@ -24,7 +27,7 @@ from tokspec.oracles.engine import ENCODE
 from tokspec.properties import sweeps
 
 EXAMPLES = 1000
-SECONDS_PER_TURN = 3
+SECONDS_PER_TURN = 2
 HEAVY = "hypothesis tokenizers tiktoken sentencepiece regex jinja2 huggingface_hub numpy requests"
 
 
@@ -67,39 +70,51 @@ def _plain_seconds(model):
     return timed(_plain_test(model))[1]
 
 
-def side_by_side(model):
-    """Return `check`'s result, its seconds, and the cases a second of the plain test.
-
-    A machine's speed drifts, so `check` pauses now and then while another process runs that test.
-    """
-    with ProcessPoolExecutor(1, get_context("spawn")) as peer:
-        peer.submit(_plain_seconds, model).result()
-        turns, paused = [], []
-
-        def take_turn(label, done, total):
-            if cpu() - started - sum(paused) > SECONDS_PER_TURN * len(turns):
-                seconds, pause = timed(lambda: peer.submit(_plain_seconds, model).result())
-                turns.append(seconds)
-                paused.append(pause)
-
-        started = cpu()
-        result = tokspec.check(model, subjects=["hf"], progress=take_turn)
-        return result, cpu() - started - sum(paused), EXAMPLES * len(turns) / sum(turns)
+def _settled_cpu():
+    """As `cpu`, but without the children that are alive, and cheap enough to call often."""
+    return sum(os.times()[:4])
 
 
-@collecting_rarely()
-def alone(model):
-    """Return the seconds that loading, the reference and the engine need for the same inputs."""
-    started = cpu()
-    with checking.opened(model, ["hf"]) as ledger:
+@cache
+def _alone(model):
+    """Yield, unit by unit, the seconds that loading, the reference and the engine need."""
+    started = _settled_cpu()
+    with collecting_rarely(), checking.opened(model, ["hf"]) as ledger:
         (engine,), traits = ledger.bench.engines.values(), ledger.traits
-        spent = cpu() - started
+        yield _settled_cpu() - started
         for unit in sweeps.plan(traits, "standard", 0):
-            batches, started = list(unit.batches(traits)), cpu()
+            batches, started = list(unit.batches(traits)), process_time()
             for batch in batches:
                 _answer(traits.reference, engine, batch)
-            spent += cpu() - started
-    return spent
+            yield process_time() - started
+        started = _settled_cpu()
+    yield _settled_cpu() - started  # the engine's, now that it has ended
+
+
+def _alone_seconds(model, units):
+    return sum(islice(_alone(model), units))
+
+
+def side_by_side(model):
+    """Return `check`'s result and seconds, those of its inputs alone, and the plain test's rate.
+
+    A machine's speed drifts, so after each unit `check` waits while other processes take a turn.
+    """
+    context = get_context("spawn")
+    with ProcessPoolExecutor(1, context) as plain, ProcessPoolExecutor(1, context) as bare:
+        plain.submit(_plain_seconds, model).result()
+        turns, alone = [], [bare.submit(_alone_seconds, model, 1).result()]
+
+        def take_turns(label, done, total):
+            alone.append(bare.submit(_alone_seconds, model, 1).result())
+            if _settled_cpu() - started > SECONDS_PER_TURN * len(turns):
+                turns.append(plain.submit(_plain_seconds, model).result())
+
+        started = _settled_cpu()
+        result = tokspec.check(model, subjects=["hf"], progress=take_turns)
+        seconds = _settled_cpu() - started
+        alone.append(bare.submit(_alone_seconds, model, None).result())
+    return result, seconds, sum(alone), EXAMPLES * len(turns) / sum(turns)
 
 
 def _answer(reference, engine, batch):
@@ -127,13 +142,13 @@ def corpus_seconds(lines):
 
 def check(family):
     model = models.locate(family)
-    result, seconds, peer = side_by_side(model)
+    result, seconds, alone, peer = side_by_side(model)
     assert result.verdict == "pass", result.findings
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     rate = result.cases / seconds
     rates = f"{result.cases:,} cases in {seconds:.0f} s; `st.text()` does {peer:,.0f} a second"
     yield Row("Cases a second, against a Hypothesis test", rate / peer, least=15, beside=rates)
-    yield Row("Time, against the reference and engine alone", seconds / alone(model), most=1.4)
+    yield Row("Time, against the reference and engine alone", seconds / alone, most=1.4)
     yield Row("Peak memory of the driver, in MB", peak, most=1024, form="{:,}")
 
 

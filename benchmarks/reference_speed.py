@@ -1,7 +1,9 @@
 """Time the reference beside tokenizers 0.23, tokenizers 1.x and tiktoken, on one thread.
 
 Every figure is CPU time, the best of a few runs, each on a freshly loaded tokenizer whose caches
-are cold. A ratio above 1 means quicker than tokenizers 0.23.
+are cold. Loading is not timed, on either side; ours includes the tables that are worked out from
+the vocabulary and the compiled patterns, whenever they are built. A ratio above 1 means quicker
+than tokenizers 0.23.
 """
 
 import gc

@@ -21,6 +21,7 @@ from tokspec.impl.models.words import WordPiece
 
 Encode = Callable[[str], list[int]]
 
+PIECES_BEFORE_A_TABLE = 200
 _FOREIGN = 0xD800  # a surrogate, which no token holds
 
 
@@ -31,8 +32,7 @@ def encode_of(model: Model) -> Encode:
         return model.encode(piece, merging_fast.merge)
 
     if type(model) is MergeBpe and not model.prefix and not model.suffix:
-        merge = merging_by_id.merge_of(model)
-        return _by_ids(model, merge, general) if merge else _by_merges(model, general)
+        return _by_merges_then_ids(model, general)
     if type(model) is RankBpe:
         return _by_ranks(model.ids, general)
     if type(model) is ScoreBpe and not model.unused:
@@ -42,6 +42,20 @@ def encode_of(model: Model) -> Encode:
     if type(model) is WordPiece and model.unk in model.ids:
         return _by_longest_match(model)
     return general
+
+
+def _by_merges_then_ids(model: MergeBpe, general: Encode) -> Encode:
+    """A few texts are encoded sooner than the table for merging by ids is built."""
+    current, pieces = _by_merges(model, general), 0
+
+    def encode(piece: str) -> list[int]:
+        nonlocal current, pieces
+        pieces += 1
+        if pieces == PIECES_BEFORE_A_TABLE and (merge := merging_by_id.merge_of(model)):
+            current = _by_ids(model, merge, general)
+        return current(piece)
+
+    return encode
 
 
 def _by_ids(model: MergeBpe, merge: Callable[[list[int]], list[int]], general: Encode) -> Encode:

@@ -49,11 +49,18 @@ def bpe_of(rng, symbols):
     ]
 
 
+def warmed(model):
+    encode = fast_models.encode_of(model)
+    for _ in range(fast_models.PIECES_BEFORE_A_TABLE):
+        encode("a")
+    return encode
+
+
 def twins_of(model):
     """The twin that has tables, and the one that a short-lived model gets."""
     without = replace(model)
     tables.forgo(without)
-    return [fast_models.encode_of(model), fast_models.encode_of(without)]
+    return [warmed(model), fast_models.encode_of(without)]
 
 
 @checks("BPE-2", "BPE-7", "BPE-8")
@@ -93,7 +100,7 @@ def test_the_fast_merges_agree_on_characters_that_have_no_token(rng, byte_tokens
 )
 def test_merges_that_ids_cannot_stand_for_are_made_on_strings(tokens, merges, ids):
     model = MergeBpe({token: id for id, token in enumerate(tokens.split())}, merges)
-    assert fast_models.encode_of(model)("abc") == ids
+    assert warmed(model)("abc") == ids
 
 
 @checks("WORD-1", "WORD-2")

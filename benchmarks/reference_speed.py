@@ -19,6 +19,7 @@ from functools import partial
 from math import inf
 from pathlib import Path
 from pydoc_data.topics import topics
+from statistics import mean, median
 from typing import Any
 
 import gguf
@@ -155,6 +156,13 @@ def documents(family: str) -> Iterator[Row]:
         )
 
 
+def _tenfold(make: Callable[[], Callable[[str], Any]], text: str) -> float:
+    """Compare with the mean of short runs: the best catches a quiet moment that no long one can."""
+    tenths = [text[: len(text) // 10]] * 3
+    seconds = [once(make, [one]) for one in (*tenths, text, *tenths)]
+    return seconds.pop(len(tenths)) / mean(seconds)
+
+
 def growth(family: str) -> Iterator[Row]:
     letters = "".join(random.Random(0).choices("etaoinshr", k=500_000))
     code = "".join(cut_up(source_code()))
@@ -162,10 +170,8 @@ def growth(family: str) -> Iterator[Row]:
     special = definition.tokens[min(definition.special_ids)]
     shapes = {"one long piece": letters, "special tokens": f"{special}a" * 100_000, "code": code}
     for name, text in shapes.items():
-        pair, make = (text[: len(text) // 10], text), partial(reference, definition)
-        turns = [[once(make, [one]) for one in pair] for _ in range(RUNS)]
-        small, large = map(min, zip(*turns, strict=True))
-        yield Row(f"Reference's time for 10 times the input: {name}", large / small, most=13)
+        ratio = median(_tenfold(partial(reference, definition), text) for _ in range(RUNS))
+        yield Row(f"Reference's time for 10 times the input: {name}", ratio, most=13)
 
 
 def loading(family: str) -> Iterator[Row]:

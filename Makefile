@@ -15,7 +15,7 @@ check: install
 	$(BIN)/tokspec check
 
 test: install
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto --dist worksteal -q
 
 lint:
 	@$(MAKE) -s install EXTRAS=$(LINT_EXTRAS)
@@ -25,11 +25,12 @@ lint:
 	$(BIN)/python scripts/check_imports.py
 
 # A strict editable install links file by file, so it is redone when the list of files changes.
+# compileall uses every core, as pip does not; a file that it cannot compile is no error.
 install:
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	@{ echo $(EXTRAS); cat pyproject.toml; find $(PACKAGES) -type f ! -name '*.pyc' | sort; } > $(VENV)/wanted
 	@cmp -s $(VENV)/wanted $(VENV)/installed || { \
 		echo "Installing tokspec into $(VENV)" && \
-		$(BIN)/python -m pip install -q -e '.[$(EXTRAS)]' --config-settings editable_mode=strict && \
-		$(BIN)/python -m compileall -q build/__editable__* && \
+		$(BIN)/python -m pip install -q --no-compile -e '.[$(EXTRAS)]' --config-settings editable_mode=strict && \
+		{ $(BIN)/python -m compileall -qq -j0 -x '/(tests|lexers)/' $(VENV)/lib build || true; } && \
 		cp $(VENV)/wanted $(VENV)/installed; }

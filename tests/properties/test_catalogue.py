@@ -61,11 +61,11 @@ RARE = {
 }
 
 
-def one_in_eight_is_quick(id):
-    return pytest.param(id, marks=[pytest.mark.slow] * bool(zlib.crc32(id.encode()) % 8))
+def one_in_sixteen_is_quick(id):
+    return pytest.param(id, marks=[pytest.mark.slow] * bool(zlib.crc32(id.encode()) % 16))
 
 
-@pytest.mark.parametrize("id", [one_in_eight_is_quick(id) for id in CATALOGUE if id not in RARE])
+@pytest.mark.parametrize("id", [one_in_sixteen_is_quick(id) for id in CATALOGUE if id not in RARE])
 def test_a_planted_fault_is_caught_blind_and_named(id):
     traits, plant = first_plant(id)
     ledger = ledger_for(traits, LocalEngine(plant.tokenizer(traits), "port"))

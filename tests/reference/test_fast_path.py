@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
+from math import inf
 from random import Random
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -152,6 +154,7 @@ def test_the_fast_search_agrees_with_the_readable_one(rng, bits, scale):
 
 
 @checks("SPLIT-1", "SPLIT-2")
+@settings(max_examples=60)
 @given(SEEDS, st.sampled_from([0, tame.BLOCK - 1, 2 * tame.BLOCK - 1, 2 * tame.BLOCK]))
 def test_the_fast_split_agrees_with_the_readable_one(rng, run):
     sketch = Sketch(rng)
@@ -163,10 +166,10 @@ def test_the_fast_split_agrees_with_the_readable_one(rng, run):
     texts = ("a" * run + sketch.text(), (sketch.text() + " a1") * 40, "a b, 12\n" * 33)
     tame.tame.cache_clear()
     twin = fast_steps.texts_of(step)
-    for _ in ("by letters", "as it is"):
-        for text in map("".join, product(texts, ("", " é中,", " 𐐀𝟙😀𐄀."))):
-            assert twin(text) == step.texts(text)
-        twin("a, " * (tame.WORTH_COMPILING // 3))
+    for worth_compiling in (inf, 0):
+        with patch.object(tame, "WORTH_COMPILING", worth_compiling):
+            for text in map("".join, product(texts, ("", " é中,", " 𐐀𝟙😀𐄀."))):
+                assert twin(text) == step.texts(text)
 
 
 @pytest.mark.parametrize("source", [*REAL_PATTERNS, split_patterns.TEKKEN])

@@ -15,6 +15,8 @@ from tokspec.campaign import matrix, store
 from tokspec.campaign.kept import GENERATED
 from tokspec.cli import app
 
+pytestmark = pytest.mark.slow
+
 PAGE = ROOT / "docs" / "campaigns.md"
 
 

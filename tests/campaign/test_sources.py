@@ -19,6 +19,8 @@ from tokspec.properties import sweeps
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Checked, ModelInfo
 
+pytestmark = pytest.mark.slow
+
 ITSELF = [Target(MODEL, (f"model:{MODEL}",))]
 
 

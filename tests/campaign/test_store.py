@@ -16,6 +16,8 @@ from tokspec.campaign.sources import Shard
 from tokspec.campaign.store import StoreError
 from tokspec.campaign.tasks import Target
 
+pytestmark = pytest.mark.slow
+
 FILE = Path("store", store.FILE_NAME)
 
 

@@ -20,6 +20,8 @@ from tokspec.oracles.engine import Failure, answer
 from tokspec.outcomes import from_call
 from tokspec.properties.generated import generate
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("TOKSPEC_CORRUPTIONS", "2"))
 
 
@@ -40,7 +42,6 @@ def assert_witnesses_are_true(result, *definitions):
 @checks("PROP-4")
 @pytest.mark.parametrize("change", corruption.CORRUPTIONS)
 @pytest.mark.parametrize("kind", corruption.KINDS)
-@pytest.mark.slow
 def test_a_change_of_behaviour_gets_a_true_witness(tmp_path, kind, change):
     for seed in range(ROUNDS):
         random = Random(f"{kind} {change} {seed}")

@@ -128,6 +128,7 @@ def test_the_corpus_is_counted(pair):
         pair(ggufs.byte_level(), documents=[])
 
 
+@pytest.mark.slow
 def test_the_sweeps_catch_what_the_structure_misses(tmp_path, monkeypatch):
     monkeypatch.setattr(comparison, "compare", lambda one, other: {})
     right = ggufs.write(tmp_path / "a.gguf", ggufs.byte_level())

@@ -19,6 +19,8 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, PLAIN, WRAPPED, Failure, answer
 from tokspec.properties import generated
 
+pytestmark = pytest.mark.slow
+
 
 @checks("ADD-2", "GGUF-2")
 def test_user_defined_tokens_stay_atomic_and_are_not_special(tmp_path):

@@ -149,6 +149,7 @@ def test_a_mutated_tekken_loads_or_raises_our_error(data):
 
 @settings(max_examples=200)
 @given(at=st.integers(0, len(TEXT)), gone=st.integers(0, 3000), insert=st.text(max_size=3))
+@pytest.mark.slow
 def test_a_mutated_rank_file_loads_or_raises_our_error(at, gone, insert):
     text = TEXT[:at] + insert + TEXT[at + gone :]
     try:

@@ -68,6 +68,7 @@ def test_inspect_says_what_is_not_reproduced():
         (["check", MODEL, "--subject", "cmd:no-such-program"], b"", "no-such-program"),
     ],
 )
+@pytest.mark.slow
 def test_bad_arguments_get_one_line_and_exit_2(arguments, stdin, named, tmp_path):
     done = tokspec_(*arguments, stdin=stdin, cwd=tmp_path)
     (line,) = done.stderr.decode().splitlines()
@@ -86,6 +87,7 @@ def test_bad_arguments_get_one_line_and_exit_2(arguments, stdin, named, tmp_path
     ],
     ids=["missing", "empty", "cut GGUF", "cut JSON", "foreign"],
 )
+@pytest.mark.slow
 def test_a_bad_file_gets_one_line_and_exit_2(content, tmp_path):
     path = tmp_path / "model.bin"
     if content is not None:

@@ -19,6 +19,8 @@ from tokspec.oracles import opening, protocol
 from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, EngineError, Failure, answer
 from tokspec.oracles.opening import default_oracles, open_engine
 
+pytestmark = pytest.mark.slow
+
 MODES = [
     getattr(modes, name) for name in dir(modes) if isinstance(getattr(modes, name), modes.Mode)
 ]

@@ -16,6 +16,8 @@ from tokspec.oracles.engine import ENCODE, EngineInfo, Failure, answer
 from tokspec.oracles.opening import default_oracles, open_engine
 from tokspec.oracles.variation import twin
 
+pytestmark = pytest.mark.slow
+
 ROWS = {row.id: row for row in deviations()}
 
 

@@ -12,6 +12,8 @@ from tokspec.impl.formats.loading import load_definition
 from tokspec.oracles.opening import open_engine
 from tokspec.oracles.smoke import Smoke
 
+pytestmark = pytest.mark.slow
+
 GOOD = (ROOT / "examples/python/tokenizers_adapter.py").read_text()
 TEXT = "tokenizer.encode(text,"
 

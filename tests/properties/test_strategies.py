@@ -9,6 +9,8 @@ from tokspec import strategies
 from tokspec.properties import chats
 from tokspec.properties.strategies import draw
 
+pytestmark = pytest.mark.slow
+
 MODEL = tokspec.load("builtin:bytes.json")
 ADDED = [token.content for token in MODEL.definition.added]
 
@@ -66,7 +68,6 @@ def test_the_models_own_template_is_rendered():
     ],
     ids=["leaves the sandbox", "eats memory", "never ends", "is not Jinja"],
 )
-@pytest.mark.slow
 def test_a_template_that_misbehaves_gives_no_prompts(template, monkeypatch):
     monkeypatch.setattr(chats, "TIMEOUT_SECONDS", 2.0)
     assert chats.rendered(templated(template)) == ()

@@ -14,6 +14,8 @@ from tokspec.oracles.opening import open_engine
 from tokspec.properties import generated
 from tokspec.properties.generated_check import compare
 
+pytestmark = pytest.mark.slow
+
 ORACLES = {
     "tokenizer.json": ("hf", 40),
     "tokenizer.json 2.0": ("hf@", 20),

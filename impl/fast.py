@@ -114,7 +114,7 @@ def _each(cut: Cut, encode: Encode) -> Encode:
 
 
 def _each_remembered(cut: Cut, encode: Encode) -> Encode:
-    """`_each` with a `memo.TextMemo` written into the loop, where a miss costs half as much."""
+    """`_each` with a `memo.TextMemo` written into the loop, which saves a call on each miss."""
     known: dict[str, list[int]] = {}
 
     def each(text: str) -> list[int]:

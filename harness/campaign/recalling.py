@@ -72,8 +72,10 @@ class Recaller(Investigator):
             if explains(self.causes.twin, case):
                 continue
             if lesson.kind == "cause":
-                self.adopt_diagnosis(recipe := literal_eval(lesson.recipe), case)
-                self.causes.inexact.update([recipe] * lesson.inexact)
+                recipe = literal_eval(lesson.recipe)
+                self.adopt_diagnosis(recipe, case)
+                if lesson.inexact:
+                    self.causes.inexact.add(recipe)
             elif lesson.kind == "dead end":
                 self.adopt_dead_end(_dead_end(lesson, case))
 

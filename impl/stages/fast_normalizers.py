@@ -92,9 +92,9 @@ def _precompiled(step: Precompiled) -> Change:
 class _Rules:
     """Tells the places where a rule of several characters may begin from the rest."""
 
-    def __init__(self, step: SentencePieceNormalizer, charsmap: Charsmap) -> None:
-        self.step, self.charsmap = step, charsmap
-        self.alone = Memo[str, str](lambda character: next(step.segments(character)))
+    def __init__(self, charsmap: Charsmap) -> None:
+        self.charsmap = charsmap
+        self.alone = Memo[str, str](charsmap.alone)
         self.continues = Memo[tuple[str, str], bool](charsmap.begins_a_key)
 
     def segments(self, text: str) -> list[str]:
@@ -112,5 +112,5 @@ _rules = lru_cache(maxsize=8)(_Rules)
 
 
 def _sentencepiece(step: SentencePieceNormalizer) -> Change:
-    segments = _rules(step, step.charsmap).segments if step.charsmap else list[str]
+    segments = _rules(step.charsmap).segments if step.charsmap else list[str]
     return lambda text: step.with_spaces(text, segments)

@@ -154,7 +154,6 @@ def test_the_fast_search_agrees_with_the_readable_one(rng, bits, scale):
 
 
 @checks("SPLIT-1", "SPLIT-2")
-@settings(max_examples=60)
 @given(SEEDS, st.sampled_from([0, tame.BLOCK - 1, 2 * tame.BLOCK - 1, 2 * tame.BLOCK]))
 def test_the_fast_split_agrees_with_the_readable_one(rng, run):
     sketch = Sketch(rng)

@@ -1,0 +1,81 @@
+"""Describe the public interface as plain data, for comparison with the released snapshots."""
+
+import dataclasses
+import inspect
+import pkgutil
+import re
+from typing import get_args
+
+import typer
+
+from tokspec import cli, spec
+from tokspec.diffing.causes import KINDS
+from tokspec.linting.rules import RULES
+from tokspec.oracles import skew
+from tokspec.oracles.deviations.table import deviations
+from tokspec.oracles.variation import Stage
+from tokspec.properties import growth, history, narrowing, remarks, round_trip
+from tokspec.properties.faults import CATALOGUE
+
+
+def describe(name):
+    """Describe the function, record, exception or property with this dotted name."""
+    found = pkgutil.resolve_name(name)
+    if inspect.isclass(found) and issubclass(found, Exception):
+        return {"bases": [base.__name__ for base in found.__mro__[1:-2]]}
+    if dataclasses.is_dataclass(found):
+        return {"fields": [field.name for field in dataclasses.fields(found)]}
+    if inspect.isclass(found) or not callable(found):
+        return {}
+    return {"parameters": [_parameter(one) for one in inspect.signature(found).parameters.values()]}
+
+
+def _parameter(parameter):
+    """Return `name`, `name=default` or `*name=default`, where the star means keyword-only."""
+    default = "..." if callable(parameter.default) else repr(parameter.default)
+    star = "*" * (parameter.kind is parameter.KEYWORD_ONLY)
+    return star + parameter.name + ("" if parameter.default is parameter.empty else f"={default}")
+
+
+def commands():
+    """Return each command's arguments, in order, and its flags."""
+    group = typer.main.get_command(cli.app)
+    return {name: _command(one) for name, one in {"": group, **group.commands}.items()}
+
+
+def _command(command):
+    arguments = [one for one in command.params if one.param_type_name == "argument"]
+    flags = {
+        spelling: _values(command, one)
+        for one in command.params
+        if one not in arguments
+        for spelling in (*one.opts, *one.secondary_opts)
+    }
+    return {"arguments": [_values(command, one) for one in arguments], "flags": flags}
+
+
+def _values(command, parameter):
+    """Return what a command line may do with an argument or a flag, as a list of words."""
+    if getattr(parameter, "is_flag", False):
+        return ["no value", "optional"]
+    usage = (parameter.get_help_record(typer.Context(command)) or [""])[0]
+    choices = [f"={word}" for word in re.findall(r"(?<=[<\[|])[\w.-]+", usage) if "|" in usage]
+    repeats = parameter.multiple or parameter.nargs == -1
+    return ["value", *choices, *["optional"] * (not parameter.required), *["repeats"] * repeats]
+
+
+def ids():
+    others = (*growth.CAUSES, *history.CAUSES, narrowing.OVERFLOWS, skew.unicode_version("15.1"))
+    return {
+        "clauses": list(spec.clauses()),
+        "causes": [
+            *CATALOGUE,
+            *(one.id for one in others),
+            *(narrowing.in_stage(stage, "", "").id for stage in get_args(Stage)),
+            *round_trip.LOSSES,
+            remarks.REACHABLE,
+        ],
+        "known deviations": [row.id for row in deviations()],
+        "causes of diff": list(KINDS),
+        "lint rules": list(RULES),
+    }

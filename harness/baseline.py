@@ -2,7 +2,7 @@
 
 An entry names a cause, and the instances of it that were seen. A finding that nothing explains
 stands for every unexplained disagreement of its kind, so a new fault could hide behind it: its
-entry pins the smallest input, the wrong answer and the number of inputs instead.
+entry lists every wrong answer instead.
 """
 
 import json
@@ -20,6 +20,7 @@ from tokspec.properties.sweeps.base import PROFILES, Profile
 from tokspec.reports import evidence, storage
 from tokspec.reports.records import Finding, ModelInfo, Result
 from tokspec.settings import unknown_key
+from tokspec.verdicts import concluded
 
 SCHEMA = 1
 EXCUSE = "Accepted by the baseline: "
@@ -40,7 +41,9 @@ class Entry:
     answer: str | None = None
     """A digest of the whole call and its wrong answer."""
     counts: dict[str, int] | None = None
-    """The most inputs that may fail, by profile and seed."""
+    """The most inputs that may fail, by profile and seed. Without it, any number may."""
+    wrong_answers: dict[str, tuple[str, ...]] | None = None
+    """Digests of each call that may fail with its answer, by profile and seed."""
     profile: Profile = "quick"
     """The lightest that has shown it. A run that looks less hard cannot say that it is gone."""
 
@@ -55,23 +58,31 @@ class Entry:
 
     def objection(self, finding: Finding, run: str | None) -> str:
         """Say how a finding that this entry names goes beyond it, if it does."""
-        if self.cause:
-            new = [
-                d for d in _details(finding) if self.details is not None and d not in self.details
-            ]
-            return f"accepts other instances of this cause, and not: {'; '.join(new)}" * bool(new)
-        if self.answer != _answer(finding):
+        if self.cause and self.details is not None:
+            if new := [one for one in _details(finding) if one not in self.details]:
+                return f"accepts other instances of this cause, and not: {'; '.join(new)}"
+        if not self.cause and self.answer != _answer(finding):
             return f"accepts another finding without a cause, {self.example}"
         if self.counts is None or finding.property == "growth":
             return ""
         if run is not None and run not in self.counts:
             return f"has no count for this finding with {run}, so cannot tell if it has grown"
+        if self.wrong_answers and (run is None or run in self.wrong_answers):
+            return _unlisted(finding, {d for listed in self.wrong_answers.values() for d in listed})
         most = max(self.counts.values(), default=0) if run is None else self.counts[run]
         return f"accepts this finding on up to {most:,} inputs" * (finding.count > most)
 
 
-def _details(finding: Finding) -> list[str]:
-    return [part for part in finding.cause.detail.split("; ") if part] if finding.cause else []
+def _unlisted(finding: Finding, accepted: set[str]) -> str:
+    if finding.wrong_answers is None:
+        return "accepts only the wrong answers that it lists, and a campaign keeps no such list"
+    if accepted.issuperset(finding.wrong_answers):
+        return ""
+    return "accepts this smallest input, but not all the wrong answers on other inputs"
+
+
+def _details(finding: Finding) -> tuple[str, ...]:
+    return results.instances(finding.cause) if finding.cause else ()
 
 
 def _answer(finding: Finding) -> str:
@@ -117,7 +128,7 @@ class Baseline:
 
     def gone(self, result: Result) -> Iterator[tuple[Entry, str]]:
         """Yield each entry that this run should have shown and did not, with its model's name."""
-        if result.partial or result.verdict == "inconclusive" or _run(result) is None:
+        if not result.complete or _run(result) is None:
             return
         depth = PROFILES.index(result.facts["profile"])
         seen = [entry for one in result.findings for entry in self._naming(result, one)]
@@ -134,7 +145,7 @@ class Baseline:
             return result
         findings = [self._judged(result, finding) for finding in result.findings]
         findings += [_fixed(entry, model) for entry, model in self.gone(result)]
-        judged = results.with_findings(result, findings)
+        judged = concluded(replace(result, findings=tuple(findings)))
         accepted = len(results.faults(result.findings)) - len(results.faults(findings))
         if accepted and judged.verdict == "pass":
             summary = f"Found no new fault; the baseline accepts {accepted:,} known."
@@ -177,17 +188,23 @@ def _entry(result: Result, finding: Finding, reason: str) -> Entry:
         example=evidence.call_text(finding.call)[:200] if finding.call else "",
         profile=next(one for one in PROFILES if one == result.facts["profile"]),
     )
+    run = _run(result) or ""
+    if finding.wrong_answers is not None:
+        listed = {run: finding.wrong_answers}
+        entry = replace(entry, counts={run: finding.count}, wrong_answers=listed)
     if cause:
-        return replace(entry, details=tuple(_details(finding)))
-    counts = {_run(result) or "": finding.count}
+        return replace(entry, details=_details(finding))
+    counts = {run: finding.count}
     return replace(entry, property=finding.property, answer=_answer(finding), counts=counts)
 
 
 def _widened(old: Entry, new: Entry) -> Entry:
     """A limit that the user took out stays out."""
     details = None if old.details is None else (*old.details, *(new.details or ()))
+    listed = (old.wrong_answers or {}) | (new.wrong_answers or {})
     return replace(
         old,
+        wrong_answers=listed if listed and old.counts else None,
         details=details and tuple(dict.fromkeys(details)),
         counts=old.counts and old.counts | (new.counts or {}),
         profile=min(old.profile, new.profile, key=PROFILES.index),

@@ -16,7 +16,7 @@ from tokspec.loading import read_model
 from tokspec.oracles.engine import Engine, EngineError
 from tokspec.oracles.opening import default_oracles
 from tokspec.outcomes import from_call
-from tokspec.properties import sweeps
+from tokspec.properties import input_kinds, sweeps
 from tokspec.properties.cases import Case, comparable, explains
 from tokspec.properties.investigation import Role
 from tokspec.properties.sweeps.base import PROFILES, Profile
@@ -35,14 +35,16 @@ def opened(
     *,
     pattern: str | None = None,
     timeout_seconds: float = 10.0,
+    accept_declined: Sequence[str] = (),
 ) -> Iterator[Ledger]:
     """Load the model and start the engines: with none named, every oracle that applies."""
+    accepted = input_kinds.checked(accept_declined)
     definition = read_model(model, pattern=pattern)
     defaults, left_out = ([], []) if subjects or oracles else default_oracles(definition)
     wanted: list[tuple[str, Role]] = [(spec, "subject") for spec in subjects]
     wanted += [(spec, "oracle") for spec in (*oracles, *defaults)]
     seats = []
-    with Bench(Traits(definition), {}) as bench:
+    with Bench(Traits(definition), {}, accepted) as bench:
         for spec, role in dict.fromkeys(wanted):
             try:
                 engine = start_engine(spec, definition, timeout_seconds)
@@ -57,7 +59,7 @@ def opened(
             raise UsageError(
                 " ".join(["no oracle can check this model; name a --subject.", *left_out])
             )
-        ledger = Ledger(Job(model, tuple(seats), pattern, timeout_seconds), bench)
+        ledger = Ledger(Job(model, tuple(seats), pattern, timeout_seconds, accepted), bench)
         ledger.not_checked += left_out
         yield ledger
 
@@ -95,7 +97,7 @@ def run(
                 if done == 3 and "growth" not in without and not (fail_fast and ledger.has_fault):
                     _measure_growth(ledger, profile)
                 if fail_fast and ledger.has_fault:
-                    ledger.not_checked.append("Whatever came after the first fault (--fail-fast).")
+                    ledger.why_incomplete.append("--fail-fast stopped the run at its first fault.")
                     break
         return ledger.result("check", facts)
     except KeyboardInterrupt:
@@ -148,11 +150,13 @@ def check(
     fail_fast: bool = False,
     pattern: str | None = None,
     timeout_seconds: float = 10.0,
+    accept_declined: Sequence[str] = (),
     progress: Progress = lambda label, done, total: None,
 ) -> Result:
     """Compare subjects and oracles, given as ENGINE strings, with the reference on `model`.
 
     With neither, every oracle that applies is used. `corpus` names files of your own text.
+    `accept_declined` names the kinds of input that an engine may leave unanswered in a pass.
     `progress` is called with a label, the units done and their total. With `jobs` above 1, call
     this under `if __name__ == "__main__":`, as multiprocessing requires.
     """
@@ -160,7 +164,12 @@ def check(
         raise UsageError(f"there is no profile {profile!r}; use {', '.join(PROFILES)}")
     own = Corpus([Path(path) for path in corpus])
     with opened(
-        os.fspath(model), subjects, oracles, pattern=pattern, timeout_seconds=timeout_seconds
+        os.fspath(model),
+        subjects,
+        oracles,
+        pattern=pattern,
+        timeout_seconds=timeout_seconds,
+        accept_declined=accept_declined,
     ) as ledger:
         result = run(
             ledger,

@@ -5,6 +5,7 @@ from hashlib import sha256
 from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
 from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, Answer, Failure, Mode, answer
+from tokspec.oracles.variation import Variation
 from tokspec.outcomes import LONGEST_TRACED, outcome, to_call, trace
 from tokspec.properties import claims, round_trip
 from tokspec.properties.cases import Case
@@ -38,8 +39,8 @@ def _expected(traits: Traits, case: Case) -> Answer:
     expected = answer(traits.reference, mode, input)
     if len(input) <= _READABLE_UP_TO and not isinstance(expected, Failure):
         readable = reference.encode if isinstance(input, str) else reference.decode
-        confirmed = readable(traits.definition, input, **mode.options)  # type: ignore[arg-type]
-        assert confirmed == expected, f"the reference's fast path is wrong on {input!r}"
+        if readable(traits.definition, input, **mode.options) != expected:  # type: ignore[arg-type]
+            raise RuntimeError(f"the reference's fast path is wrong on {input!r}")
     return expected
 
 
@@ -57,6 +58,10 @@ def _observation(lead: Lead) -> tuple[str, str, str]:
     if case.mode.op == "decode":
         return "agreement", "DEC-1", "decodes to other text than the reference"
     return "agreement", "IN-2", "gives other ids than the reference"
+
+
+def cause_of(found: Variation) -> Cause:
+    return Cause(found.id, found.stage, found.title, found.fix, found.detail, found.instances)
 
 
 def write_up(traits: Traits, engine: str, lead: Lead, excuse: str) -> Finding:
@@ -78,7 +83,7 @@ def write_up(traits: Traits, engine: str, lead: Lead, excuse: str) -> Finding:
         engine=engine,
         clause=found.clause if found else "PROP-7" if lead.property == "growth" else clause,
         text=text,
-        cause=Cause(found.id, found.stage, found.title, found.fix, found.detail) if found else None,
+        cause=cause_of(found) if found else None,
         model=traits.definition.source.name,
         summary=lead.remark
         if lead.property == "growth"
@@ -96,12 +101,15 @@ def write_up(traits: Traits, engine: str, lead: Lead, excuse: str) -> Finding:
         trace=trace(traits.definition, case.mode, case.input) if traced else (),
         found_by=case.source,
         excuse=excuse,
+        wrong_answers=lead.digests,
     )
 
 
-def of_engine(investigator: Investigator, *, experiment: bool = True) -> list[Finding]:
+def of_engine(
+    investigator: Investigator, *, experiment: bool = True, digests: bool = False
+) -> list[Finding]:
     """Return one finding for each cause. With `experiment` off, the engine is not asked again."""
-    leads = investigator.leads(experiment=experiment)
+    leads = investigator.leads(experiment=experiment, digests=digests)
     return [write_up(investigator.traits, investigator.name, *lead) for lead in leads]
 
 

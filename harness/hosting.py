@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from tokspec.oracles import protocol
-from tokspec.oracles.engine import Answer, EngineInfo, Failure, Input, Mode
+from tokspec.oracles.engine import Answer, EngineInfo, Input, Mode
 from tokspec.oracles.workers import serve
 
 Factory = Callable[[str], object]
@@ -24,19 +24,18 @@ class HostedEngine:
         self._used = False
         greeting = self._subject.greeting
         name, version = str(greeting["name"]), str(greeting["version"])
-        self.info = EngineInfo("", name, version, frozenset(greeting["can"]))
+        can, lacks = frozenset(greeting["can"]), protocol.lacking(greeting)
+        self.info = EngineInfo("", name, version, can, lacks=lacks)
 
     @cached_property
     def _subject(self) -> serve.Subject:
         return serve.Subject(self._factory(self._model_path), label(self._factory))
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
-        if lacking := mode.needs - self.info.can:
-            return [Failure("unsupported", f"it does not offer {min(lacking)}")] * len(inputs)
+        if refusal := self.info.refusal(mode):
+            return [refusal] * len(inputs)
         self._used = True
         reply = self._subject.reply(json.loads(protocol.request(mode, inputs)))
-        if refused := protocol.refusal(reply):
-            return [refused] * len(inputs)
         return protocol.answers(json.loads(json.dumps(reply, default=serve.plain)), mode, inputs)
 
     def restart(self) -> None:

@@ -1,6 +1,6 @@
 """What is to be checked, as a value from which any process can set itself up."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Self
@@ -8,10 +8,11 @@ from typing import Self
 from tokspec.impl.definition import Definition
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.loading import read_model
-from tokspec.oracles.engine import Engine, LocalEngine
+from tokspec.oracles.engine import Engine, Input, LocalEngine, Mode
 from tokspec.oracles.opening import open_engine
-from tokspec.properties.comparing import Comparer, Limits, Report
+from tokspec.properties.comparing import Comparer, Report
 from tokspec.properties.investigation import Role
+from tokspec.properties.limits import Limits
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import Batch
 from tokspec.properties.traits import Traits
@@ -36,6 +37,7 @@ class Job:
     seats: tuple[Seat, ...] = ()
     pattern: str | None = None
     timeout_seconds: float = 10.0
+    accept_declined: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,15 @@ def start_engine(spec: str, definition: Definition, timeout_seconds: float) -> E
 class Bench:
     """A loaded model and running engines, in one process."""
 
-    def __init__(self, traits: Traits, engines: Mapping[str, Engine]) -> None:
+    def __init__(
+        self, traits: Traits, engines: Mapping[str, Engine], accept_declined: Sequence[str] = ()
+    ) -> None:
         self.traits, self.engines = traits, dict(engines)
-        self._comparer = Comparer(traits, self.engines)
+        self._comparer = Comparer(traits, self.engines, accept_declined)
 
     @classmethod
     def of(cls, job: Job) -> Self:
-        bench = cls(Traits(read_model(job.model, pattern=job.pattern)), {})
+        bench = cls(Traits(read_model(job.model, pattern=job.pattern)), {}, job.accept_declined)
         try:
             for seat in job.seats:
                 definition = bench.traits.definition
@@ -81,6 +85,23 @@ class Bench:
 
     def run(self, work: Work, limits: Mapping[str, Limits] | None = None) -> Report:
         return self._comparer.compare(work.sweep, work.batches(self.traits), limits)
+
+    def with_postponed(
+        self, report: Report, limits: Callable[[], Mapping[str, Limits]]
+    ) -> Iterator[Report]:
+        """Yield `report`, then reports on whatever a crash or a hang kept from being asked.
+
+        Investigate each before taking the next, so that `limits` spares the engine the same crash.
+        """
+        reports = [report]
+        for one in reports:
+            yield one
+            for name, part in one.engines.items():
+                inputs: dict[Mode, dict[Input, None]] = {}
+                for mode, input in part.postponed:
+                    inputs.setdefault(mode, {})[input] = None
+                if batches := [Batch([*some], (mode,)) for mode, some in inputs.items()]:
+                    reports.append(self._comparer.compare(one.source, batches, limits(), name))
 
     def close(self) -> None:
         for engine in self.engines.values():

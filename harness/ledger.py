@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
@@ -14,12 +14,15 @@ from tokspec.impl.unicode import ucd
 from tokspec.jobs import OTHER_FILE, Bench, Job
 from tokspec.oracles.engine import CAPABILITIES
 from tokspec.properties import chats, round_trip
-from tokspec.properties.comparing import Limits, Report
+from tokspec.properties.comparing import Report
 from tokspec.properties.coverage import Reach, bearing_on
 from tokspec.properties.investigation import Investigator
+from tokspec.properties.limits import Limits
 from tokspec.properties.remarks import Remarks
 from tokspec.properties.traits import Traits
-from tokspec.reports.records import Checked, Coverage, Finding, ModelInfo, Result, Share, Verdict
+from tokspec.properties.unanswered import Unanswered
+from tokspec.reports.records import Checked, Coverage, Finding, ModelInfo, Result, Share
+from tokspec.verdicts import concluded
 
 
 def version() -> str:
@@ -52,13 +55,6 @@ def coverage(reach: Reach, traits: Traits, cases_by_source: dict[str, int]) -> C
     return Coverage(tuple(sorted(reach.clauses)), tuple(sorted(missed)), shares, cases_by_source)
 
 
-def verdict(findings: Sequence[Finding], *, complete: bool) -> Verdict:
-    """Checking nothing, or only a part, is never a pass."""
-    if any(found.severity == "fault" and found.status != "fixed" for found in findings):
-        return "fail"
-    return "pass" if complete else "inconclusive"
-
-
 class Ledger:
     """Takes reports from any process, and experiments on the engines of `bench`."""
 
@@ -69,8 +65,10 @@ class Ledger:
             for seat in job.seats
         }
         self.counts: dict[str, Counter[str]] = {seat.name: Counter() for seat in job.seats}
+        self.unanswered = {seat.name: Unanswered() for seat in job.seats}
         self.reach, self.remarks = Reach(), Remarks()
         self.not_checked: list[str] = []
+        self.why_incomplete: list[str] = []
         self.compared = 0
         """Inputs so far, counting one that two sweeps share twice."""
         self._inputs: dict[str, array[int]] = {}
@@ -85,12 +83,17 @@ class Ledger:
         return any(one.has_fault for one in self.investigators.values())
 
     def take(self, report: Report) -> None:
+        for one in self.bench.with_postponed(report, lambda: self.limits):
+            self._take(one)
+
+    def _take(self, report: Report) -> None:
         self._inputs.setdefault(report.source, array("L")).extend(report.inputs)
         self.compared += len(report.inputs)
         self.reach.merge(report.reach)
         self.remarks.merge(report.remarks)
         for name, part in report.engines.items():
             self.counts[name].update(part.counts)
+            self.unanswered[name].add(part.unanswered)
         for name, part in report.engines.items():
             self.investigators[name].take(part)
 
@@ -98,7 +101,7 @@ class Ledger:
         """Return faults, then notes. With `experiment` off, no engine is asked anything more."""
         found = of_file(self.traits, self.remarks)
         for seat in self.job.seats:
-            own = of_engine(self.investigators[seat.name], experiment=experiment)
+            own = of_engine(self.investigators[seat.name], experiment=experiment, digests=True)
             if seat.spec.startswith(OTHER_FILE):
                 own = [replace(one, property="equivalence") for one in own]
             found += own
@@ -113,23 +116,31 @@ class Ledger:
             seen.update(inputs)
             cases[source] = len(seen) - before
         model = describe_model(self.traits.definition, self.job.model, self.job.pattern)
-        answered = bool(self.counts) and all(
-            c["agreed"] + c["diverged"] for c in self.counts.values()
-        )
-        return Result(
+        result = Result(
             command,
-            verdict(findings, complete=answered and not partial),
+            "inconclusive",
             cases=len(seen),
             seconds=round(monotonic() - self._clock, 1),
             findings=tuple(findings),
             models=(replace(model, coverage=coverage(self.reach, self.traits, cases)),),
             engines=tuple(self._checked(seat.name) for seat in self.job.seats),
-            not_checked=(*self.not_checked, *self._gaps()),
+            not_checked=(*self.not_checked, *self.gaps()),
             facts=facts,
             partial=partial,
             started=self._started.isoformat(timespec="seconds"),
             tokspec=version(),
         )
+        return concluded(result, *self.why_incomplete, *self._shortfalls())
+
+    def _shortfalls(self) -> Iterator[str]:
+        if not self.counts:
+            yield "There was no engine to check."
+        for name, counts in self.counts.items():
+            yield from self.unanswered[name].why_incomplete(name)
+            if not counts["agreed"] + counts["diverged"]:
+                yield f"{name} answered nothing."
+            if count := self.investigators[name].unverified:
+                yield f"{count:,} wrong answers of {name} were too many to compare with a cause."
 
     def _checked(self, name: str) -> Checked:
         seat = next(seat for seat in self.job.seats if seat.name == name)
@@ -139,18 +150,18 @@ class Ledger:
             info.reads,
             tuple(one for one in CAPABILITIES if one in info.can),
             *(counts["agreed"], counts["diverged"], counts["unsupported"], counts["errored"]),
+            accepted_declines=tuple(self.unanswered[name].accepted),
         )
 
-    def _gaps(self) -> list[str]:
+    def gaps(self) -> list[str]:
+        """Return sentences on what even a pass does not speak for."""
         gaps = []
-        for name, counts in self.counts.items():
-            if lacking := [c for c in CAPABILITIES if c not in self.bench.engines[name].info.can]:
+        for name, engine in self.bench.engines.items():
+            lacking = [one for one in CAPABILITIES if one not in engine.info.can]
+            lacking += [f"{op} with {option}" for op, option in sorted(engine.info.lacks)]
+            if lacking:
                 gaps.append(f"{name} does not offer {', '.join(lacking)}.")
-            if counts["untried"]:
-                gaps.append(
-                    f"{counts['untried']:,} questions were not put to {name}, because it had "
-                    "crashed, hung or been very slow on others like them."
-                )
+            gaps += self.unanswered[name].not_checked(name)
         if round_trip.promise(self.traits) is None:
             gaps.append("Round trips: this model's decoder is not the inverse of its encoder.")
         if self.traits.definition.source.chat_template and not chats.rendered(

@@ -72,22 +72,17 @@ class _Reporter:
 
         from tokspec import results
         from tokspec.commands.common import write_views
-        from tokspec.ledger import verdict
         from tokspec.reports.records import Result
         from tokspec.reports.storage import from_json
+        from tokspec.verdicts import concluded
 
         found = [from_json(text) for _, text in sorted(self._texts.items())]
         result = results.combined(found or [Result("pytest", "inconclusive", 0, 0.0)])
         stopped = session.shouldfail or exitstatus == pytest.ExitCode.INTERRUPTED
         ran = any(one.cases or one.comparison for one in found)  # and not only skipped
-        complete = ran and not (self._unfinished or stopped or result.verdict == "inconclusive")
-        self._result = replace(
-            result,
-            command="pytest",
-            verdict=verdict(result.findings, complete=complete),
-            partial=bool(stopped),
-            not_checked=(*result.not_checked, *(f"{t} could not run." for t in self._unfinished)),
-        )
+        reasons = [f"{test} could not run." for test in self._unfinished]
+        reasons += ["No test of tokspec ran."] * (not ran)
+        self._result = concluded(replace(result, command="pytest", partial=bool(stopped)), *reasons)
         write_views(self._result, **self._paths)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:

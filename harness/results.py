@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from tokspec.ledger import verdict
-from tokspec.reports.records import Checked, Finding, ModelInfo, Result
+from tokspec.reports.records import Cause, Checked, Finding, ModelInfo, Result
+from tokspec.verdicts import concluded
 
 _Record = TypeVar("_Record", Finding, Checked)
 _COUNTS = ("agreed", "diverged", "unsupported", "errored")
@@ -22,16 +22,15 @@ def proven_cause(finding: Finding) -> str | None:
     return finding.cause.id if finding.cause and known else None
 
 
+def instances(cause: Cause) -> tuple[str, ...]:
+    """Return the names by which a baseline knows the instances of a cause."""
+    in_detail = tuple(filter(None, cause.detail.split("; ")))
+    return in_detail if cause.instances is None else cause.instances
+
+
 def failure_kind(finding: Finding) -> str:
     """Return `crash`, `timeout` and so on, without the message, which may differ each time."""
     return ((finding.actual and finding.actual.failure) or "").partition(":")[0]
-
-
-def with_findings(result: Result, findings: Sequence[Finding]) -> Result:
-    """Return the result of `check` with other findings, and the verdict that follows from them."""
-    answered = bool(result.engines) and all(one.agreed + one.diverged for one in result.engines)
-    complete = answered and not result.partial and result.verdict != "inconclusive"
-    return replace(result, findings=tuple(findings), verdict=verdict(findings, complete=complete))
 
 
 def about(result: Result, finding: Finding) -> Result:
@@ -72,7 +71,7 @@ def combined(results: Sequence[Result]) -> Result:
     models: dict[str, ModelInfo] = {}
     engines: dict[tuple[str, str], Checked] = {}
     findings: dict[tuple[str, str], Finding] = {}
-    gaps = []
+    gaps, reasons = list[str](), list[str]()
     several = len({model.sha256 for result in results for model in result.models}) > 1
     for result in _named_apart(sorted(results, key=lambda one: not _has_coverage(one))):
         for model in result.models:
@@ -80,16 +79,18 @@ def combined(results: Sequence[Result]) -> Result:
         for engine in result.engines:
             if known := engines.get((engine.model, engine.name)):
                 sums = {name: getattr(known, name) + getattr(engine, name) for name in _COUNTS}
-                engine = replace(known, **sums)
+                kinds = dict.fromkeys((*known.accepted_declines, *engine.accepted_declines))
+                engine = replace(known, **sums, accepted_declines=tuple(kinds))
             engines[engine.model, engine.name] = engine
         for finding in result.findings:
             findings.setdefault((finding.id, finding.severity), finding)
         where = f"{result.models[0].name}: " if several and result.models else ""
         gaps += [where + gap for gap in result.not_checked]
+        reasons += [where + reason for reason in result.why_incomplete]
     found = sorted(findings.values(), key=lambda one: one.severity)
-    return replace(
+    whole = replace(
         results[0],
-        verdict=verdict(found, complete=all(one.verdict != "inconclusive" for one in results)),
+        why_incomplete=tuple(reasons),
         cases=sum(one.cases for one in results),
         seconds=round(sum(one.seconds for one in results), 1),
         findings=tuple(found),
@@ -100,6 +101,7 @@ def combined(results: Sequence[Result]) -> Result:
         not_checked=tuple(dict.fromkeys(gaps)),
         partial=any(one.partial for one in results),
     )
+    return concluded(whole)
 
 
 def _has_coverage(result: Result) -> bool:

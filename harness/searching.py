@@ -13,10 +13,9 @@ from tokspec import results
 from tokspec.baseline import Baseline
 from tokspec.findings import of_engine, write_up
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.ledger import verdict, version
+from tokspec.ledger import version
 from tokspec.oracles.engine import CAPABILITIES, Answer, Engine, Failure, Input, Mode
 from tokspec.oracles.variation import twin
-from tokspec.outcomes import from_call
 from tokspec.properties import strategies
 from tokspec.properties.cases import NOT_ASKED, Case, comparable, contains, explains, predict
 from tokspec.properties.claims import Property
@@ -24,7 +23,9 @@ from tokspec.properties.comparing import Asked, EngineReport
 from tokspec.properties.investigation import Investigator, Role
 from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
+from tokspec.properties.unanswered import Recorder, Unanswered
 from tokspec.reports.records import Checked, Finding, ModelInfo, Result
+from tokspec.verdicts import concluded
 
 _REMEMBERED_CALLS = 2000
 _COSTLY_SHRINKS = {"timeout": 0, "crash": 15, "malformed": 15}
@@ -54,18 +55,24 @@ class _Shelf(ExampleDatabase):
 class _Watched:
     """An engine whose calls are counted and kept, in case an answer depends on earlier ones."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, recorder: Recorder) -> None:
         self.info, self.restart, self.close = engine.info, engine.restart, engine.close
-        self._engine = engine
+        self._engine, self.recorder = engine, recorder
         self.calls: deque[Asked] = deque(maxlen=_REMEMBERED_CALLS)
         self.counts: Counter[str] = Counter()
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
         self.calls.append((mode, inputs))
         answers = self._engine.ask(mode, inputs)
-        for answer in answers:
-            declined = isinstance(answer, Failure) and answer.kind in NOT_ASKED
-            self.counts["unsupported" if declined else "answered"] += 1
+        for input, answer in zip(inputs, answers, strict=True):
+            if isinstance(answer, Failure) and answer.kind in NOT_ASKED:
+                self.counts["unsupported"] += 1
+                # Some properties ask in a mode without looking whether the engine offers it.
+                if not self.info.refusal(mode):
+                    self.recorder.declined(mode, input, answer)
+            else:
+                self.counts["answered"] += 1
+                self.recorder.answered(mode)
         return answers
 
 
@@ -73,10 +80,17 @@ class Search:
     """One property of one engine. Notes and known faults are passed over, and it goes on."""
 
     def __init__(
-        self, traits: Traits, model: ModelInfo, engine: Engine, role: Role, baseline: Baseline
+        self,
+        traits: Traits,
+        model: ModelInfo,
+        engine: Engine,
+        role: Role,
+        baseline: Baseline,
+        accept_declined: Sequence[str] = (),
     ) -> None:
         self._traits, self._engine, self._baseline = traits, engine, baseline
-        self._role, self._watched = role, _Watched(engine)
+        recorder = Recorder(traits, accept_declined, "hypothesis", Unanswered())
+        self._role, self._watched = role, _Watched(engine, recorder)
         info = engine.info
         can = tuple(one for one in CAPABILITIES if one in info.can)
         seat = Checked(model.name, info.name, info.spec, info.version, role, info.reads, can)
@@ -84,8 +98,9 @@ class Search:
         self._investigator = self._fresh()
         self._excused = self._investigator.causes.twin
         """Predicts the answers that are wrong and known to be no fault."""
-        self._pinned: list[Input] = []
-        """The inputs of findings that the baseline accepts and no twin predicts."""
+        self._pinned: list[Case] = []
+        """The cases of findings that the baseline accepts and no twin predicts."""
+        self._met_pinned = False
         self._passed_over: dict[tuple[str, str], Finding] = {}
         self._verdicts: dict[str, Case | None] = {}
         self._failed: list[Case] = []
@@ -136,7 +151,16 @@ class Search:
                 if not self._is_known(case) and judge(case):
                     self._failed.append(case)
                     return case
+                if rest := self._without_pinned(text):
+                    self._met_pinned = True
+                    return self._breach(property, rest)
         return None
+
+    def _without_pinned(self, text: str) -> str:
+        """Return the rest of a text that holds an accepted input: it may hold another fault."""
+        inputs = (one.input for one in self._pinned if isinstance(one.input, str))
+        held = next((input for input in inputs if contains(text, input)), None)
+        return text.replace(held, "") if held else ""
 
     def _is_wrong(self, case: Case) -> bool:
         """Where the reference breaks a property too, the file is to blame; the sweeps say so."""
@@ -146,7 +170,9 @@ class Search:
 
     def _is_known(self, case: Case) -> bool:
         return explains(self._excused, case) or any(
-            input == case.input or contains(case.input, input) for input in self._pinned
+            one.failure == case.failure
+            and (one.input == case.input or contains(case.input, one.input))
+            for one in self._pinned
         )
 
     def _is_same_fault(self, case: Case) -> bool:
@@ -160,7 +186,10 @@ class Search:
 
     def _findings(self, *, experiment: bool) -> tuple[Finding, ...]:
         # A search ends at its first fault, so how often it met one says nothing.
-        found = (replace(f, count=1) for f in of_engine(self._investigator, experiment=experiment))
+        found = (
+            replace(finding, count=1, wrong_answers=())
+            for finding in of_engine(self._investigator, experiment=experiment)
+        )
         return self._baseline.apply(replace(self._frame, findings=tuple(found))).findings
 
     def _twin_without(self, faults: Iterable[Finding]) -> Tokenizer:
@@ -174,10 +203,9 @@ class Search:
         self._excused = self._twin_without(results.faults(found))
         if results.faults(found):
             return not self._is_known(case)  # diagnosing a known fault can turn up a new one
-        unexplained = [one for one in found if not results.proven_cause(one)]
-        if not unexplained:
+        if not self._investigator.dead_ends:
             return False
-        self._pinned += [from_call(one.call)[1] for one in unexplained if one.call]
+        self._pinned += [lead.case for lead in self._investigator.dead_ends]
         if not self._is_known(case):
             # It only shrank to a known input, as another fault with the same symptom can.
             whole, self._baseline = self._baseline, self._baseline.without_counted()
@@ -197,19 +225,29 @@ class Search:
             latest = {key: one for key, one in latest.items() if results.proven_cause(one)}
             latest[own.id, own.severity] = own
         findings, counts = tuple((self._passed_over | latest).values()), self._watched.counts
+        unanswered = self._watched.recorder.record
         seat = replace(
             self._frame.engines[0],
             agreed=counts["answered"] - counts["diverged"] - counts["errored"],
             diverged=counts["diverged"],
             unsupported=counts["unsupported"],
             errored=counts["errored"],
+            accepted_declines=tuple(unanswered.accepted),
         )
-        return replace(
+        gaps = [*unanswered.not_checked(seat.name)]
+        if self._met_pinned:
+            gaps.append(
+                "Drawn texts that hold the input of a baselined finding without a cause were "
+                "judged without that part; the sweeps compare such answers with the baseline's."
+            )
+        result = replace(
             self._frame,
-            verdict=verdict(findings, complete=counts["answered"] > 0),
+            not_checked=tuple(gaps),
             cases=len(self._verdicts),
             seconds=round(seconds, 1),
             findings=findings,
             engines=(seat,),
             tokspec=version(),
         )
+        silent = [f"{seat.name} answered nothing."] * (not counts["answered"])
+        return concluded(result, *unanswered.why_incomplete(seat.name), *silent)

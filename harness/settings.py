@@ -56,6 +56,7 @@ class Settings:
     html: Path | None = None
     junit: Path | None = None
     markdown: Path | None = None
+    accept_declined: tuple[str, ...] = ()
     fuzz: Fuzz = field(default_factory=Fuzz)
 
 
@@ -137,6 +138,7 @@ _TOP = _SHARED | {
         "a number of seconds from 0.1", lambda v: type(v) in (int, float) and 0.1 <= v < 1e9
     ),
     "fail_fast": _Kind("true or false", lambda value: isinstance(value, bool)),
+    "accept_declined": _several("a kind of input", lambda folder, value: value),
     "pattern": _Kind("a regular expression in quotes", _is_text),
     **dict.fromkeys(("baseline", "regressions", "json", "html", "junit", "markdown"), _FILE),
     "fuzz": _Kind("a table", lambda value: isinstance(value, dict)),

@@ -11,6 +11,7 @@ import pytest
 from tokspec import hosting, settings
 from tokspec.hosting import Factory
 from tokspec.impl.errors import TokspecError, UsageError
+from tokspec.properties import input_kinds
 from tokspec.properties.claims import PROPERTIES
 from tokspec.properties.investigation import Role
 from tokspec.properties.sweeps.base import PROFILES, Profile
@@ -37,6 +38,7 @@ def suite(
     profile: Profile | None = None,
     pattern: str | None = None,
     timeout_seconds: float | None = None,
+    accept_declined: str | Sequence[str] = (),
 ) -> Callable[..., None]:
     """Return a test function with a case for each model, engine and property.
 
@@ -61,6 +63,7 @@ def suite(
         seed=own.seed or 0,
         pattern=pattern or own.pattern,
         timeout_seconds=timeout_seconds or own.timeout or Trial.timeout_seconds,
+        accept_declined=input_kinds.checked(accept_declined or own.accept_declined),
     )
     cases = [pytest.param(trial, id=id) for id, trial in _trials(common, names, engines, same_as)]
 

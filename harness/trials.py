@@ -30,6 +30,7 @@ from tokspec.reports import evidence, storage, wording
 from tokspec.reports.records import Call, Result
 from tokspec.reports.visible import quote
 from tokspec.searching import Search
+from tokspec.verdicts import concluded
 
 _EXAMPLES = {"quick": 1, "standard": 10, "deep": 100}
 """Times the `max_examples` of the Hypothesis profile in force."""
@@ -49,6 +50,7 @@ class Trial:
     seed: int = 0
     pattern: str | None = None
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+    accept_declined: tuple[str, ...] = ()
 
 
 class _Stock:
@@ -105,7 +107,7 @@ def run(trial: Trial, request: pytest.FixtureRequest) -> None:
             gap = f"The property {property.name}: {reason}."
             model = describe_model(traits.definition, trial.model, trial.pattern)
             skipped = Result("check", "pass", 0, 0.0, models=(model,), not_checked=(gap,))
-            item.stash[RESULT] = storage.to_json(skipped)
+            item.stash[RESULT] = storage.to_json(concluded(skipped))
             pytest.skip(f"{property.name} on {model.name}: {reason}")
         result, shrunk = _searched(trial, stock, property, known, item.nodeid)
     else:
@@ -146,7 +148,7 @@ def _searched(
 ) -> tuple[Result, str | None]:
     traits = stock.traits(trial)
     model = describe_model(traits.definition, trial.model, trial.pattern)
-    search = Search(traits, model, stock.engine(trial), trial.role, known)
+    search = Search(traits, model, stock.engine(trial), trial.role, known, trial.accept_declined)
     examples = hypothesis.settings().max_examples * _EXAMPLES[trial.profile]
     return search.run(property, examples, key), search.smallest
 
@@ -154,7 +156,7 @@ def _searched(
 def _equivalence(
     trial: Trial, stock: _Stock, known: baseline.Baseline, key: str
 ) -> tuple[Result, str | None]:
-    """`diff` knows what a format cannot state. Where it sees no such limit, Hypothesis has a go."""
+    """`diff` knows what a format cannot state. If it sees no such limit, search with Hypothesis."""
     compared = diff(stock.traits(trial).definition, str(trial.engine), native=False)
     if compared.verdict != "pass" or compared.comparison == "different":
         return compared, None
@@ -165,8 +167,8 @@ def _equivalence(
 def _ledger(trial: Trial, traits: Traits, engine: Engine) -> Ledger:
     name = engine.info.name
     seat = Seat(trial.engine if isinstance(trial.engine, str) else "", trial.role, name)
-    job = Job(trial.model, (seat,), trial.pattern, trial.timeout_seconds)
-    return Ledger(job, Bench(traits, {name: engine}))
+    job = Job(trial.model, (seat,), trial.pattern, trial.timeout_seconds, trial.accept_declined)
+    return Ledger(job, Bench(traits, {name: engine}, trial.accept_declined))
 
 
 def _swept(trial: Trial, ledger: Ledger) -> Result:

@@ -12,7 +12,8 @@ from queue import Empty, Queue
 
 from tokspec.collector import collecting_rarely
 from tokspec.jobs import Bench, Job, Work
-from tokspec.properties.comparing import Limits, Report
+from tokspec.properties.comparing import Report
+from tokspec.properties.limits import Limits
 
 _WAITING_PER_WORKER = 4
 

@@ -64,6 +64,8 @@ class Failure:
     stderr: str = ""
     alone: bool = True
     """False when a fresh engine answers this input: the batch or earlier calls are to blame."""
+    screened: bool = False
+    """True when it is tokspec that says `unsupported`, as the engine cannot be asked this."""
 
 
 Input = str | tuple[int, ...]
@@ -83,6 +85,15 @@ class EngineInfo:
     """Whether it read the user's file itself, or was built from our `Definition`."""
     library: str | None = None
     """`hf`, `llama.cpp` and so on for the adapters that come with tokspec, else None."""
+    lacks: frozenset[tuple[str, str]] = frozenset()
+    """Pairs of an operation and an option that are both in `can`, but do not go together."""
+
+    def refusal(self, mode: Mode) -> Failure | None:
+        """Return what stands for every answer in a mode that the engine does not offer."""
+        pairs = (f"{mode.op} with {one}" for one in mode.needs if (mode.op, one) in self.lacks)
+        if lacking := min(mode.needs - self.can, default=None) or min(pairs, default=None):
+            return Failure("unsupported", f"it does not offer {lacking}", screened=True)
+        return None
 
 
 class Engine(Protocol):

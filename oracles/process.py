@@ -56,6 +56,7 @@ class ProcessEngine:
             can=frozenset(CAPABILITIES) & {"encode", *greeting.get("can", ())},
             reads=reads,
             library=library,
+            lacks=protocol.lacking(greeting),
         )
         self._screens = [
             screen
@@ -70,14 +71,16 @@ class ProcessEngine:
         self.close()
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
-        if lacking := mode.needs - self.info.can:
-            return [Failure("unsupported", f"it does not offer {min(lacking)}")] * len(inputs)
+        if refusal := self.info.refusal(mode):
+            return [refusal] * len(inputs)
         if not self._screens:
             return self._settle(_Search(mode), inputs)
         reasons = [self._held_back(mode, input) for input in inputs]
         asked = [input for input, reason in zip(inputs, reasons, strict=True) if not reason]
         given = iter(self._settle(_Search(mode), asked))
-        return [Failure("unsupported", reason) if reason else next(given) for reason in reasons]
+        return [
+            Failure("unsupported", why, screened=True) if why else next(given) for why in reasons
+        ]
 
     def _held_back(self, mode: Mode, input: Input) -> str | None:
         return next(filter(None, (screen(mode, input) for screen in self._screens)), None)

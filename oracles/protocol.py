@@ -91,6 +91,14 @@ def refusal(item: object) -> Failure | None:
     return None
 
 
+def lacking(greeting: Mapping[str, Any]) -> frozenset[tuple[str, str]]:
+    """Return the pairs of an operation and an option that a start reply lists in `lacks`."""
+    listed = greeting.get("lacks")
+    # Before this key had a meaning, an adapter was free to put anything there.
+    pairs = (pair for pair in listed if isinstance(pair, list)) if isinstance(listed, list) else ()
+    return frozenset((str(pair[0]), str(pair[1])) for pair in pairs if len(pair) == 2)
+
+
 def printable(value: object) -> str:
     return _SURROGATE.sub("\ufffd", str(value)[:_LONGEST_MESSAGE])
 

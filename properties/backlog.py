@@ -1,8 +1,10 @@
 """The disagreements that no cause explains yet, and which of them to investigate next."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from hashlib import sha256
 from operator import itemgetter
 
 from tokspec.properties.cases import Case, contains
@@ -12,7 +14,10 @@ Symptom = tuple[str, str]
 
 MOST_DEAD_ENDS = 7
 MOST_KEPT_OPEN = 300
-"""For each symptom. The rest are only counted."""
+"""For each symptom. The rest wait until a cause explains all of these."""
+MOST_WAITING_SIZE = 1_000_000
+"""In characters or ids, for each symptom. Of the rest, only a count and a digest are kept."""
+MOST_DIGESTS = 2000
 MOST_FAILURES = {"crash": 80, "malformed": 80, "timeout": 8}
 """The failures that cost a restart, and how many unexplained ones retire an engine."""
 
@@ -22,7 +27,13 @@ class Backlog:
         self.dead_ends: list[Lead] = []
         """Cases that were investigated without finding a cause that predicts them."""
         self._open: dict[Symptom, list[Case]] = {}
+        self._waiting: dict[Symptom, list[tuple[Case, bool]]] = {}
+        """Each with whether it counts: an input that fails in several modes counts once."""
+        self._dropped: Counter[Symptom] = Counter()
+        self._dropped_digest: Counter[Symptom] = Counter()
         self._overflow: Counter[Symptom] = Counter()
+        """How many cases count, beyond the open ones."""
+        self.unverified = 0
         self._tried: set[tuple[str, Symptom]] = set()
         self._failures: Counter[str] = Counter()
 
@@ -37,13 +48,27 @@ class Backlog:
         """Return the open cases that have the symptom of `case`."""
         return self._open.get(case.symptom, [])
 
-    def add(self, cases: Iterable[Case]) -> None:
+    def add(self, cases: Iterable[Case], repeated: Iterable[Case] = ()) -> None:
+        """`repeated` are cases whose inputs are among `cases` in another mode."""
         for case in cases:
             self._open.setdefault(case.symptom, []).append(case)
             self._failures[case.failure] += 1
         for symptom, kept in self._open.items():
-            self._overflow[symptom] += max(len(kept) - MOST_KEPT_OPEN, 0)
-            kept[:] = _by_turns(kept)[:MOST_KEPT_OPEN]
+            ordered = _by_turns(kept)
+            kept[:], rest = ordered[:MOST_KEPT_OPEN], ordered[MOST_KEPT_OPEN:]
+            self._overflow[symptom] += len(rest)
+            self._waiting.setdefault(symptom, []).extend((case, True) for case in rest)
+        for case in repeated:
+            self._waiting.setdefault(case.symptom, []).append((case, False))
+
+    def trim(self) -> None:
+        """Bound the memory that a wide fault takes."""
+        for symptom, waiting in self._waiting.items():
+            size = sum(map(_size, waiting))
+            while size > MOST_WAITING_SIZE:
+                size -= _size(last := waiting.pop())
+                self._dropped[symptom] += 1
+                self._dropped_digest[symptom] += _digest(last[0])
 
     def add_to_count(self, symptom: Symptom, count: int) -> None:
         self._overflow[symptom] += count
@@ -67,8 +92,11 @@ class Backlog:
         """Record that investigating `case` got no further than `lead`."""
         self._tried.add((case.source, case.symptom))
         if lead.case.symptom != case.symptom:  # it turned out to fail in a plainer way too
-            self._open.setdefault(lead.case.symptom, []).extend(self._open.pop(case.symptom))
-            self._overflow[lead.case.symptom] += self._overflow.pop(case.symptom, 0)
+            old, new = case.symptom, lead.case.symptom
+            self._open.setdefault(new, []).extend(self._open.pop(old))
+            self._waiting.setdefault(new, []).extend(self._waiting.pop(old, ()))
+            for counter in (self._overflow, self._dropped, self._dropped_digest):
+                counter[new] += counter.pop(old, 0)
         self.dead_ends.append(lead)
 
     def adopt(self, dead_end: Lead) -> None:
@@ -76,11 +104,20 @@ class Backlog:
         self._open.setdefault(dead_end.case.symptom, []).append(dead_end.case)
         self.give_up(dead_end.case, dead_end)
 
-    def reopen(self) -> list[Case]:
-        """Hand back every case, since a new cause may explain it or clear the way for another."""
+    def reopen(self, is_explained: Callable[[Case], bool]) -> list[Case]:
+        """Hand back the open cases, which a new cause may explain or clear the way for.
+
+        Where it explains them all, the waiting ones follow: another fault may be among those.
+        """
         cases = [case for kept in self._open.values() for case in kept]
-        self._open = {}
         self._failures.subtract(case.failure for case in cases)
+        for symptom, kept in self._open.items():
+            if self._waiting.get(symptom) and all(map(is_explained, kept)):
+                for case, counts in self._waiting.pop(symptom):
+                    cases.append(case)
+                    self._overflow[symptom] -= counts
+                    self._failures[case.failure] -= counts
+        self._open = {}
         self.dead_ends = [end for end in self.dead_ends if end.case.failure in MOST_FAILURES]
         self._tried.clear()
         return cases
@@ -88,6 +125,9 @@ class Backlog:
     def pop_settled_count(self) -> int:
         """Return, and forget, the number of cases not kept for symptoms now without open cases."""
         settled = [symptom for symptom in self._overflow if not self._open.get(symptom)]
+        for symptom in settled:
+            self.unverified += self._dropped.pop(symptom, 0)
+            del self._dropped_digest[symptom]
         return sum(map(self._overflow.pop, settled))
 
     def leads(self) -> Iterator[Lead]:
@@ -98,8 +138,29 @@ class Backlog:
                 best = min(self._dead_ends_of(symptom), key=_obscurity, default=Lead(cases[0]))
                 yield replace(best, count=len(cases) + self._overflow[symptom])
 
+    def digests(self, lead: Lead, recorded_as: Callable[[Case], Case | None]) -> tuple[str, ...]:
+        """Return a digest of each wrong answer that a lead stands for; if too many, one of all."""
+        symptom = lead.case.symptom
+        waiting = (case for case, _ in self._waiting.get(symptom, ()))
+        cases = filter(None, map(recorded_as, (lead.case, *self.like(lead.case), *waiting)))
+        digests = [_digest(case) for case in cases]
+        if len(set(digests)) <= MOST_DIGESTS and not self._dropped[symptom]:
+            return tuple(f"{digest:012x}" for digest in sorted(set(digests)))
+        # A sum does not depend on the order, nor on which cases were dropped.
+        return (f"all {(sum(digests) + self._dropped_digest[symptom]) % 2**48:012x}",)
+
     def _dead_ends_of(self, symptom: Symptom) -> list[Lead]:
         return [lead for lead in self.dead_ends if lead.case.symptom == symptom]
+
+
+def _size(waiting: tuple[Case, bool]) -> int:
+    return len(waiting[0].input) + 20
+
+
+def _digest(case: Case) -> int:
+    """Baselines store this, so it never changes. A failure's message may differ each time."""
+    facts = [case.mode.op, case.mode.options, case.input, case.failure or [case.actual]]
+    return int.from_bytes(sha256(json.dumps(facts).encode()).digest()[:6])
 
 
 def _obscurity(lead: Lead) -> tuple[bool, bool, int]:

@@ -10,11 +10,13 @@ from zlib import crc32
 
 from tokspec.impl.errors import EncodeError
 from tokspec.oracles.engine import ENCODE, Answer, Engine, Failure, Input, Mode, answer
-from tokspec.properties.cases import Case, Question, comparable, contains, plain
+from tokspec.properties.cases import Case, Question, comparable, plain
 from tokspec.properties.coverage import Reach, bearing_on
+from tokspec.properties.limits import Limits
 from tokspec.properties.remarks import Remarks
 from tokspec.properties.sweeps.base import EVERY_MODE, Batch, spread
 from tokspec.properties.traits import Traits
+from tokspec.properties.unanswered import Recorder, Unanswered
 
 Asked = tuple[Mode, Sequence[Input]]
 _REMEMBERED_SIZE = 1_500_000
@@ -22,34 +24,13 @@ _SAMPLED_AGREEMENTS = 150
 _REMARKED_PER_BATCH = 150
 
 
-@dataclass(frozen=True)
-class Limits:
-    """What not to ask an engine again, since each crash or hang costs a restart."""
-
-    avoid: tuple[Input, ...] = ()
-    longest: Mapping[str, int] = field(default_factory=dict)
-    """By source."""
-    retired: bool = False
-    barred: frozenset[Mode] = frozenset()
-    """Modes in which it stops whatever the input is."""
-
-    def joined(self, other: "Limits") -> "Limits":
-        """Return the limits that hold back whatever either does."""
-        longest = dict(self.longest)
-        for source, length in other.longest.items():
-            longest[source] = min(length, longest.get(source, length))
-        avoid = tuple(dict.fromkeys((*self.avoid, *other.avoid)))
-        return Limits(avoid, longest, self.retired or other.retired, self.barred | other.barred)
-
-    def allow(self, source: str, input: Input) -> bool:
-        too_long = len(input) > self.longest.get(source, len(input))
-        return not (self.retired or too_long or any(contains(input, p) for p in self.avoid))
-
-
 @dataclass
 class EngineReport:
     counts: Counter[str] = field(default_factory=Counter)
-    """Of answers: agreed, diverged, unsupported, errored, and untried (held back by limits)."""
+    """Of answers: agreed, diverged, unsupported and errored."""
+    unanswered: Unanswered = field(default_factory=Unanswered)
+    postponed: list[Question] = field(default_factory=list)
+    """What a crash or a hang kept from being asked, and is to be asked once that is understood."""
     disagreements: list[Case] = field(default_factory=list)
     agreements: list[Question] = field(default_factory=list)
     """A sample, against which named causes are checked."""
@@ -68,16 +49,24 @@ class Report:
 
 
 class Comparer:
-    def __init__(self, traits: Traits, engines: Mapping[str, Engine]) -> None:
-        self.traits, self.engines = traits, engines
+    def __init__(
+        self, traits: Traits, engines: Mapping[str, Engine], accept_declined: Sequence[str] = ()
+    ) -> None:
+        self.traits, self.engines, self._accept_declined = traits, engines, accept_declined
         self._missing_clauses = bearing_on(traits)
         self._calls: deque[tuple[int, Asked]] = deque()
         self._remembered = 0
 
     def compare(
-        self, source: str, batches: Iterable[Batch], limits: Mapping[str, Limits] | None = None
+        self,
+        source: str,
+        batches: Iterable[Batch],
+        limits: Mapping[str, Limits] | None = None,
+        only: str | None = None,
     ) -> Report:
-        report = Report(source, {name: EngineReport() for name in self.engines})
+        """Put the batches to every engine, or to the one that `only` names."""
+        names = self.engines if only is None else [only]
+        report = Report(source, {name: EngineReport() for name in names})
         for batch in batches:
             self._batch(report, batch, limits or {})
         for name, part in report.engines.items():
@@ -94,21 +83,26 @@ class Comparer:
         if texts and any(mode.op != "encode" for mode in batch.modes):
             to_decode = _ids_of(encoded, again=batch.repeat)
         compared: list[Sequence[int]] = []
-        guilty: dict[str, set[int]] = {name: set() for name in self.engines}
+        askers = {
+            name: _Asking(
+                engine=self.engines[name],
+                report=part,
+                limits=limits.get(name) or Limits(),
+                recorder=Recorder(
+                    self.traits, self._accept_declined, report.source, part.unanswered
+                ),
+            )
+            for name, part in report.engines.items()
+        }
         for mode in batch.modes:
-            able = [name for name, e in self.engines.items() if mode.needs <= e.info.can]
+            able = [one for one in askers.values() if mode.needs <= one.engine.info.can]
             if not able:
                 continue
             posed = to_encode if mode.op == "encode" else to_decode
             inputs = posed.inputs
             expected = encoded if mode == ENCODE else self._expected(mode, inputs)
             self._remember(mode, inputs)
-            places = _union(
-                _Asking(self.engines[name], report.engines[name], report.source, guilty[name]).run(
-                    mode, posed, expected, limits.get(name)
-                )
-                for name in able
-            )
+            places = _union(one.run(mode, posed, expected) for one in able)
             if len(places) < len(inputs):
                 kept = [*map(set(places).__contains__, posed.places)]
                 inputs, expected = [*compress(inputs, kept)], [*compress(expected, kept)]
@@ -184,56 +178,72 @@ class _Asking:
 
     engine: Engine
     report: EngineReport
-    source: str
-    guilty: set[int]
+    limits: Limits
+    recorder: Recorder
+    stopped_on: set[int] = field(default_factory=set)
     """The places of inputs that stopped the engine in an earlier mode."""
 
-    def run(
-        self, mode: Mode, posed: _Posed, expected: list[Answer], limits: Limits | None
-    ) -> Sequence[int]:
+    def run(self, mode: Mode, posed: _Posed, expected: list[Answer]) -> Sequence[int]:
         """Return the places of the inputs that were compared."""
         places, inputs = posed
-        counts = self.report.counts
-        if limits and any(one.needs <= mode.needs for one in limits.barred):
-            counts["untried"] += len(inputs)
-            return ()
-        if self.guilty or (limits and limits != Limits()):
-            allow = (limits or Limits()).allow
-            kept = [
-                at not in self.guilty and allow(self.source, input)
-                for at, input in zip(places, inputs, strict=True)
-            ]
-            counts["untried"] += kept.count(False)
+        if self.stopped_on or self.limits != Limits():
+            kept = [self._admits(mode, *pair) for pair in zip(places, inputs, strict=True)]
             places, inputs = [*compress(places, kept)], [*compress(inputs, kept)]
             expected = [*compress(expected, kept)]
         answers = self.engine.ask(mode, inputs) if inputs else []
         seen = [plain(mode, given) for given in answers] if mode.op == "stream" else answers
         if seen == expected and Failure not in map(type, expected):
-            counts["agreed"] += len(inputs)
-            self._sample(mode, inputs)
+            self._agreed(mode, inputs)
             return places
         compared, agreed = [], []
         for at, input, wanted, given, text in zip(
             places, inputs, expected, answers, seen, strict=True
         ):
             if not comparable(wanted, given):
-                skipped = isinstance(given, Failure) and given.kind == "skipped"
-                counts["untried" if skipped else "unsupported"] += 1
+                self._not_compared(mode, input, wanted, given)
                 continue
             compared.append(at)
             if text == wanted:
                 agreed.append(input)
                 continue
-            case = Case(mode, input, given, self.source)
-            counts["errored" if case.failure else "diverged"] += 1
+            case = Case(mode, input, given, self.recorder.source)
+            self.report.counts["errored" if case.failure else "diverged"] += 1
+            self.recorder.answered(mode)
             self.report.disagreements.append(case)
             if case.failure not in ("", "error"):
-                self.guilty.add(at)
-        counts["agreed"] += len(agreed)
-        self._sample(mode, agreed)
+                self.stopped_on.add(at)
+        self._agreed(mode, agreed)
         return compared
 
-    def _sample(self, mode: Mode, inputs: Sequence[Input]) -> None:
+    def _admits(self, mode: Mode, at: int, input: Input) -> bool:
+        """Say whether to ask this now. If not, record what becomes of it."""
+        if trigger := self.limits.trigger_in(mode, input):
+            self.report.unanswered.with_trigger += 1
+            # The rest of the text may hold another fault. Ids may not be cut just anywhere.
+            if isinstance(input, str) and (rest := trigger.removed_from(input)):
+                self.report.postponed.append((mode, rest))
+        elif not self.limits.allow(mode, input, self.recorder.source):
+            self.recorder.held_back(mode, input)
+        elif at in self.stopped_on:
+            self.report.postponed.append((mode, input))
+        else:
+            return True
+        return False
+
+    def _not_compared(self, mode: Mode, input: Input, wanted: Answer, given: Answer) -> None:
+        if isinstance(wanted, Failure):  # the spec has no answer, so nothing is owed
+            self.report.counts["unsupported"] += 1
+            return
+        assert isinstance(given, Failure)
+        if given.kind == "skipped":
+            self.report.postponed.append((mode, input))
+        else:
+            self.report.counts["unsupported"] += 1
+            self.recorder.declined(mode, input, given)
+
+    def _agreed(self, mode: Mode, inputs: Sequence[Input]) -> None:
+        self.report.counts["agreed"] += len(inputs)
+        self.recorder.answered(mode, len(inputs))
         if mode.op != "stream":
             sample = spread(inputs, _SAMPLED_AGREEMENTS)
             self.report.agreements += [(mode, input) for input in sample if len(input) < 300]

@@ -19,10 +19,10 @@ from tokspec.oracles.engine import Answer, Engine, Input, Mode
 from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import atoms
 from tokspec.properties.cases import Case, Question, comparable, explains, fit, plain, predict
-from tokspec.properties.comparing import Limits
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.base import Params
 from tokspec.properties.faults.skew import is_recent
+from tokspec.properties.limits import Limits
 from tokspec.properties.shrinking import Effort, shrink
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import EVERY_MODE, distinct, spread
@@ -128,7 +128,9 @@ class Trial:
 
     def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
         found = self._twin(CATALOGUE[fault], params) or self.base
-        claims = {i: predict(found, self.mode, i) for i in inputs if self.limits.allow("", i)}
+        claims = {
+            i: predict(found, self.mode, i) for i in inputs if self.limits.allow(self.mode, i)
+        }
         claims = {
             i: claim for i, claim in claims.items() if claim != predict(self.base, self.mode, i)
         }
@@ -183,7 +185,7 @@ class Trial:
         fresh = []
         for _, input in questions:
             affordable = len(input) < 300 or self._size > 0
-            if affordable and (mode, input) not in self._asked and self.limits.allow("", input):
+            if affordable and (mode, input) not in self._asked and self.limits.allow(mode, input):
                 self._size -= len(input) * (len(input) >= 300)
                 fresh.append(input)
         for input, given in zip(fresh, self.engine.ask(mode, fresh) if fresh else [], strict=True):

@@ -9,7 +9,15 @@ from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Engine, Failure, Input, Mode
 from tokspec.oracles.variation import Variation
-from tokspec.properties.cases import Case, Question, ask_in_order, explains, plain, predict
+from tokspec.properties.cases import (
+    NOT_ASKED,
+    Case,
+    Question,
+    ask_in_order,
+    explains,
+    plain,
+    predict,
+)
 from tokspec.properties.comparing import Asked
 from tokspec.properties.faults.base import id_list
 from tokspec.properties.narrowing import in_stage
@@ -50,7 +58,7 @@ class Replayer:
         self.engine.restart()
         answers = ask_in_order(self.engine, [*earlier, (case.mode, case.input)])
         again = Case(case.mode, case.input, answers[-1], case.source)
-        return None if explains(self.twin, again) else again
+        return None if again.failure in NOT_ASKED or explains(self.twin, again) else again
 
     def history(self, calls: Sequence[Asked]) -> tuple[list[Question], Case] | None:
         """Return few calls after which the case goes wrong, and how it then does."""
@@ -136,13 +144,14 @@ class Replayer:
     def _stale(self, mode: Mode, input: Input, case: Case) -> Variation | None:
         if predict(self.twin, mode, input) != plain(case.mode, case.actual):
             return None
-        detail = "for other options" if input == case.input else "for a similar input"
+        # Baselines hold these names, so they are never reworded.
+        name = "for other options" if input == case.input else "for a similar input"
         if not isinstance(input, str) or not isinstance(case.input, str):
-            return replace(_TEXT, detail=detail)
+            return replace(_TEXT, detail=name, instances=(name,))
         inside = Case(case.mode, f"2\n{case.input}\n22", [])
         if input != case.input and self.after([(mode, f"1\n{input}\n1")], inside):
             return _PIECE
-        return replace(_ANSWER, detail=detail)
+        return replace(_ANSWER, detail=name, instances=(name,))
 
 
 def _at(input: Input, places: Sequence[int]) -> Input:

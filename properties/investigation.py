@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 from warnings import warn
 
 from tokspec.impl.errors import LoadError, TokspecWarning
@@ -19,11 +19,12 @@ from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import claims, growth
 from tokspec.properties.backlog import MOST_FAILURES, Backlog
 from tokspec.properties.cases import Case, Question, comparable, explains, fit, predict
-from tokspec.properties.comparing import Asked, EngineReport, Limits
+from tokspec.properties.comparing import Asked, EngineReport
 from tokspec.properties.diagnosis import Recipe, Trial, refutes
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.history import Replayer
 from tokspec.properties.leads import Lead
+from tokspec.properties.limits import Limits, Trigger
 from tokspec.properties.named import NamedCauses
 from tokspec.properties.narrowing import narrow
 from tokspec.properties.shrinking import COSTLY, THOROUGH, Effort, shrink
@@ -60,6 +61,7 @@ class Investigator:
             self.investigate(case, report.calls)
         if self._backlog.too_costly:
             self.limits = replace(self.limits, retired=True)
+        self._backlog.trim()
 
     @property
     def diagnoses(self) -> dict[Recipe, Lead]:
@@ -85,15 +87,26 @@ class Investigator:
         """Take an earlier investigation's dead end as found."""
         self._backlog.adopt(lead)
         if lead.earlier is None and lead.case.failure in MOST_FAILURES:
-            self._avoid(lead.case)
+            # A timeout for each experiment, in each worker, would use up a campaign's budget.
+            self._avoid(lead.case, experiment=lead.case.failure != "timeout")
 
-    def _avoid(self, case: Case) -> None:
+    def _avoid(self, case: Case, *, experiment: bool = True) -> None:
         """Spare the engine the inputs that would fail as this one does."""
         if len(case.input) > LONGEST_AVOIDED:
             more = Limits(longest={case.source: len(case.input) - 1})
         else:
-            more = Limits(avoid=(case.input,))
+            anchors = self._anchors(case) if experiment else ()
+            more = Limits(triggers=(Trigger(case.mode, case.input, *anchors),))
         self.limits = self.limits.joined(more)
+
+    def _anchors(self, case: Case) -> tuple[bool, bool]:
+        """Say whether the input must be at the start, and at the end, to stop the engine."""
+        filler: Any = "a" if isinstance(case.input, str) else tuple(self.traits.ids("a"))
+        before, after = (
+            Case(case.mode, input, self.engine.ask(case.mode, [input])[0])
+            for input in (filler + case.input, case.input + filler)
+        )
+        return before.failure != case.failure, after.failure != case.failure
 
     def _always_stops(self, case: Case) -> bool:
         """Say whether ordinary inputs stop the engine as this one does."""
@@ -158,9 +171,11 @@ class Investigator:
         """Count each input once, under its cause or as open."""
         counted: set[tuple[Input, object]] = set()
         unexplained: list[Case] = []
+        repeated: list[Case] = []
         for case in cases:
             cause = self._culprit(case)
             if (case.input, cause or case.symptom) in counted:
+                repeated += [case] * (cause is None)
                 continue
             counted.add((case.input, cause or case.symptom))
             if cause is None:
@@ -172,11 +187,11 @@ class Investigator:
             lead.count += 1
             if cause in self._unshrunk and len(case.input) < len(lead.case.input):
                 lead.case = case
-        self._backlog.add(unexplained)
+        self._backlog.add(unexplained, repeated)
 
     def _failing(self, mode: Mode, inputs: list[Input], failure: str) -> list[Case | None]:
         """Ask the engine; return the cases that go wrong in this way and have no known cause."""
-        allowed = [input for input in inputs if self.limits.allow("", input)]
+        allowed = [input for input in inputs if self.limits.allow(mode, input)]
         answers = dict(zip(allowed, self.engine.ask(mode, allowed) if allowed else [], strict=True))
         cases = (Case(mode, i, answers.get(i, Failure("skipped"))) for i in inputs)
         return [
@@ -314,7 +329,7 @@ class Investigator:
             fitted = old != recipe and CATALOGUE[old[0]].narrow
             if fitted and explains(self.causes.with_only(cause), self._leads[other].case):
                 self._withdraw(old)
-        self._file(self._backlog.reopen())
+        self._file(self._backlog.reopen(lambda case: self._culprit(case) is not None))
         self._leads[cause].count += self._backlog.pop_settled_count()
         return True
 
@@ -330,8 +345,16 @@ class Investigator:
         faults = (cause for cause in self._leads if not self._excuse(cause))
         return any(faults) or bool(self._backlog) or bool(self._slow)
 
-    def leads(self, *, experiment: bool = True) -> list[tuple[Lead, str]]:
-        """Return what is known so far: one lead for each cause, with its excuse if it has one."""
+    @property
+    def unverified(self) -> int:
+        """How many wrong answers were counted under a cause without being compared with it."""
+        return self._backlog.unverified
+
+    def leads(self, *, experiment: bool = True, digests: bool = False) -> list[tuple[Lead, str]]:
+        """Return what is known so far: one lead for each cause, with its excuse if it has one.
+
+        With `digests`, a lead that stands for all unexplained answers of its kind lists them.
+        """
         while experiment and self._unshrunk:
             cause = self._unshrunk.pop()
             self._shrink_known(self._leads[cause], cause)
@@ -340,17 +363,27 @@ class Investigator:
             assert lead.cause
             first = folded.setdefault(lead.cause.id, replace(lead, count=0))
             first.count += lead.count
-            if first.cause and lead.cause.detail not in first.cause.detail:
-                first.cause = replace(
-                    first.cause, detail=f"{first.cause.detail}; {lead.cause.detail}"
-                )
+            first.cause = first.cause and first.cause.joined(lead.cause)
         for id, lead in folded.items():
             narrow = id in CATALOGUE and CATALOGUE[id].narrow and not CATALOGUE[id].allowed
             lead.remark = _A_PART if narrow and self._backlog.like(lead.case) else lead.remark
         excuses = {cause.id: self._excuse(cause) for cause in self._leads}
         leads = [(lead, excuses[id]) for id, lead in folded.items()]
-        leads += [(lead, "") for lead in (*self._backlog.leads(), *self._slow)]
+        for lead in self._backlog.leads():
+            lead.digests = self._backlog.digests(lead, self._recorded_as) if digests else None
+            leads.append((lead, ""))
+        leads += [(lead, "") for lead in self._slow]
         return [(self._remarked(one) if experiment and not why else one, why) for one, why in leads]
+
+    def _recorded_as(self, case: Case) -> Case | None:
+        """Return the case by which a baseline knows an open one, or None if a cause explains it."""
+        if self._culprit(case):
+            return None
+        # Which inputs crash before their trigger is known depends on the order of the work.
+        if case.failure in MOST_FAILURES:
+            if trigger := self.limits.trigger_in(case.mode, case.input):
+                return replace(case, mode=trigger.mode, input=trigger.input)
+        return case
 
     def _shrink_known(self, lead: Lead, cause: Variation) -> None:
         """Shrink a listed deviation on its twin alone, and keep the result if the engine agrees."""

@@ -18,3 +18,5 @@ class Lead:
     """Set if a fresh engine is right: the calls after which it is not, as far as they are known."""
     remark: str = ""
     property: str = ""
+    digests: tuple[str, ...] | None = None
+    """Of the wrong answers that it stands for, where no cause predicts them."""

@@ -11,7 +11,7 @@ from tokspec.impl.errors import EncodeError
 from tokspec.impl.models.bpe import MergeBpe, Pair, RankBpe, ScoreBpe
 from tokspec.impl.patterns.pattern import Span, partition
 from tokspec.impl.stages import byte_table
-from tokspec.impl.stages.added import AddedToken
+from tokspec.impl.stages.added import AddedToken, Finder
 from tokspec.impl.stages.charsmap import MARKER, SentencePieceNormalizer
 from tokspec.impl.stages.decoders import byte_of
 from tokspec.impl.stages.normalizers import Replace
@@ -115,6 +115,10 @@ class Traits:
     @cached_property
     def added_ids(self) -> frozenset[int]:
         return frozenset(token.id for token in self.added)
+
+    @cached_property
+    def added_finder(self) -> Finder:
+        return Finder(token.content for token in self.added)
 
     @cached_property
     def typical_added(self) -> list[AddedToken]:

@@ -17,6 +17,8 @@ class Cause:
     title: str
     fix: str = ""
     detail: str = ""
+    instances: tuple[str, ...] | None = None
+    """What `detail` describes, by the names that baselines use. None if `detail` holds those."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Finding:
     replay: str = ""
     """The command that runs it again."""
     status: Status | None = None
+    wrong_answers: tuple[str, ...] | None = None
+    """Digests of the wrong answers that it stands for, where no cause predicts them."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,8 @@ class Checked:
     diverged: int = 0
     unsupported: int = 0
     errored: int = 0
+    accepted_declines: tuple[str, ...] = ()
+    """The kinds of input that it left unanswered, and that the user accepts."""
 
 
 @dataclass(frozen=True)
@@ -183,6 +189,9 @@ class Result:
     started: str = ""
     tokspec: str = ""
     schema: int = SCHEMA
+    complete: bool = False
+    """Whether the whole planned run was done."""
+    why_incomplete: tuple[str, ...] = ()
 
     @property
     def exit_status(self) -> int:

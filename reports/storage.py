@@ -7,6 +7,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
+from tokspec.reports import upgrading
 from tokspec.reports.records import SCHEMA, Result
 from tokspec.reports.visible import inert
 
@@ -42,9 +43,10 @@ def from_json(text: str) -> Result:
             "upgrade tokspec"
         )
     try:
-        return parse(Result, {"command": "check"} | data)
+        result = parse(Result, {"command": "check"} | data)
     except ResultError as error:
         raise ResultError(f"not a sound tokspec result: {error}; {_NEXT_STEP}") from None
+    return result if "complete" in data else upgrading.with_completeness(result)
 
 
 def dump(record: Any) -> dict[str, Any]:

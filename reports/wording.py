@@ -59,6 +59,10 @@ def verdict_sentence(result: Result) -> str:
     sentence = inert(result.summary) or _worked_out(result)
     if result.partial:
         sentence = sentence.rstrip(".") + ". The run stopped early, so this is not all of it."
+    elif result.why_incomplete and result.verdict == "fail":
+        sentence += " The run is incomplete, so there may be more."
+    if kinds := [kind for engine in result.engines for kind in engine.accepted_declines]:
+        sentence += f" Accepted as unanswered: {inert(', '.join(dict.fromkeys(kinds)))}."
     return sentence
 
 
@@ -170,7 +174,8 @@ def _worked_out(result: Result) -> str:
     faults = of_kind(result.findings, "fault")
     models = _listed([model.name for model in result.models], "model")
     if result.verdict == "inconclusive":
-        return "Too little could be checked to give a verdict."
+        reasons = (f"The run is incomplete. {inert(why)}" for why in result.why_incomplete)
+        return next(reasons, "Too little could be checked to give a verdict.")
     if result.comparison:
         return _compared(result, models or "the two tokenizers", len(faults))
     if faults:

@@ -12,8 +12,9 @@ from tokspec.jobs import OTHER_FILE, Bench, Seat
 from tokspec.oracles.engine import Failure
 from tokspec.outcomes import from_call
 from tokspec.properties.cases import Case, comparable, explains, predict
-from tokspec.properties.comparing import EngineReport, Limits, Report
+from tokspec.properties.comparing import EngineReport, Report
 from tokspec.properties.leads import Lead
+from tokspec.properties.limits import Limits
 from tokspec.properties.remarks import Remarks
 from tokspec.replaying import ask_again, question
 from tokspec.reports.records import Call, Finding

@@ -27,8 +27,9 @@ from tokspec.campaign.tasks import (
 )
 from tokspec.impl.definition import Format
 from tokspec.jobs import Given
-from tokspec.properties.comparing import Limits
+from tokspec.properties.limits import Limits
 from tokspec.properties.sweeps import Unit
+from tokspec.properties.unanswered import Unanswered
 from tokspec.reports.records import Coverage, Finding
 
 Stage = Literal["unopened", "opening", "unreplayed", "replaying", "ready", "failed"]
@@ -87,6 +88,7 @@ class Course:
         self.sources: list[Source] = []
         self.cases: Counter[str] = Counter()
         self.counts: dict[str, Counter[str]] = {}
+        self.unanswered: dict[str, Unanswered] = {}
         self.gaps: list[str] = []
         self.absent: dict[str, str] = {}
         self.stored: list[Filed] = []
@@ -263,6 +265,8 @@ class Course:
         self.cases += Counter({ticket.label: harvest.cases})
         for name, counts in harvest.counts.items():
             self.counts.setdefault(name, Counter()).update(counts)
+        for name, unanswered in harvest.unanswered.items():
+            self.unanswered.setdefault(name, Unanswered()).add(unanswered)
         if harvest.survey:  # which engines take generated tokenizers shows only bit by bit
             engines = {e.name: e for e in (*self.visit.engines, *harvest.survey.visit.engines)}
             self.visit = replace(self.visit, engines=tuple(engines.values()))
@@ -270,5 +274,11 @@ class Course:
         model = replace(
             self.visit.model, coverage=replace(coverage, cases_by_source={**self.cases})
         )
-        rows = (added(one, self.counts.get(one.name, Counter())) for one in self.visit.engines)
+        rows = (
+            added(one, self.counts.get(one.name, Counter()), self._accepted(one.name))
+            for one in self.visit.engines
+        )
         self._store.put_visit(self._setting.run.id, self.key, Visit(model, tuple(rows)))
+
+    def _accepted(self, engine: str) -> Iterable[str]:
+        return self.unanswered.get(engine, Unanswered()).accepted

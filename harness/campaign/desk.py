@@ -36,6 +36,7 @@ from tokspec.properties.coverage import Reach
 from tokspec.properties.investigation import Role
 from tokspec.properties.sweeps.base import BOTH_WAYS, EVERY_MODE, Batch, spread
 from tokspec.properties.traits import Traits
+from tokspec.properties.unanswered import Unanswered
 
 _MUTANTS = 1000
 _SAMPLED_FOR_THE_CORPUS = 20
@@ -48,7 +49,7 @@ class Desk:
     def __init__(self, target: Target, definition: Definition, tell: Tell) -> None:
         """Start every engine that will start. One that does not is no reason to lose a night."""
         self.target, self.traits, self._tell = target, Traits(definition), tell
-        self.bench = Bench(self.traits, {})
+        self.bench = Bench(self.traits, {}, target.accept_declined)
         self._absent: dict[str, str] = {}
         self._left_out: list[str] = []
         try:
@@ -85,8 +86,9 @@ class Desk:
     def visit(self) -> tuple[Visit, Sequence[str]]:
         """Describe the model and the engines, and say what they leave unchecked."""
         job = Job(self.target.model, self.seats, self.target.pattern)
-        blank = Ledger(job, self.bench).result("fuzz", {})
-        return Visit(blank.models[0], blank.engines), blank.not_checked
+        ledger = Ledger(job, self.bench)
+        blank = ledger.result("fuzz", {})
+        return Visit(blank.models[0], blank.engines), ledger.gaps()
 
     def run(self, task: Task) -> Harvest:
         harvest, work = Harvest(absent=self._absent), task.work
@@ -124,13 +126,15 @@ class Desk:
                 harvest.resume_at = at
                 break
             with self._timed():
-                report = self.bench.run(Given(source, [part]), self._casework.limits)
+                first = self.bench.run(Given(source, [part]), self._casework.limits)
             began = True
-            inputs.update(report.inputs)
-            reach.merge(report.reach)
-            for name, answers in report.engines.items():
-                harvest.counts.setdefault(name, Counter()).update(answers.counts)
-            self._casework.take(report)
+            for report in self.bench.with_postponed(first, lambda: self._casework.limits):
+                inputs.update(report.inputs)
+                reach.merge(report.reach)
+                for name, answers in report.engines.items():
+                    harvest.counts.setdefault(name, Counter()).update(answers.counts)
+                    harvest.unanswered.setdefault(name, Unanswered()).add(answers.unanswered)
+                self._casework.take(report)
             sample = part.inputs if source == "mutation" else spread(part.inputs, 5)
             texts += [text for text in sample if isinstance(text, str)]
         harvest.cases, harvest.reached = len(inputs), self._reached(reach)

@@ -25,6 +25,7 @@ from tokspec.oracles.opening import native_oracle
 from tokspec.properties import generated
 from tokspec.properties.sweeps.base import EVERY_MODE, Batch, distinct
 from tokspec.properties.sweeps.drawn import mixed_texts
+from tokspec.properties.unanswered import Unanswered
 from tokspec.reports.records import Checked, Finding, ModelInfo
 
 _PER_TASK = 6
@@ -91,6 +92,8 @@ def _check(
                 total.cases += harvest.cases
                 for name, counts in harvest.counts.items():
                     total.counts.setdefault(name, Counter()).update(counts)
+                for name, unanswered in harvest.unanswered.items():
+                    total.unanswered.setdefault(name, Unanswered()).add(unanswered)
                 # What is new in a generated tokenizer is which of its parts meet.
                 pairs = combinations(sorted(harvest.reached.clauses), 2)
                 total.reached |= Reached(features=bits(hashed(*pair) for pair in pairs))

@@ -8,6 +8,7 @@ from tokspec.campaign.sources import Shard
 from tokspec.campaign.tasks import Target
 from tokspec.impl.errors import UsageError, brief
 from tokspec.jobs import OTHER_FILE
+from tokspec.properties import input_kinds
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s(?:ec)?|m(?:in)?|h|d) ?"
@@ -38,15 +39,16 @@ def targets(
     generated: bool | None = None,
     pattern: str | None = None,
     timeout_seconds: float = 10.0,
+    accept_declined: Sequence[str] = (),
 ) -> tuple[list[Target], list[str]]:
     """Return every model with every engine, and sentences on what that leaves out.
 
     Generated tokenizers go to subjects only when asked for: a port that is made for one model
     owes nothing to a file with parts that the model lacks.
     """
-    defaults = not subjects and not oracles
+    defaults, accepted = not subjects and not oracles, input_kinds.checked(accept_declined)
     found = [
-        Target(model, tuple(subjects), tuple(oracles), defaults, pattern, timeout_seconds)
+        Target(model, tuple(subjects), tuple(oracles), defaults, pattern, timeout_seconds, accepted)
         for model in dict.fromkeys(models)
     ]
     if generated is False:
@@ -56,6 +58,8 @@ def targets(
         for specs in (subjects if generated else (), oracles)
     )
     if defaults or subjects_now or oracles_now:
-        found.append(Target(GENERATED, subjects_now, oracles_now, defaults, None, timeout_seconds))
+        found.append(
+            Target(GENERATED, subjects_now, oracles_now, defaults, None, timeout_seconds, accepted)
+        )
     gap = "Generated tokenizers, on the subjects; add --generated if they take any file."
     return found, [gap] if subjects and not generated else []

@@ -4,8 +4,10 @@ from ast import literal_eval
 from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
+from tokspec import results
 from tokspec.campaign.kept import Lesson
 from tokspec.campaign.tasks import Witnessed
+from tokspec.findings import cause_of
 from tokspec.ledger import version
 from tokspec.oracles.engine import Engine
 from tokspec.oracles.variation import Stage, Variation
@@ -15,7 +17,6 @@ from tokspec.properties.comparing import Asked
 from tokspec.properties.investigation import Investigator, Role
 from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
-from tokspec.reports.records import Cause
 
 _VERSION = version()
 
@@ -53,9 +54,7 @@ class Recaller(Investigator):
             "cause" if recipe else "dead end",
             *(self.name, self.versions, to_call(case.mode, case.input), case.source, recipe),
             earlier=None if lead.earlier is None else tuple(to_call(*q) for q in lead.earlier),
-            cause=Cause(found.id, found.stage, found.title, found.fix, found.detail)
-            if found
-            else None,
+            cause=cause_of(found) if found else None,
             clause=found.clause if found else "",
             inexact=recipe in map(repr, self.causes.inexact),
         )
@@ -84,7 +83,8 @@ def _dead_end(lesson: Lesson, case: Case) -> Lead:
     lead = Lead(case)
     if known := lesson.cause:
         stage = cast(Stage, known.stage)
-        lead.cause = Variation(known.id, stage, lesson.clause, known.title, known.fix, known.detail)
+        about = (known.title, known.fix, known.detail, results.instances(known))
+        lead.cause = Variation(known.id, stage, lesson.clause, *about)
     if lesson.earlier is not None:
         lead.earlier = [from_call(call) for call in lesson.earlier]
     return lead

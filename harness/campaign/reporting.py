@@ -12,16 +12,17 @@ from pathlib import Path
 from tokspec.campaign.history import History
 from tokspec.campaign.kept import Filed, Run, Specimen, Visit, specimen_name
 from tokspec.campaign.store import Store
-from tokspec.ledger import verdict
 from tokspec.reports import wording
 from tokspec.reports.records import Checked, Finding, ModelInfo, Night, Result, Share
+from tokspec.verdicts import concluded
 
 COUNTS = ("agreed", "diverged", "unsupported", "errored")
 _NIGHTS_SHOWN = 180
 _SUPERSEDED = "What was learned later accounts for this input under another finding."
 
 
-def added(one: Checked, counts: Counter[str]) -> Checked:
+def added(one: Checked, counts: Counter[str], accepted_declines: Iterable[str]) -> Checked:
+    one = replace(one, accepted_declines=(*sorted({*one.accepted_declines, *accepted_declines}),))
     agreed, diverged, unsupported, errored = (getattr(one, name) + counts[name] for name in COUNTS)
     return replace(one, agreed=agreed, diverged=diverged, unsupported=unsupported, errored=errored)
 
@@ -32,7 +33,8 @@ def _joined(earlier: Visit | None, later: Visit) -> Visit:
     engines = {one.name: one for one in earlier.engines}
     for one in later.engines:
         before = engines.get(one.name)
-        engines[one.name] = added(one, Counter({n: getattr(before, n, 0) for n in COUNTS}))
+        counts = Counter({name: getattr(before, name, 0) for name in COUNTS})
+        engines[one.name] = added(one, counts, before.accepted_declines if before else ())
     model, old, new = later.model, earlier.model.coverage, later.model.coverage
     if old and new:
         cases = Counter(old.cases_by_source) + Counter(new.cases_by_source)
@@ -180,19 +182,20 @@ def result(store: Store, *, without: Collection[str] = (), one_shard: bool = Fal
     gaps = [gap for run in last for gap in run.gaps]
     (gaps if one_shard else doubts).extend(_missing_shards(last))
     cases = _cases(visits.values())
-    return Result(
+    drawn = Result(
         "fuzz",
-        verdict(findings, complete=bool(cases) and not doubts and not partial),
+        "inconclusive",
         *(cases, _seconds(tonight), tuple(findings)),
         models=tuple(models),
         engines=tuple(engines),
-        not_checked=tuple(dict.fromkeys([*doubts, *gaps])),
+        not_checked=tuple(gaps),
         facts=_facts(store, history, last, findings),
         nights=tuple(nights),
         partial=partial,
         started=nights[-1].started if nights else "",
         tokspec=last[-1].tokspec if last else "",
     )
+    return concluded(drawn, *(doubts or ["Nothing was compared."] * (not cases)))
 
 
 def _missing_shards(runs: Sequence[Run]) -> list[str]:

@@ -28,7 +28,14 @@ def of(courses: Sequence[Course], *, had_workers: bool) -> tuple[list[str], list
                 found.setdefault(sentence, []).append(course.name)
     unused = any(one.target.model == GENERATED and not one.cases for one in courses)
     idle = ["Generated tokenizers: time ran out, or no engine reads their formats itself."] * unused
-    return _by_model(gaps, len(models)) + idle, _by_model(doubts, len(models))
+    declined = [
+        f"Generated tokenizers: {reason}"
+        for course in courses
+        if course.target.model == GENERATED and course.target.subjects
+        for name, unanswered in course.unanswered.items()
+        for reason in unanswered.why_incomplete(name)
+    ]
+    return _by_model(gaps, len(models)) + idle, _by_model(doubts, len(models)) + declined
 
 
 def _by_model(sentences: dict[str, list[str]], models: int) -> list[str]:
@@ -41,12 +48,8 @@ def _by_model(sentences: dict[str, list[str]], models: int) -> list[str]:
 
 def _gaps(course: Course) -> Iterator[str]:
     yield from course.gaps
-    for name, counts in course.counts.items():
-        if counts["untried"]:
-            yield (
-                f"{counts['untried']:,} questions were not put to {name}, because it had crashed, "
-                "hung or been very slow on others like them."
-            )
+    for name, unanswered in course.unanswered.items():
+        yield from unanswered.not_checked(name)
     if course.cases and course.is_behind:
         yield "The rest of the quick pass over every sweep; the next run goes on with it."
     if any(source.name == CORPUS and source.has_work for source in course.sources):
@@ -59,6 +62,8 @@ def _doubts(course: Course) -> Iterator[str]:
             yield "No engine could take this model."
     elif not course.cases:
         yield "Time ran out before anything was compared; give a longer --for."
+    for name, unanswered in course.unanswered.items():
+        yield from unanswered.why_incomplete(name)
     for engine in course.visit.engines if course.visit and course.cases else ():
         counts = course.counts.get(engine.name)
         if not counts or not counts["agreed"] + counts["diverged"]:

@@ -10,8 +10,9 @@ from tokspec.impl.definition import Format
 from tokspec.impl.errors import TokspecError
 from tokspec.jobs import Given
 from tokspec.oracles.engine import Answer
-from tokspec.properties.comparing import Limits
+from tokspec.properties.limits import Limits
 from tokspec.properties.sweeps import Unit
+from tokspec.properties.unanswered import Unanswered
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Target:
     default_oracles: bool = False
     pattern: str | None = None
     timeout_seconds: float = 10.0
+    accept_declined: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class Harvest:
     survey: Survey | None = None
     cases: int = 0
     counts: dict[str, Counter[str]] = field(default_factory=dict)
+    unanswered: dict[str, Unanswered] = field(default_factory=dict)
     sightings: list[Sighting] = field(default_factory=list)
     learned: list[Witnessed] = field(default_factory=list)
     unlearned: list[str] = field(default_factory=list)

@@ -59,6 +59,7 @@ def fuzz(
             show_default=False,
         ),
     ] = None,
+    accept_declined: common.AcceptDeclined = None,
     timeout: common.Timeout = None,
     pattern: common.Pattern = None,
     settings: common.SettingsFile = None,
@@ -96,6 +97,7 @@ def fuzz(
         generated=generated,
         pattern=pattern or file.pattern,
         timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
+        accept_declined=accept_declined or file.accept_declined,
     )
     common.require_writable(json, html, junit, markdown)
     baseline = baseline or file.baseline

@@ -48,6 +48,7 @@ def check(
     reason: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The reason given to new baseline entries.")
     ] = None,
+    accept_declined: common.AcceptDeclined = None,
     timeout: common.Timeout = None,
     pattern: common.Pattern = None,
     json: common.Json = None,
@@ -72,6 +73,7 @@ def check(
         "seed": seed,
         "jobs": jobs,
         "fail_fast": fail_fast,
+        "accept_declined": tuple(accept_declined) if accept_declined else None,
         "timeout": timeout,
         "pattern": pattern,
         "baseline": baseline,
@@ -108,6 +110,7 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
     from tokspec import results
     from tokspec.ledger import version
     from tokspec.reports.records import Result
+    from tokspec.verdicts import concluded
 
     done: list[Result] = []
     gaps = []
@@ -122,7 +125,7 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
         gaps.append(f"The run stopped before it had checked {', '.join(left)}.")
     result = results.combined(done)
     facts = result.facts | ({"settings": str(wanted.file)} if wanted.file else {})
-    return replace(result, facts=facts, not_checked=(*result.not_checked, *gaps))
+    return concluded(replace(result, facts=facts), *gaps)
 
 
 def _check_each(wanted: "Settings", done: "list[Result]") -> None:
@@ -149,6 +152,7 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
                 pattern=wanted.pattern,
                 timeout_seconds=wanted.timeout or common.DEFAULT_TIMEOUT_SECONDS,
                 corpus=wanted.corpus,
+                accept_declined=wanted.accept_declined,
                 progress=progress,
             )
         done.append(result)

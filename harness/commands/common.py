@@ -58,6 +58,14 @@ Timeout = Annotated[
     float | None,
     typer.Option(metavar="SECONDS", min=0.1, help="How long a short input may take (10)."),
 ]
+AcceptDeclined = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KIND",
+        help="A kind of input that an engine may leave unanswered in a pass, such as non-ascii, "
+        "special-tokens or longer-than-512.",
+    ),
+]
 DEFAULT_TIMEOUT_SECONDS = 10.0
 _ECHO_SECONDS = 3.0
 

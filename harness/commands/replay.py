@@ -88,10 +88,11 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
 
     from tokspec import replaying
     from tokspec.jobs import start_engine
-    from tokspec.ledger import describe_model, verdict, version
+    from tokspec.ledger import describe_model, version
     from tokspec.loading import read_model
     from tokspec.properties.traits import Traits
     from tokspec.reports.records import Checked, ModelInfo, Result
+    from tokspec.verdicts import concluded
 
     began, (finding,) = monotonic(), recorded.findings
     was = recorded.models[0] if recorded.models else ModelInfo("")
@@ -121,18 +122,19 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
     }
     unknown = f"Cannot tell whether {now.id} is fixed. {now.summary}"
     findings = (now,) if now.status else ()
-    return Result(
+    result = Result(
         "replay",
-        verdict(findings, complete=bool(findings)),
+        "inconclusive",
         cases=1,
         seconds=round(monotonic() - began, 1),
         findings=findings,
         summary=sentences.get(now.status or "", unknown),
         models=(info,),
         engines=tuple(seats),
-        not_checked=() if findings else (unknown,),
+        why_incomplete=() if findings else (unknown,),
         tokspec=version(),
     )
+    return concluded(result)
 
 
 COMMANDS = [replay]

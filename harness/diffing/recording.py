@@ -6,8 +6,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from tokspec.impl.definition import Definition
-from tokspec.ledger import describe_model, verdict, version
+from tokspec.ledger import describe_model, version
 from tokspec.reports.records import Finding, ModelInfo, Result
+from tokspec.verdicts import concluded
 
 
 def model_info(definition: Definition) -> ModelInfo:
@@ -20,6 +21,6 @@ def finding_id(*parts: object) -> str:
 
 def conclude(command: str, findings: list[Finding], cases: int, started: float) -> Result:
     """Return a result with its verdict and its times. `started` is a `time.time()`."""
-    result = Result(command, verdict(findings, complete=True), cases, time.time() - started)
+    result = Result(command, "inconclusive", cases, time.time() - started)
     when = datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds")
-    return replace(result, findings=tuple(findings), started=when, tokspec=version())
+    return concluded(replace(result, findings=tuple(findings), started=when, tokspec=version()))

@@ -46,18 +46,22 @@ class Subject:
         self.options = {op: options_of(method) for op, method in self.methods.items()}
         taken = {CAPABILITY[name] for names in self.options.values() for name in names}
         name, version = (getattr(tokenizer, field, None) for field in ("name", "version"))
-        self.greeting = {
+        self.greeting: dict[str, Any] = {
             "name": name if isinstance(name, str) else label,
             "version": version if isinstance(version, str) else "",
             "can": sorted({*self.methods, *taken}),
+            "lacks": [
+                [op, CAPABILITY[name]]
+                for op, names in self.options.items()
+                for name in OPTIONS
+                if (name == "skip_special") != (op == "encode")
+                if CAPABILITY[name] in taken and name not in names
+            ],
         }
 
     def reply(self, request: dict[str, Any]) -> dict[str, Any]:
         op = request["op"]
-        options = {name: request[name] for name in OPTIONS if name in request}
-        for name in set(options) - self.options[op]:
-            if options.pop(name) != OPTIONS[name]:
-                return {"unsupported": f"{op} has no parameter {name}"}
+        options = {name: request[name] for name in self.options[op] if name in request}
         inputs = request["texts" if op == "encode" else "ids"]
         return {REPLY_KEYS[op]: [*attempts(self.methods[op], inputs, options)]}
 

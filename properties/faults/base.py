@@ -15,6 +15,7 @@ from tokspec.impl.stages.steps import Rewrite
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer, Input, Mode
 from tokspec.oracles.variation import Stage, Variation, Wrapper
+from tokspec.properties.faults import instance_names
 from tokspec.properties.traits import Traits
 
 Params = tuple[Any, ...]
@@ -80,6 +81,7 @@ class Fault:
         describe = self.detail.format if isinstance(self.detail, str) else self.detail
         return Variation(
             *(self.id, self.stage, self.clause, self.title, self.fix, describe(*params)),
+            instances=instance_names.of(self.id, params) if self.detail else (),
             allowed=self.allowed,
             edit=edit and (lambda definition: edit(definition, *params)),
             wrap=wrap and (lambda tokenizer: wrap(tokenizer, *params)),

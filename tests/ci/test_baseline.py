@@ -7,6 +7,7 @@ import pytest
 
 from tokspec import UsageError, baseline, results
 from tokspec.reports.records import Call, Cause, Checked, Finding, ModelInfo, Outcome, Result
+from tokspec.verdicts import concluded
 
 MERGE = Cause("merge-missing", "load", "A merge is missing", detail="'a' + 'b'")
 NAMED = Finding("1", "fault", "agreement", "port", "BPE-2", "ab", MERGE, "m", call=Call(text="ab"))
@@ -20,7 +21,7 @@ def run(*findings, profile="standard", seed="0", sha256="aa", **changes):
         engines=(Checked("m", "port", agreed=1),),
         facts={"profile": profile, "seed": seed},
     )
-    return replace(result, **changes)
+    return concluded(replace(result, **changes))
 
 
 def accepting(*findings):

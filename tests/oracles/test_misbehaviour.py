@@ -174,7 +174,9 @@ def test_wrong_text_and_chunks_are_malformed():
 def test_only_what_is_offered_is_asked():
     with opened("encode-only") as engine:
         assert engine.info.can == {"encode"}
-        assert engine.ask(PLAIN, ["a"]) == [Failure("unsupported", "it does not offer plain")]
+        assert engine.ask(PLAIN, ["a"]) == [
+            Failure("unsupported", "it does not offer plain", screened=True)
+        ]
         assert engine.session.requests == 0
 
 

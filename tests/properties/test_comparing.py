@@ -1,8 +1,9 @@
 """What the engines are asked of one batch, and how their answers are counted."""
 
 from support.planted import builtin_traits
-from tokspec.oracles.engine import DECODE, Failure, LocalEngine
-from tokspec.properties.comparing import Comparer, Limits
+from tokspec.oracles.engine import DECODE, ENCODE, Failure, LocalEngine
+from tokspec.properties.comparing import Comparer
+from tokspec.properties.limits import Limits, Trigger
 from tokspec.properties.sweeps.base import BOTH_WAYS, Batch
 
 TRAITS = builtin_traits("wordpiece.json")
@@ -39,13 +40,14 @@ def test_a_batch_that_looks_for_state_repeats_them():
     assert engine.decoded == [THE, THE, AND, THE]
 
 
-def test_the_ids_of_a_text_that_crashed_the_engine_are_not_decoded():
+def test_decoding_the_ids_of_a_text_that_crashed_the_engine_is_postponed():
     report = compare(engine := Listening(fatal="and"))
     assert engine.decoded == [THE]
-    assert report.engines["port"].counts == {"agreed": 4, "errored": 1, "untried": 1}
+    assert report.engines["port"].counts == {"agreed": 4, "errored": 1}
+    assert report.engines["port"].postponed == [(DECODE, AND)]
 
 
 def test_an_input_that_is_held_back_in_every_mode_is_no_case():
-    report = compare(Listening(), Limits(avoid=("and", AND)))
+    report = compare(Listening(), Limits((Trigger(ENCODE, "and"), Trigger(DECODE, AND))))
     assert len(report.inputs) == 3
     assert set(AND).isdisjoint(report.reach.ids)

@@ -1,0 +1,164 @@
+"""Count the inputs that an engine did not answer, and say when they rule out a pass."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tokspec.impl.errors import brief
+from tokspec.oracles.engine import Failure, Input, Mode
+from tokspec.properties import input_kinds
+from tokspec.properties.traits import Traits
+
+MOST_OF_A_MODE = 0.01
+MOST_OF_A_SWEEP = 0.5
+_SHORTEST_CALLED_LONG = 16
+
+
+@dataclass
+class Group:
+    """Unanswered inputs: how many, the shortest, and the kinds that all of them are of."""
+
+    count: int = 0
+    shortest: Input = ""
+    reason: str = ""
+    """What the engine said of the shortest."""
+    kinds: tuple[str, ...] = input_kinds.NAMES
+
+    def add(self, other: "Group") -> None:
+        if other.count and (not self.count or len(other.shortest) < len(self.shortest)):
+            self.shortest, self.reason = other.shortest, other.reason
+        self.count += other.count
+        self.kinds = tuple(kind for kind in self.kinds if kind in other.kinds)
+
+    def advice(self) -> str:
+        """Return a sentence that names a kind which would accept them all."""
+        long = len(self.shortest) >= _SHORTEST_CALLED_LONG
+        lengths = [f"{input_kinds.LONGER_THAN}{len(self.shortest) - 1}"] * long
+        if kind := next(iter([*lengths, *self.kinds]), None):
+            return f"All of them are of the kind {kind}; `--accept-declined {kind}` accepts that."
+        return "`--accept-declined KIND` accepts a kind of input."
+
+
+@dataclass
+class Unanswered:
+    """What one engine left unanswered. Records from several processes can be added up."""
+
+    asked: Counter[tuple[str, Mode]] = field(default_factory=Counter)
+    """By source and mode: the inputs that it answered or declined, but for accepted ones."""
+    declined: dict[tuple[str, Mode], Group] = field(default_factory=dict)
+    held_back: Group = field(default_factory=Group)
+    """Inputs that were never asked, after it had crashed, hung or been very slow on others."""
+    with_trigger: int = 0
+    """Inputs that were not asked as they are, because a finding predicts a crash or a hang."""
+    screened: Counter[str] = field(default_factory=Counter)
+    """By reason: the inputs that tokspec cannot put to it."""
+    accepted: Counter[str] = field(default_factory=Counter)
+    """By kind: the unanswered inputs that the user accepts."""
+
+    def add(self, other: "Unanswered") -> None:
+        self.asked += other.asked
+        for key, group in other.declined.items():
+            self.declined.setdefault(key, Group()).add(group)
+        self.held_back.add(other.held_back)
+        self.with_trigger += other.with_trigger
+        self.screened += other.screened
+        self.accepted += other.accepted
+
+    def why_incomplete(self, engine: str) -> list[str]:
+        """Return a sentence for each way in which too little was answered for a pass."""
+        reasons = []
+        shares = [
+            *self._over(MOST_OF_A_MODE, lambda _, mode: _describe(mode)),
+            *self._over(MOST_OF_A_SWEEP, lambda source, mode: f"{mode.op} in the sweep {source!r}"),
+        ]
+        if shares:
+            others = f", and too many in {len(shares) - 1} more modes and sweeps"
+            every = self._all_declined()
+            reasons.append(
+                f"{engine} declined {shares[0]}{others * (len(shares) > 1)}. "
+                f"{_example(every)} {every.advice()}"
+            )
+        if held := self.held_back.count:
+            reasons.append(
+                f"{held:,} inputs were not put to {engine}, because it had crashed, hung or been "
+                f"very slow on others. {self.held_back.advice()}"
+            )
+        return reasons
+
+    def not_checked(self, engine: str) -> Iterator[str]:
+        """Yield a sentence for each kind of unanswered input that a pass can have."""
+        if (every := self._all_declined()).count:
+            yield f"{every.count:,} inputs in all that {engine} declined. {_example(every)}"
+        for kind, count in self.accepted.items():
+            yield f"{count:,} inputs of the accepted kind {kind}, which {engine} left unanswered."
+        for reason, count in self.screened.items():
+            yield f"{count:,} inputs that cannot be put to {engine}: {reason}."
+        if self.with_trigger:
+            yield (
+                f"{self.with_trigger:,} inputs were not put to {engine} as they are, because they "
+                "hold one that crashes or hangs it. Texts were asked without that part."
+            )
+
+    def _over(self, limit: float, label: Callable[[str, Mode], str]) -> Iterator[str]:
+        asked: Counter[str] = Counter()
+        declined: Counter[str] = Counter()
+        for key, count in self.asked.items():
+            asked[label(*key)] += count
+            declined[label(*key)] += self.declined[key].count if key in self.declined else 0
+        for name, count in declined.most_common():
+            if count > limit * asked[name]:
+                share = f"{count:,} of {asked[name]:,} inputs ({count / asked[name]:.1%})"
+                yield f"{share} to {name}, where a pass allows {limit:.0%}"
+
+    def _all_declined(self) -> Group:
+        every = Group()
+        for group in self.declined.values():
+            every.add(group)
+        return every
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Adds the unanswered inputs of one source to a record."""
+
+    traits: Traits
+    accept_declined: Sequence[str]
+    source: str
+    record: Unanswered
+
+    def answered(self, mode: Mode, count: int = 1) -> None:
+        self.record.asked[self.source, mode] += count
+
+    def declined(self, mode: Mode, input: Input, failure: Failure) -> None:
+        if failure.screened:
+            self.record.screened[failure.message] += 1
+        elif not self._accepts(mode, input):
+            self.record.asked[self.source, mode] += 1
+            group = self.record.declined.setdefault((self.source, mode), Group())
+            self._add(group, mode, input, failure.message)
+
+    def held_back(self, mode: Mode, input: Input) -> None:
+        if not self._accepts(mode, input):
+            self._add(self.record.held_back, mode, input, "")
+
+    def _accepts(self, mode: Mode, input: Input) -> bool:
+        kinds = self._kinds(self.accept_declined, mode, input)[:1]
+        self.record.accepted.update(kinds)
+        return bool(kinds)
+
+    def _add(self, group: Group, mode: Mode, input: Input, reason: str) -> None:
+        group.add(Group(1, input, reason, self._kinds(group.kinds, mode, input)))
+
+    def _kinds(self, among: Sequence[str], mode: Mode, input: Input) -> tuple[str, ...]:
+        return tuple(k for k in among if input_kinds.is_of_kind(self.traits, k, mode, input))
+
+
+def _describe(mode: Mode) -> str:
+    changed = mode.options.items() - Mode(mode.op).options.items()
+    options = " and ".join(f"{name} {'on' if on else 'off'}" for name, on in sorted(changed))
+    return f"{mode.op} with {options}" if options else mode.op
+
+
+def _example(group: Group) -> str:
+    input = group.shortest if isinstance(group.shortest, str) else list(group.shortest)
+    return f"The shortest is {brief(input, 40)}, to which it said {brief(group.reason)}."

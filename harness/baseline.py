@@ -12,10 +12,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from tokspec import results
+from tokspec import outputs, results
 from tokspec.impl.errors import LoadError, UsageError
 from tokspec.impl.formats.decoding import read_text
-from tokspec.impl.formats.whole_files import replacing
 from tokspec.properties.sweeps.base import PROFILES, Profile
 from tokspec.reports import evidence, storage
 from tokspec.reports.records import Finding, ModelInfo, Result
@@ -175,9 +174,7 @@ class Baseline:
             for entry in self.entries
         ]
         text = json.dumps({"schema": SCHEMA, "accepted": accepted}, indent=2, ensure_ascii=False)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path.resolve()) as file:
-            file.write(text.encode(errors="backslashreplace") + b"\n")
+        outputs.write(path, text.encode(errors="backslashreplace") + b"\n")
 
 
 def _entry(result: Result, finding: Finding, reason: str) -> Entry:

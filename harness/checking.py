@@ -13,12 +13,11 @@ from tokspec.impl.errors import UsageError
 from tokspec.jobs import Bench, Job, Progress, Seat, Work, start_engine
 from tokspec.ledger import Ledger
 from tokspec.loading import read_model
-from tokspec.oracles.engine import Engine, EngineError
+from tokspec.oracles.engine import Engine, EngineError, Role
 from tokspec.oracles.opening import default_oracles
 from tokspec.outcomes import from_call
 from tokspec.properties import input_kinds, sweeps
 from tokspec.properties.cases import Case, comparable, explains
-from tokspec.properties.investigation import Role
 from tokspec.properties.sweeps.base import PROFILES, Profile
 from tokspec.properties.traits import Traits
 from tokspec.reports.records import Finding, Result
@@ -47,7 +46,7 @@ def opened(
     with Bench(Traits(definition), {}, accepted) as bench:
         for spec, role in dict.fromkeys(wanted):
             try:
-                engine = start_engine(spec, definition, timeout_seconds)
+                engine = start_engine(spec, role, definition, timeout_seconds)
             except EngineError as error:
                 if spec not in defaults:
                     raise
@@ -119,7 +118,7 @@ def _second_opinions(ledger: Ledger, result: Result) -> Result:
         return result
     try:
         spec = default_oracles(traits.definition)[0][0]
-        oracle = start_engine(spec, traits.definition, ledger.job.timeout_seconds)
+        oracle = start_engine(spec, "oracle", traits.definition, ledger.job.timeout_seconds)
     except (IndexError, EngineError):
         return result
 

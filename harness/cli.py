@@ -1,18 +1,47 @@
 """The `tokspec` command."""
 
+import argparse
 import os
 import sys
 from contextlib import suppress
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from tokspec.commands import campaign, check, files, model, replay, smoke, vectors
+from tokspec.commands import campaign, check, common, files, model, replay, smoke, vectors
 from tokspec.impl.errors import TokspecError
+
+
+class _Command(TyperCommand):
+    """A command whose reports say so when its arguments are refused."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = [*args]
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if getattr(error, "exit_code", None) == 2:
+                flags = {flag for parameter in self.params for flag in parameter.opts}
+                _mark_reports(self.name or "", flags, words, str(error))
+            raise
+
+
+def _mark_reports(command: str, flags: set[str], words: list[str], problem: str) -> None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for view in common.VIEWS:
+        if f"--{view}" in flags:
+            parser.add_argument(f"--{view}", type=Path, nargs="?")
+    paths, rest = parser.parse_known_args(words)
+    others = [word.rpartition("=")[2] for word in rest]
+    reports = common.reporting(command, vars(paths), files=others)
+    reports.mark(f"The run failed: its command line is wrong. {problem}")
+
 
 app = typer.Typer(
     help="Check that a tokenizer gives a model the ids it was trained on.\n\n"
-    "Exit status: 0 no fault, 1 at least one fault, 2 could not run or checked nothing.",
+    "Exit status: 0 no fault, 1 at least one fault, 2 could not run or was incomplete.",
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -21,7 +50,7 @@ app = typer.Typer(
 for _module in (check, smoke, vectors, replay, files, campaign, model):
     for _command in _module.COMMANDS:
         # Left to itself, the list of commands cuts each summary off at the edge of the screen.
-        app.command(short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
+        app.command(cls=_Command, short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -6,12 +6,12 @@ from types import TracebackType
 from typing import Self
 
 from tokspec.impl.definition import Definition
+from tokspec.impl.formats.decoding import unusual_encoding
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.loading import read_model
-from tokspec.oracles.engine import Engine, Input, LocalEngine, Mode
+from tokspec.oracles.engine import Engine, EngineError, Input, LocalEngine, Mode, Role
 from tokspec.oracles.opening import open_engine
 from tokspec.properties.comparing import Comparer, Report
-from tokspec.properties.investigation import Role
 from tokspec.properties.limits import Limits
 from tokspec.properties.sweeps import Unit
 from tokspec.properties.sweeps.base import Batch
@@ -54,12 +54,22 @@ class Given:
 Work = Unit | Given
 
 
-def start_engine(spec: str, definition: Definition, timeout_seconds: float) -> Engine:
+def start_engine(spec: str, role: Role, definition: Definition, timeout_seconds: float) -> Engine:
     """As `open_engine`, with `model:MODEL` for the reference on another file."""
     if not spec.startswith(OTHER_FILE):
-        return open_engine(spec, definition, timeout_seconds=timeout_seconds)
+        try:
+            return open_engine(spec, definition, role=role, timeout_seconds=timeout_seconds)
+        except EngineError as error:
+            raise EngineError(f"{error}{_on_encoding(definition, role)}") from None
     other = read_model(spec.removeprefix(OTHER_FILE))
     return LocalEngine(Tokenizer(other), other.source.name)
+
+
+def _on_encoding(definition: Definition, role: Role) -> str:
+    path = definition.source.path
+    is_text = path and definition.source.format not in ("GGUF", "SentencePiece")
+    encoding = path and is_text and role == "subject" and unusual_encoding(path)
+    return f"; the file is {encoding}, so try saving it as plain UTF-8" if encoding else ""
 
 
 class Bench:
@@ -77,7 +87,9 @@ class Bench:
         try:
             for seat in job.seats:
                 definition = bench.traits.definition
-                bench.engines[seat.name] = start_engine(seat.spec, definition, job.timeout_seconds)
+                bench.engines[seat.name] = start_engine(
+                    seat.spec, seat.role, definition, job.timeout_seconds
+                )
         except BaseException:
             bench.close()
             raise

@@ -161,6 +161,11 @@ class Ledger:
             lacking += [f"{op} with {option}" for op, option in sorted(engine.info.lacks)]
             if lacking:
                 gaps.append(f"{name} does not offer {', '.join(lacking)}.")
+            is_subject = self.investigators[name].role == "subject"
+            if is_subject and engine.info.library and engine.info.reads == "derived":
+                gaps.append(
+                    f"How {name} loads this file: it cannot, so it ran tokspec's conversion."
+                )
             gaps += self.unanswered[name].not_checked(name)
         if round_trip.promise(self.traits) is None:
             gaps.append("Round trips: this model's decoder is not the inverse of its encoder.")

@@ -4,11 +4,13 @@ PYTEST_DONT_REWRITE: it has no assertion, and may be imported before pytest load
 """
 
 from collections.abc import Generator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
+    from tokspec.report_files import ReportFiles
     from tokspec.reports.records import Result
 
 RESULT = pytest.StashKey[str]()
@@ -33,36 +35,72 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Reporter(config), "tokspec-reporter")
 
 
+def _requested_reports(config: pytest.Config) -> dict[str, Path]:
+    given = {view: config.getoption(f"tokspec_{view}", None) for view in _VIEWS}
+    return {view: config.invocation_params.dir / path for view, path in given.items() if path}
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if call.when == "call" and item.get_closest_marker("tokspec"):
-        vars(report)["tokspec"] = item.stash.get(RESULT, "")
+    if item.get_closest_marker("tokspec"):
+        vars(report)["tokspec"] = item.stash.get(RESULT, "") if call.when == "call" else ""
+        vars(report)["tokspec_inputs"] = _inputs_of(item)
     return report
 
 
+def _inputs_of(item: pytest.Item) -> list[str]:
+    marker = item.get_closest_marker("tokspec")
+    return marker.kwargs.get("inputs", []) if marker else []
+
+
 class _Reporter:
+    """Gathers the results of the tests, and writes the reports that the options ask for."""
+
     def __init__(self, config: pytest.Config) -> None:
-        given = {view: config.getoption(f"tokspec_{view}") for view in _VIEWS}
-        self._paths = {v: config.invocation_params.dir / path for v, path in given.items() if path}
+        self._paths = _requested_reports(config)
+        self._inputs: set[str] = set()
         self._texts: dict[str, str] = {}
         self._unfinished: list[str] = []
         self._result: Result | None = None
+        self._refusal = ""
         if self._paths:
-            from tokspec.commands.common import require_writable
-            from tokspec.impl.errors import UsageError
+            self._reports().mark("The run did not finish: it is still going, or was stopped.")
+            self._require_safe()
 
-            try:
-                require_writable(*self._paths.values())
-            except UsageError as error:
-                raise pytest.UsageError(str(error)) from None
+    def _reports(self) -> "ReportFiles":
+        from tokspec.report_files import ReportFiles
+
+        return ReportFiles("pytest", self._paths, self._inputs)
+
+    def _require_safe(self) -> None:
+        from tokspec import outputs
+        from tokspec.impl.errors import UsageError
+
+        try:
+            outputs.require_safe(self._paths.values(), self._inputs)
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self._paths:
+            self._inputs.update(path for item in items for path in _inputs_of(item))
+            self._require_safe()
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:  # it may have held tests of tokspec
+            self._unfinished.append(report.nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._inputs.update(getattr(report, "tokspec_inputs", ()))
+        # xdist makes up the report of a test whose worker died, without its marks.
+        lost = report.when not in ("setup", "call", "teardown")
         if text := getattr(report, "tokspec", None):
             self._texts[report.nodeid] = text
-        elif report.failed and hasattr(report, "tokspec"):
+        elif report.failed and (lost or hasattr(report, "tokspec")):
             self._unfinished.append(report.nodeid)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
@@ -71,7 +109,7 @@ class _Reporter:
         from dataclasses import replace
 
         from tokspec import results
-        from tokspec.commands.common import write_views
+        from tokspec.impl.errors import UsageError
         from tokspec.reports.records import Result
         from tokspec.reports.storage import from_json
         from tokspec.verdicts import concluded
@@ -83,7 +121,12 @@ class _Reporter:
         reasons = [f"{test} could not run." for test in self._unfinished]
         reasons += ["No test of tokspec ran."] * (not ran)
         self._result = concluded(replace(result, command="pytest", partial=bool(stopped)), *reasons)
-        write_views(self._result, **self._paths)
+        try:
+            with self._reports() as reports:
+                reports.begin()
+                reports.finish(self._result)
+        except UsageError as error:  # under xdist, the inputs are known only by now
+            self._refusal, session.exitstatus = str(error), pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._result is None:
@@ -97,7 +140,8 @@ class _Reporter:
             for one in self._result.findings
             if wording.kind(one) != "fault"
         ]
-        lines += [f"wrote {path}" for path in self._paths.values()]
+        written = [f"wrote {path}" for path in self._paths.values()]
+        lines += [inert(self._refusal)] if self._refusal else written
         if lines:
             terminalreporter.section("tokspec")
             terminalreporter.write_line("\n".join(lines))

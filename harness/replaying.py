@@ -6,13 +6,13 @@ from dataclasses import replace
 from tokspec import results
 from tokspec.findings import of_engine, of_file, write_up
 from tokspec.impl.errors import UsageError
-from tokspec.oracles.engine import Engine
+from tokspec.oracles.engine import Engine, Role
 from tokspec.outcomes import from_call
 from tokspec.properties import growth
 from tokspec.properties.cases import Case, Question, ask_in_order, comparable, explains, predict
 from tokspec.properties.claims import WITHOUT_THE_REFERENCE
 from tokspec.properties.comparing import EngineReport
-from tokspec.properties.investigation import Investigator, Role
+from tokspec.properties.investigation import Investigator
 from tokspec.properties.leads import Lead
 from tokspec.properties.remarks import Remarks
 from tokspec.properties.traits import Traits

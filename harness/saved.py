@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tokspec import results
+from tokspec import outputs, results
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats.decoding import to_text
 from tokspec.reports import storage
@@ -24,10 +24,9 @@ def save_faults(result: Result, folder: Path) -> Result:
     def saved(finding: Finding) -> Finding:
         if finding.call is None or not results.faults([finding]):
             return finding
-        path = folder / FINDINGS / f"{finding.id}.json"
+        path = outputs.inside(folder, FINDINGS, f"{finding.id}.json")
         finding = replace(finding, replay=shlex.join(["tokspec", "replay", path.as_posix()]))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(storage.to_json(results.about(result, finding)), encoding="utf-8")
+        outputs.write(path, storage.to_json(results.about(result, finding)).encode())
         return finding
 
     return replace(result, findings=tuple(map(saved, result.findings)))
@@ -42,6 +41,14 @@ def _read(path: Path) -> Result:
         raise UsageError(f"{path}: {error}") from None
 
 
+def files_for(start: str, folders: Sequence[Path]) -> list[Path]:
+    """Return the files that may hold a finding whose id starts so."""
+    if not _ID.fullmatch(start):
+        return []
+    files = [file for one in folders for file in sorted((one / FINDINGS).glob(f"{start}*.json"))]
+    return [*(folder / LATEST for folder in folders), *files]
+
+
 def find(argument: str, folders: Sequence[Path]) -> list[Result]:
     """Return, each as a result of its own, a file's faults or the finding that an id starts."""
     if os.path.exists(argument) or not _ID.fullmatch(argument):
@@ -51,8 +58,7 @@ def find(argument: str, folders: Sequence[Path]) -> list[Result]:
             raise UsageError(f"{argument} holds no fault to replay")
         return [results.about(result, finding) for finding in wanted]
     found: dict[str, Result] = {}
-    files = [file for one in folders for file in sorted((one / FINDINGS).glob(f"{argument}*.json"))]
-    for path in (*(folder / LATEST for folder in folders), *files):
+    for path in files_for(argument, folders):
         if path.exists():
             result = _read(path)
             for finding in result.findings:

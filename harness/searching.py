@@ -14,13 +14,13 @@ from tokspec.baseline import Baseline
 from tokspec.findings import of_engine, write_up
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.ledger import version
-from tokspec.oracles.engine import CAPABILITIES, Answer, Engine, Failure, Input, Mode
+from tokspec.oracles.engine import CAPABILITIES, Answer, Engine, Failure, Input, Mode, Role
 from tokspec.oracles.variation import twin
 from tokspec.properties import strategies
 from tokspec.properties.cases import NOT_ASKED, Case, comparable, contains, explains, predict
 from tokspec.properties.claims import Property
 from tokspec.properties.comparing import Asked, EngineReport
-from tokspec.properties.investigation import Investigator, Role
+from tokspec.properties.investigation import Investigator
 from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
 from tokspec.properties.unanswered import Recorder, Unanswered

@@ -5,12 +5,13 @@ import re
 import shlex
 import stat
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tokspec import outputs
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats.decoding import read_text
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tokspec.properties.sweeps.base import Profile
 
 SCHEMA = 1
+_VIEWS = ("json", "html", "junit", "markdown")
 _MODEL_SUFFIXES = (".json", ".gguf", ".model", ".tiktoken", ".txt")
 _ALIASES = {"model": "models", "subject": "subjects", "oracle": "oracles", "for": "duration"}
 
@@ -58,6 +60,21 @@ class Settings:
     markdown: Path | None = None
     accept_declined: tuple[str, ...] = ()
     fuzz: Fuzz = field(default_factory=Fuzz)
+
+    def inputs(self) -> list[outputs.Name | None]:
+        """Return the files and folders that it names for reading, and its own."""
+        own, fuzz = (self.file, self.baseline, self.regressions), self.fuzz
+        engines = (*self.subjects, *self.oracles, *fuzz.subjects, *fuzz.oracles)
+        files = (*own, *self.corpus, *fuzz.corpus)
+        return outputs.inputs_of((*self.models, *fuzz.models), engines, files)
+
+
+class SettingsError(UsageError):
+    """A settings file is wrong, but it still says where the reports go."""
+
+    def __init__(self, message: str, views: dict[str, Path]) -> None:
+        super().__init__(message)
+        self.views = views
 
 
 def _path(folder: Path, value: str) -> Path:
@@ -140,7 +157,7 @@ _TOP = _SHARED | {
     "fail_fast": _Kind("true or false", lambda value: isinstance(value, bool)),
     "accept_declined": _several("a kind of input", lambda folder, value: value),
     "pattern": _Kind("a regular expression in quotes", _is_text),
-    **dict.fromkeys(("baseline", "regressions", "json", "html", "junit", "markdown"), _FILE),
+    **dict.fromkeys(("baseline", "regressions", *_VIEWS), _FILE),
     "fuzz": _Kind("a table", lambda value: isinstance(value, dict)),
 }
 _FUZZ = _SHARED | {"store": _FILE, "duration": _Kind('a duration such as "2h"', _is_text)}
@@ -175,7 +192,7 @@ def _table(
 def _parse(file: Path, *, required: bool) -> Settings | None:
     try:
         text = read_text(file)
-        if not required and "tokspec" not in text:
+        if not required and "tokspec" not in text.lower():
             return None  # whatever is wrong with it is another tool's business
         document = tomllib.loads(text)
     except OSError as error:
@@ -184,6 +201,32 @@ def _parse(file: Path, *, required: bool) -> Settings | None:
         raise UsageError(f"{file}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is not valid TOML: {error}") from None
+    try:
+        return _settings_in(file, document, required=required)
+    except UsageError as error:
+        tables = [document, *(table for _, table in _named_tables(document))]
+        named = ((view, one.get(view, "")) for one in tables for view in _VIEWS)
+        views = {view: _path(file.parent, path) for view, path in named if _is_name(path)}
+        raise SettingsError(str(error), views) from None
+
+
+def _named_tables(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield each table that is meant for tokspec, at the top or one level down, with its name."""
+    inner = ((f"{key}.", value) for key, value in document.items() if isinstance(value, dict))
+    for prefix, table in (("", document), *inner):
+        for key, value in table.items():
+            is_ours = key.lower() in ("tokspec", "tool.tokspec")
+            if is_ours and isinstance(value, dict) and prefix.lower() in ("", "tool.", "tools."):
+                yield prefix + (f'"{key}"' if "." in key else key), value
+
+
+def _settings_in(file: Path, document: dict[str, Any], *, required: bool) -> Settings | None:
+    for name, _ in _named_tables(document):
+        if name != "tool.tokspec":
+            right = "call it [tool.tokspec]"
+            if file.name != "pyproject.toml":
+                right = f"drop that line, or {right}"
+            raise UsageError(f"{file}: the table [{name}] is not read; {right}")
     tools, prefix, table = document.get("tool"), "", document
     if isinstance(tools, dict) and "tokspec" in tools:
         prefix, table = "tool.tokspec.", tools["tokspec"]

@@ -8,12 +8,12 @@ from typing import Any
 
 import pytest
 
-from tokspec import hosting, settings
+from tokspec import hosting, outputs, settings
 from tokspec.hosting import Factory
 from tokspec.impl.errors import TokspecError, UsageError
+from tokspec.oracles.engine import Role
 from tokspec.properties import input_kinds
 from tokspec.properties.claims import PROPERTIES
-from tokspec.properties.investigation import Role
 from tokspec.properties.sweeps.base import PROFILES, Profile
 from tokspec.trials import Trial, run
 
@@ -74,7 +74,11 @@ def suite(
             message = f"tokspec: {error}"
         pytest.fail(message, pytrace=False)
 
-    return pytest.mark.tokspec(pytest.mark.parametrize("trial", cases)(test))
+    specs = (engine for engine, _ in engines if isinstance(engine, str))
+    files = (own.file, common.baseline, common.regressions, *common.corpus)
+    inputs = filter(None, outputs.inputs_of([*names, same_as], specs, files))
+    mark = pytest.mark.tokspec(inputs=[os.path.abspath(path) for path in inputs])
+    return mark(pytest.mark.parametrize("trial", cases)(test))
 
 
 def _absolute(path: Name | None) -> Path | None:

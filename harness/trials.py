@@ -18,11 +18,10 @@ from tokspec.impl.errors import UsageError
 from tokspec.jobs import OTHER_FILE, Bench, Given, Job, Seat, start_engine
 from tokspec.ledger import Ledger, describe_model
 from tokspec.loading import read_model
-from tokspec.oracles.engine import Engine
+from tokspec.oracles.engine import Engine, Role
 from tokspec.properties import round_trip
 from tokspec.properties.cases import Question
 from tokspec.properties.claims import PROPERTIES, Property
-from tokspec.properties.investigation import Role
 from tokspec.properties.sweeps.base import EVERY_MODE, Batch, Profile
 from tokspec.properties.traits import Traits
 from tokspec.pytest_plugin import RESULT
@@ -68,13 +67,15 @@ class _Stock:
         return self._traits[key]
 
     def engine(self, trial: Trial) -> Engine:
-        key = (trial.model, trial.pattern, trial.engine, trial.timeout_seconds)
+        key = (trial.model, trial.pattern, trial.engine, trial.role, trial.timeout_seconds)
         if self._engine is None or key != self._engine_key:
             self.close()
             definition = self.traits(trial).definition
             if isinstance(trial.engine, str):
                 trust.remember([trial.engine])
-                self._engine = start_engine(trial.engine, definition, trial.timeout_seconds)
+                self._engine = start_engine(
+                    trial.engine, trial.role, definition, trial.timeout_seconds
+                )
             else:
                 self._engine = HostedEngine(trial.engine, str(definition.source.path))
             self._engine_key = key
@@ -114,7 +115,7 @@ def run(trial: Trial, request: pytest.FixtureRequest) -> None:
         run_it = _swept if trial.check == "sweeps" else _regressions
         result = known.apply(run_it(trial, _ledger(trial, traits, stock.engine(trial))))
     if isinstance(trial.engine, str) and result.command == "check":
-        with suppress(OSError):
+        with suppress(UsageError):
             result = saved.save_faults(result, OUTPUT_FOLDER)
     item.stash[RESULT] = storage.to_json(result)
     if result.partial:

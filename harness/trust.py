@@ -7,9 +7,13 @@ from pathlib import Path
 
 from tokspec.impl.formats.downloads import cache_folder
 
+_OWN_ADAPTERS = ("hf", "tiktoken", "sentencepiece", "llama.cpp", "transformers")
+"""Listed here, so that a kind of engine that is added later is not trusted by default."""
 
-def _names_a_program(spec: str) -> bool:
-    return spec.startswith(("cmd:", "py:")) or ("@" in spec and not spec.startswith("model:"))
+
+def _is_harmless(spec: str) -> bool:
+    """Say whether the engine is an installed library, or the reference on another model."""
+    return spec in _OWN_ADAPTERS or (spec.startswith("model:") and "://" not in spec)
 
 
 def _mark(spec: str) -> Path:
@@ -18,13 +22,14 @@ def _mark(spec: str) -> Path:
 
 def remember(specs: Iterable[str]) -> None:
     """Note that the user gave these. If that cannot be stored, `replay` will ask."""
-    for spec in filter(_names_a_program, specs):
+    for spec in specs:
         with suppress(OSError, RuntimeError):
-            _mark(spec).parent.mkdir(parents=True, exist_ok=True)
-            _mark(spec).touch()
+            if not _is_harmless(spec):
+                _mark(spec).parent.mkdir(parents=True, exist_ok=True)
+                _mark(spec).touch()
 
 
 def is_trusted(spec: str) -> bool:
     with suppress(OSError, RuntimeError):
-        return not _names_a_program(spec) or _mark(spec).exists()
+        return _is_harmless(spec) or _mark(spec).exists()
     return False

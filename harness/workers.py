@@ -16,6 +16,7 @@ from tokspec.properties.comparing import Report
 from tokspec.properties.limits import Limits
 
 _WAITING_PER_WORKER = 4
+_SAFE_PATH = "PYTHONSAFEPATH"
 
 
 def cores() -> int:
@@ -36,8 +37,26 @@ def _deaf_to_interrupts() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def _set_safe_path(value: str | None) -> None:
+    os.environ.pop(_SAFE_PATH, None)
+    if value is not None:
+        os.environ[_SAFE_PATH] = value
+
+
+@contextmanager
+def _without_working_folder() -> Iterator[str | None]:
+    """multiprocessing starts children with -c, which would import a pickle.py that lies here."""
+    before = os.environ.get(_SAFE_PATH)
+    _set_safe_path("1")
+    try:
+        yield before
+    finally:
+        _set_safe_path(before)
+
+
 @collecting_rarely()
-def _serve(job: Job, pipe: Connection) -> None:
+def _serve(job: Job, pipe: Connection, users_safe_path: str | None) -> None:
+    _set_safe_path(users_safe_path)  # subjects start in the user's own environment
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver decides what Ctrl-C means
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Whatever goes wrong here goes wrong again in the driver, which then reports it.
@@ -68,8 +87,9 @@ class Crew:
         try:
             for _ in range(self._jobs - 1):
                 ours, theirs = context.Pipe()
-                processes.append(context.Process(target=_serve, args=(self._job, theirs)))
-                with _deaf_to_interrupts():
+                with _without_working_folder() as before, _deaf_to_interrupts():
+                    arguments = (self._job, theirs, before)
+                    processes.append(context.Process(target=_serve, args=arguments))
                     processes[-1].start()
                 theirs.close()
                 threading.Thread(target=self._feed, args=(ours,), daemon=True).start()

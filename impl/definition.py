@@ -52,12 +52,6 @@ class Source:
     """The ids that the file names as `bos`, `eos`, `unk`, `pad` and so on."""
     details: Mapping[str, str] = field(default_factory=dict)
     """Facts of one format, such as a GGUF's `pre`."""
-    copy_of: Path | None = None
-    """Set where `path` is a copy that was made for engines."""
-
-    @property
-    def users_file(self) -> Path | None:
-        return self.copy_of or self.path
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from tokspec.impl.tokenizer import Tokenizer
 
 CAPABILITIES = ("encode", "plain", "add_special", "decode", "skip_special", "stream")
 
+Role = Literal["oracle", "subject"]
+
 
 class EngineError(TokspecError):
     """An engine could not be started."""
@@ -85,6 +87,8 @@ class EngineInfo:
     """Whether it read the user's file itself, or was built from our `Definition`."""
     library: str | None = None
     """`hf`, `llama.cpp` and so on for the adapters that come with tokspec, else None."""
+    copied: bool = False
+    """Whether all that makes it derived is that it read a plain UTF-8 copy of the file."""
     lacks: frozenset[tuple[str, str]] = frozenset()
     """Pairs of an operation and an option that are both in `can`, but do not go together."""
 

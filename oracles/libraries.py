@@ -6,7 +6,7 @@ from typing import Literal
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError
-from tokspec.impl.formats import companions, decoding, rank_file
+from tokspec.impl.formats import companions, rank_file
 from tokspec.oracles import for_tiktoken
 from tokspec.oracles.derivation import remembering_last, written
 from tokspec.oracles.screens import Screen, llama_screen, namesake_screen, old_hf_screen
@@ -33,22 +33,13 @@ class Library:
     """Raises `UnsupportedError` with the reason if the library cannot take the definition."""
 
 
-def _clean_copy(definition: Definition) -> dict[str, str]:
-    """Return the file's text if it has a BOM or is not UTF-8, which no library reads."""
-    assert definition.source.path
-    path = definition.source.path
-    with path.open("rb") as file:
-        plain = decoding.encoding_of(file.read(8)) == "utf-8"
-    return {} if plain else {"document": decoding.read_text(path)}
-
-
 def _is_file(definition: Definition, *formats: str) -> bool:
     return definition.source.path is not None and definition.source.format in formats
 
 
 def _hf(definition: Definition) -> Plan:
     if _is_file(definition, "tokenizer.json", "tokenizer.json 2.0"):
-        return Plan("native", _clean_copy(definition), {"0.": old_hf_screen(definition)})
+        return Plan("native", {}, {"0.": old_hf_screen(definition)})
     return derived_hf(definition)
 
 
@@ -65,7 +56,7 @@ def _tiktoken(definition: Definition) -> Plan:
     ranks = for_tiktoken.ranks_of(definition)
     screens = {"": for_tiktoken.Screen(definition, ranks)}
     if _is_file(definition, "rank file", "tekken.json"):
-        return Plan("native", settings | _clean_copy(definition), screens)
+        return Plan("native", settings, screens)
     derived = {"tekken": False, "document": rank_file.lines_for(ranks)}
     return Plan("derived", settings | derived, screens)
 
@@ -93,8 +84,8 @@ def _transformers(definition: Definition) -> Plan:
         return Plan("native", {"format": format})
     # Given the folder itself, it would prefer a tokenizer.json to the file that the user named.
     beside = (path.parent / name for name in (*companions.SETTINGS, *companions.OF_A_VOCABULARY))
-    files = {one.name: decoding.read_text(one) for one in beside if one.is_file()}
-    return Plan("native", {"format": format, "files": files | {format: decoding.read_text(path)}})
+    files = {one.name: str(one) for one in beside if one.is_file()}
+    return Plan("native", {"format": format, "files": files | {format: str(path)}})
 
 
 LIBRARIES = {

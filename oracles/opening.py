@@ -12,8 +12,9 @@ from pathlib import Path
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
+from tokspec.oracles import plain_copy
 from tokspec.oracles.allowance import default_memory_bytes
-from tokspec.oracles.engine import EngineError
+from tokspec.oracles.engine import EngineError, Role
 from tokspec.oracles.libraries import LIBRARIES, Plan, derived_hf
 from tokspec.oracles.process import ProcessEngine
 from tokspec.oracles.session import DEFAULT_TIMEOUT_SECONDS, Launch
@@ -46,22 +47,26 @@ def open_engine(
     spec: str,
     definition: Definition,
     *,
+    role: Role = "oracle",
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     memory_bytes: int | None = None,
 ) -> ProcessEngine:
     """Start the engine that `spec` names on the definition's model.
 
+    A subject gets the user's file as it is, and an oracle a copy if it could not read that.
     `timeout_seconds` is for one short input; longer requests get more. Raises `UsageError` if
     `spec` is no ENGINE, and `EngineError` if the engine cannot take the model or cannot start.
     """
-    start = {"model": str(definition.source.path or "")}
+    given = plain_copy.for_oracles(definition) if role == "oracle" else definition
+    copied = given is not definition
+    start = {"model": str(given.source.path or "")}
     launch = Launch(spec, (), start, {}, timeout_seconds, memory_bytes or default_memory_bytes())
     if not spec.startswith(("cmd:", "py:")):
-        return _open_library(launch, definition)
+        return _open_library(launch, given, role, copied=copied)
     command = _command(spec) if spec.startswith("cmd:") else _python_subject(spec)
     if definition.source.path is None:
         raise EngineError(f"{spec} needs a model file, and this tokenizer was not read from one")
-    return ProcessEngine(replace(launch, command=command))
+    return ProcessEngine(replace(launch, command=command), copied=copied)
 
 
 def native_oracle(definition: Definition) -> str:
@@ -93,7 +98,9 @@ def default_oracles(definition: Definition) -> tuple[list[str], list[str]]:
     return chosen, left_out
 
 
-def _open_library(launch: Launch, definition: Definition) -> ProcessEngine:
+def _open_library(
+    launch: Launch, definition: Definition, role: Role, *, copied: bool
+) -> ProcessEngine:
     name, at, python = launch.spec.partition("@")
     if name not in LIBRARIES:
         raise UsageError(_unknown(launch.spec, name))
@@ -107,7 +114,9 @@ def _open_library(launch: Launch, definition: Definition) -> ProcessEngine:
             raise EngineError(f"{name} cannot take this tokenizer: {reason}") from None
         start = {**launch.start, "settings": plan.settings}
         ready = replace(launch, command=command, start=start, environment=_ORACLE_ENVIRONMENT)
-        return ProcessEngine(ready, library=name, reads=plan.reads, screens=plan.screens)
+        return ProcessEngine(
+            ready, library=name, reads=plan.reads, copied=copied, screens=plan.screens
+        )
 
     try:
         return started(library.plan)
@@ -115,7 +124,7 @@ def _open_library(launch: Launch, definition: Definition) -> ProcessEngine:
         if f"No module named '{library.module}'" in str(error):
             install = f"{python or 'python'} -m pip install {library.package}"
             raise EngineError(f"{name} is not installed; run `{install}`") from None
-        if name == "hf" and "Unknown tokenizer version '2.0'" in str(error):
+        if (name, role) == ("hf", "oracle") and "Unknown tokenizer version '2.0'" in str(error):
             return started(derived_hf)
         raise
 

@@ -42,6 +42,7 @@ class ProcessEngine:
         *,
         library: str | None = None,
         reads: Literal["native", "derived"] = "native",
+        copied: bool = False,
         screens: Mapping[str, Screen | None] | None = None,
     ) -> None:
         self._launch = launch
@@ -54,7 +55,8 @@ class ProcessEngine:
             name=_label(greeting.get("name")) or launch.spec,
             version=_label(greeting.get("version")),
             can=frozenset(CAPABILITIES) & {"encode", *greeting.get("can", ())},
-            reads=reads,
+            reads="derived" if copied else reads,
+            copied=copied and reads == "native",
             library=library,
             lacks=protocol.lacking(greeting),
         )

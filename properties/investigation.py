@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 from warnings import warn
 
 from tokspec.impl.errors import LoadError, TokspecWarning
 from tokspec.oracles import deviations
-from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, LocalEngine, Mode
+from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, LocalEngine, Mode, Role
 from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import claims, growth
 from tokspec.properties.backlog import MOST_FAILURES, Backlog
@@ -29,8 +29,6 @@ from tokspec.properties.named import NamedCauses
 from tokspec.properties.narrowing import narrow
 from tokspec.properties.shrinking import COSTLY, THOROUGH, Effort, shrink
 from tokspec.properties.traits import Traits
-
-Role = Literal["oracle", "subject"]
 
 MOST_CAUSES = 30
 MOST_INSTANCES = 6

@@ -63,7 +63,7 @@ def commands() -> Iterator[str]:
     yield f"""# Commands
 {MADE}
 The exit status is 0 for no fault, 1 for at least one, and 2 when the command could not run or
-checked nothing. Default output goes under `tokspec-out/`.
+was incomplete. Default output goes under `tokspec-out/`.
 
 MODEL is a file, a folder, a Hugging Face id, the URL of a GGUF, a tiktoken encoding name, or
 `builtin:NAME` ({", ".join(f"`{name}`" for name in corpora.BUILTINS)}).

@@ -29,11 +29,10 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.unicode import ucd
 from tokspec.jobs import Bench, Given, Job, Seat, start_engine
 from tokspec.ledger import Ledger
-from tokspec.oracles.engine import EngineError
+from tokspec.oracles.engine import EngineError, Role
 from tokspec.oracles.opening import default_oracles
 from tokspec.properties import sweeps
 from tokspec.properties.coverage import Reach
-from tokspec.properties.investigation import Role
 from tokspec.properties.sweeps.base import BOTH_WAYS, EVERY_MODE, Batch, spread
 from tokspec.properties.traits import Traits
 from tokspec.properties.unanswered import Unanswered
@@ -69,7 +68,7 @@ class Desk:
         wanted += [(spec, "oracle") for spec in (*target.oracles, *defaults)]
         for spec, role in dict.fromkeys(wanted):
             try:
-                engine = start_engine(spec, definition, target.timeout_seconds)
+                engine = start_engine(spec, role, definition, target.timeout_seconds)
             except EngineError as error:
                 self._absent[spec] = str(error)
                 continue

@@ -12,6 +12,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from time import monotonic
 
+from tokspec import outputs
 from tokspec.campaign.desk import Desk
 from tokspec.campaign.kept import GENERATED, Filed, Specimen, Visit, specimen_name
 from tokspec.campaign.mutation import hashed
@@ -52,7 +53,7 @@ def run(task: Task, scratch: Path) -> Harvest:
 
 
 def _desk(task: Task, folder: str, file_name: str, content: bytes) -> Desk:
-    (path := Path(folder, file_name)).write_bytes(content)
+    (path := outputs.inside(Path(folder), file_name)).write_bytes(content)
     definition, target = read_model(str(path)), task.target
     source = replace(definition.source, name=specimen_name(file_name, content))
     definition = replace(definition, source=source)

@@ -12,8 +12,6 @@ from tokspec.impl.formats.locating import locate
 from tokspec.impl.formats.rank_encodings import ENCODINGS
 from tokspec.loading import BUILTIN, read_model
 
-_NEIGHBOURS = (*companions.SETTINGS, *companions.CHAT_TEMPLATES, *companions.OF_A_VOCABULARY)
-
 
 def find(model: str) -> tuple[Path, str]:
     """Return the file that a MODEL argument names, and what it is called, without reading it."""
@@ -33,7 +31,7 @@ def pack(model: str) -> Parcel:
             return _without_tensors(path, name)
         # Encodings that share a rank file are told apart by its name.
         files = {name if name in ENCODINGS else path.name: path.read_bytes()}
-        for neighbour in (*map(path.with_name, _NEIGHBOURS), companions.own_config(path)):
+        for neighbour in companions.beside(path):
             if neighbour.is_file():
                 files[neighbour.name] = neighbour.read_bytes()
     return Parcel(name, "", files)

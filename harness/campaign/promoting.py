@@ -3,10 +3,9 @@
 import json
 from pathlib import Path
 
-from tokspec import corpus, results
+from tokspec import corpus, outputs, results
 from tokspec.impl.errors import UsageError, brief
 from tokspec.impl.formats.decoding import read_text
-from tokspec.impl.formats.whole_files import replacing
 from tokspec.reports import storage, wording
 from tokspec.reports.records import Finding, Result
 
@@ -54,7 +53,5 @@ def promote(result: Result, finding: Finding, path: Path) -> bool:
         "sha256": model.sha256 if model else "",
     }
     before += "\n" * (before[-1:] not in ("", "\n"))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path.resolve()) as file:
-        file.write(f"{before}{json.dumps(line | calls)}\n".encode())
+    outputs.write(path, f"{before}{json.dumps(line | calls)}\n".encode())
     return True

@@ -9,12 +9,12 @@ from tokspec.campaign.kept import Lesson
 from tokspec.campaign.tasks import Witnessed
 from tokspec.findings import cause_of
 from tokspec.ledger import version
-from tokspec.oracles.engine import Engine
+from tokspec.oracles.engine import Engine, Role
 from tokspec.oracles.variation import Stage, Variation
 from tokspec.outcomes import from_call, to_call
 from tokspec.properties.cases import Case, explains
 from tokspec.properties.comparing import Asked
-from tokspec.properties.investigation import Investigator, Role
+from tokspec.properties.investigation import Investigator
 from tokspec.properties.leads import Lead
 from tokspec.properties.traits import Traits
 

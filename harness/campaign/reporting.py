@@ -9,9 +9,11 @@ from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 
+from tokspec import outputs
 from tokspec.campaign.history import History
 from tokspec.campaign.kept import Filed, Run, Specimen, Visit, specimen_name
 from tokspec.campaign.store import Store
+from tokspec.impl.errors import UsageError
 from tokspec.reports import wording
 from tokspec.reports.records import Checked, Finding, ModelInfo, Night, Result, Share
 from tokspec.verdicts import concluded
@@ -101,9 +103,9 @@ def _specimen(folder: Path, specimen: Specimen) -> tuple[str, Visit]:
     content = base64.b64decode(specimen.base64)
     name = specimen_name(specimen.file_name, content)
     path = folder / name
-    with suppress(OSError):  # a store that cannot be written can still be reported on
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+    with suppress(UsageError):  # a store that cannot be written can still be reported on
+        if not outputs.inside(folder, *name.split("/")).exists():
+            outputs.write(path, content)
     visit = _idle(specimen.visit)
     model = replace(visit.model, name=name, argument=str(path))
     return sha256(content).hexdigest(), replace(visit, model=model)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tokspec import outputs
 from tokspec.campaign.kept import Entry, Filed, Lesson, Position, Run, State, Visit
 from tokspec.campaign.reached import Reached
 from tokspec.impl.errors import TokspecError
@@ -241,7 +242,7 @@ def writing(folder: Path) -> Iterator[Store]:
         ) from None
     path = folder / FILE_NAME
     # SQLite's own lock works on every system, and ends with the process however that ends.
-    with _explained(path), _connect(folder / "lock", "rwc", 1) as lock:
+    with _explained(path), _connect(outputs.inside(folder, "lock"), "rwc", 1) as lock:
         try:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")

@@ -1,7 +1,6 @@
 """`tokspec fuzz`, `report`, `merge` and `promote`."""
 
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated
@@ -80,53 +79,45 @@ def fuzz(
     from tokspec import trust
     from tokspec.campaign import matrix
     from tokspec.campaign.driver import Plan
+    from tokspec.campaign.store import FILE_NAME
     from tokspec.commands.check import DEFAULT_MODEL
     from tokspec.corpus import Corpus
 
-    file = common.read_settings(settings, no_settings)
-    if not (duration := duration or file.fuzz.duration):
-        raise UsageError("say how long to run, as in --for 20m")
-    if scheduler and jobs:
-        raise UsageError("with --scheduler the cluster sets the number of workers; drop --jobs")
-    seconds, share = matrix.duration(duration), matrix.shard(shard)
-    subjects, oracles = tuple(subject or ()), tuple(oracle or ())
-    if not subjects and not oracles:
-        subjects, oracles = file.fuzz.subjects, file.fuzz.oracles
-    targets, gaps = matrix.targets(
-        *(models or file.fuzz.models or [DEFAULT_MODEL], subjects, oracles),
-        generated=generated,
-        pattern=pattern or file.pattern,
-        timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
-        accept_declined=accept_declined or file.accept_declined,
-    )
-    common.require_writable(json, html, junit, markdown)
-    baseline = baseline or file.baseline
-    accepted = baselines.read(baseline) if baseline else baselines.Baseline()
-    with common.plain_warnings():
-        texts = corpus or file.fuzz.corpus
-        units = Corpus(texts).units if texts else None
-        seed = file.seed if seed is None else seed
-        plan = Plan(targets, seconds, seed, share, units, gaps=gaps, began=began)
+    views = common.views(json, html, junit, markdown)
+    engines, given = [*(subject or ()), *(oracle or ())], [*(corpus or ()), baseline, settings]
+    with common.reporting(
+        "fuzz", views, models=models or (), engines=engines, files=given
+    ) as reports:
+        file = common.read_settings(settings, no_settings)
         folder = store or file.fuzz.store or DEFAULT_STORE
-        trust.remember([*subjects, *oracles])
-        result = accepted.apply(_run(plan, folder, jobs or file.fuzz.jobs, scheduler))
-    result = _kept(result, folder, html=html is None)
-    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
-
-
-def _kept(result: "Result", folder: Path, *, html: bool) -> "Result":
-    """Write beside a store what is drawn from it. The verdict does not depend on being able to."""
-    from tokspec import saved
-
-    page = folder / "report.html"
-    try:
-        result = saved.save_faults(result, folder)
-        if html:
-            common.write_views(result, html=page)
-            return replace(result, facts=result.facts | {"report": str(page)})
-    except OSError as error:
-        common.warn(f"cannot write beside the store in {folder}: {error.strerror}")
-    return result
+        reports.add({}, [*file.inputs(), folder / FILE_NAME])
+        reports.keep_in(folder, "html")
+        reports.begin()
+        if not (duration := duration or file.fuzz.duration):
+            raise UsageError("say how long to run, as in --for 20m")
+        if scheduler and jobs:
+            raise UsageError("with --scheduler the cluster sets the number of workers; drop --jobs")
+        seconds, share = matrix.duration(duration), matrix.shard(shard)
+        subjects, oracles = tuple(subject or ()), tuple(oracle or ())
+        if not subjects and not oracles:
+            subjects, oracles = file.fuzz.subjects, file.fuzz.oracles
+        targets, gaps = matrix.targets(
+            *(models or file.fuzz.models or [DEFAULT_MODEL], subjects, oracles),
+            generated=generated,
+            pattern=pattern or file.pattern,
+            timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
+            accept_declined=accept_declined or file.accept_declined,
+        )
+        baseline = baseline or file.baseline
+        accepted = baselines.read(baseline) if baseline else baselines.Baseline()
+        with common.plain_warnings():
+            texts = corpus or file.fuzz.corpus
+            units = Corpus(texts).units if texts else None
+            seed = file.seed if seed is None else seed
+            plan = Plan(targets, seconds, seed, share, units, gaps=gaps, began=began)
+            trust.remember([*subjects, *oracles])
+            result = accepted.apply(_run(plan, folder, jobs or file.fuzz.jobs, scheduler))
+        common.finish(result, reports, verbose=verbose)
 
 
 def _pool(jobs: int | None, scheduler: str | None) -> "Pool":
@@ -174,6 +165,15 @@ def _is_store(place: Path) -> bool:
     return store.is_database(place)
 
 
+def _files_of(place: Path) -> list[Path]:
+    """Return the files from which a result or a store may be read."""
+    from tokspec import saved
+    from tokspec.campaign import store
+
+    is_result = place.is_dir() and not _is_store(place)
+    return [place / saved.LATEST if is_result else store.file_of(place)]
+
+
 def _read(place: Path) -> "Result":
     """Return what a result file or a store holds."""
     from tokspec import saved
@@ -212,16 +212,21 @@ def report(
     """
     from tokspec import baseline as baselines
 
-    common.require_writable(json, html, junit, markdown)
-    result = _read(place)
-    # A result file has had its baseline applied. A store holds faults as they are.
-    if baseline is None and _is_store(place):
-        baseline = common.read_settings(settings, no_settings).baseline
-    if baseline:
-        result = baselines.read(baseline).apply(result)
-    if _is_store(place) and place.is_dir():
-        result = _kept(result, place, html=False)
-    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
+    views = common.views(json, html, junit, markdown)
+    read = [*_files_of(place), baseline, settings]
+    with common.reporting("report", views, files=read) as reports:
+        # A result file has had its baseline applied. A store holds faults as they are.
+        if baseline is None and _is_store(place):
+            file = common.read_settings(settings, no_settings)
+            baseline = file.baseline
+            reports.add({}, file.inputs())
+        reports.begin()
+        result = _read(place)
+        if baseline:
+            result = baselines.read(baseline).apply(result)
+        if _is_store(place) and place.is_dir():
+            reports.keep_in(place)
+        common.finish(result, reports, verbose=verbose)
 
 
 def merge(
@@ -263,18 +268,20 @@ def promote(
     no_settings: common.NoSettings = False,
 ) -> None:
     """Add a finding's input to the regression inputs that your pytest suite runs."""
+    from tokspec import outputs
     from tokspec.campaign import promoting
     from tokspec.reports.visible import inert
 
     file = common.read_settings(settings, no_settings)
     if Path(finding).is_file():
-        result = _read(Path(finding))
+        result = _read(place := Path(finding))
         chosen = promoting.faults_of(result, finding)
     else:
         place = store or _home_of(finding, common.finding_folders(file))
         result = _read(place)
         chosen = [promoting.find(result, finding, place)]
     path = to or file.regressions or promoting.DEFAULT_FILE
+    outputs.require_safe([path], [*_files_of(place), file.file, file.baseline])
     for one in chosen:
         verb = "added to" if promoting.promote(result, one, path) else "is already in"
         typer.echo(inert(f"{one.id} {verb} {path}"))

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "builtin:bytes.gguf"
 DEFAULT_TWIN = "model:builtin:bytes.json"
-_VIEWS = ("json", "html", "junit", "markdown")
 
 
 def check(
@@ -64,6 +63,9 @@ def check(
     Without --subject or --oracle, every oracle that applies is used. Without MODEL, a small
     built-in tokenizer is. Flags win over tokspec.toml and [tool.tokspec] in pyproject.toml.
     """
+    from tokspec import outputs
+    from tokspec.settings import Settings, SettingsError
+
     flags: dict[str, Any] = {
         "models": None if model is None else (model,),
         "subjects": tuple(subject or ()) if subject or oracle else None,
@@ -77,19 +79,27 @@ def check(
         "timeout": timeout,
         "pattern": pattern,
         "baseline": baseline,
-        **dict(zip(_VIEWS, (json, html, junit, markdown), strict=True)),
+        **dict(zip(common.VIEWS, (json, html, junit, markdown), strict=True)),
     }
     given = {name: value for name, value in flags.items() if value is not None}
-    wanted = replace(common.read_settings(settings, no_settings), **given)
-    views = {view: getattr(wanted, view) for view in _VIEWS}
-    known = _known(wanted, write_baseline, reason)
-    common.require_writable(*views.values(), wanted.baseline if write_baseline else None)
-    with common.interruptible(), common.plain_warnings():
-        result = _run(wanted, stop_early=not (write_baseline or known.entries))
-        if write_baseline and wanted.baseline:
-            known = _rewritten(known, wanted.baseline, result, reason)
-        result = _kept(known.apply(result), html=wanted.html is None)
-        common.finish(result, verbose=verbose, **views)
+    views = common.views(json, html, junit, markdown)
+    with common.reporting("check", views, files=[settings]) as reports:
+        reports.add({}, Settings(**given).inputs())
+        reports.keep_in(common.OUTPUT_FOLDER, "json", "html")
+        try:
+            wanted = replace(common.read_settings(settings, no_settings), **given)
+        except SettingsError as error:
+            reports.add(error.views)
+            raise
+        reports.add({view: getattr(wanted, view) for view in common.VIEWS}, wanted.inputs())
+        reports.begin()
+        known = _known(wanted, write_baseline, reason)
+        outputs.require_safe([wanted.baseline if write_baseline else None])
+        with common.interruptible(), common.plain_warnings():
+            result = _run(wanted, stop_early=not (write_baseline or known.entries))
+            if write_baseline and wanted.baseline:
+                known = _rewritten(known, wanted.baseline, result, reason)
+            common.finish(known.apply(result), reports, verbose=verbose)
 
 
 def _known(wanted: "Settings", writing: bool, reason: str | None) -> "Baseline":
@@ -174,23 +184,6 @@ def _rewritten(known: "Baseline", path: Path, result: "Result", reason: str | No
     accepted = counted(len(updated.entries), "fault")
     common.warn(f"{path} now accepts {accepted}; commit it, with a reason for each")
     return updated
-
-
-def _kept(result: "Result", *, html: bool) -> "Result":
-    """Write the default output. The verdict does not depend on being able to."""
-    from tokspec import saved
-
-    folder = common.OUTPUT_FOLDER
-    try:
-        result = saved.save_faults(result, folder)
-        report = folder / "report.html"
-        common.write_views(result, json=folder / saved.LATEST, html=report if html else None)
-        if html:
-            return replace(result, facts=result.facts | {"report": str(report)})
-        report.unlink(missing_ok=True)  # it would be taken for this run's
-    except OSError as error:
-        common.warn(f"cannot write under {folder}/ ({error.strerror}), so nothing is saved there")
-    return result
 
 
 COMMANDS = [check]

@@ -3,10 +3,9 @@
 import signal
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -15,11 +14,13 @@ import typer
 from tokspec.impl.errors import UsageError
 
 if TYPE_CHECKING:
+    from tokspec.report_files import Paths, ReportFiles
     from tokspec.reports.records import Result
     from tokspec.settings import Settings
 
 OUTPUT_FOLDER = Path("tokspec-out")
 DEFAULT_STORE = OUTPUT_FOLDER / "store"
+VIEWS = ("json", "html", "junit", "markdown")
 
 MODEL_HELP = "A file, folder, Hugging Face id, URL of a GGUF or tiktoken encoding name."
 ENGINE_HELP = (
@@ -124,46 +125,42 @@ def interruptible() -> Iterator[None]:
             signal.signal(kind, handler)
 
 
-def require_writable(*paths: Path | None) -> None:
-    """Refuse now, not after a long run, an output file that cannot be written."""
-    for path in filter(None, paths):
-        try:
-            existed = path.exists()
-            if path.is_fifo():
-                continue  # its reader would take our closing it for the end
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.open("ab").close()
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
-        if not existed:
-            path.unlink()
+def reporting(
+    command: str,
+    paths: "Paths",
+    *,
+    models: Iterable[str | None] = (),
+    engines: Iterable[str | None] = (),
+    files: Iterable[Path | str | None] = (),
+) -> "ReportFiles":
+    """Return the reports that a command is asked for, given what it reads."""
+    from tokspec import outputs
+    from tokspec.report_files import ReportFiles
+
+    return ReportFiles(command, paths, outputs.inputs_of(models, engines, files))
 
 
-def write_views(result: "Result", **paths: Path | None) -> None:
-    """Write each view (`json`, `html`, `junit`, `markdown`) for which a path is given."""
-    from tokspec.reports import storage
-
-    for view, path in paths.items():
-        if path is not None:
-            render = storage.to_json
-            if view != "json":
-                render = import_module(f"tokspec.reports.{view}").render
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(render(result), encoding="utf-8")
+def views(*paths: Path | None) -> "Paths":
+    """Return the paths of the flags --json, --html, --junit and --markdown, by view."""
+    return dict(zip(VIEWS, paths, strict=False))
 
 
-def finish(result: "Result", *, verbose: bool = False, **paths: Path | None) -> NoReturn:
+def finish(result: "Result", reports: "ReportFiles", *, verbose: bool = False) -> NoReturn:
     """Write the views that were asked for, print the result and exit with its status."""
     from rich.console import Console
 
     from tokspec.reports import terminal
 
     try:
-        write_views(result, **paths)
+        result = reports.keep(result)
+    except (UsageError, OSError) as error:  # the verdict does not depend on this
+        warn(f"not everything is saved under {reports.folder}/: {error}")
+    try:
+        reports.finish(result)
     finally:  # a full disk must not lose the verdict
         terminal.show(result, Console(), verbose=verbose)
     if Console(stderr=True).is_terminal:
-        for path in filter(None, paths.values()):
+        for path in reports.paths.values():
             typer.echo(f"wrote {path}", err=True)
     raise typer.Exit(result.exit_status)
 

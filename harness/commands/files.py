@@ -57,14 +57,16 @@ def diff(
     from tokspec.corpus import documents
     from tokspec.diffing import comparison
 
-    common.require_writable(json, html, junit, markdown)
-    texts = documents(corpus) if corpus else None
-    with common.progress_bar() as progress:
-        one, other = _load(a, pattern), _load(b, pattern)
-        result = comparison.diff(one, other, strict=strict, documents=texts, progress=progress)
-    options = ["--strict"] * strict + [f"--corpus={path}" for path in corpus or ()]
-    result = _with_replay(result, "diff", a, b, *options, pattern=pattern)
-    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
+    views = common.views(json, html, junit, markdown)
+    with common.reporting("diff", views, models=[a, b], files=corpus or ()) as reports:
+        reports.begin()
+        texts = documents(corpus) if corpus else None
+        with common.progress_bar() as progress:
+            one, other = _load(a, pattern), _load(b, pattern)
+            result = comparison.diff(one, other, strict=strict, documents=texts, progress=progress)
+        options = ["--strict"] * strict + [f"--corpus={path}" for path in corpus or ()]
+        result = _with_replay(result, "diff", a, b, *options, pattern=pattern)
+        common.finish(result, reports, verbose=verbose)
 
 
 def lint(
@@ -79,9 +81,11 @@ def lint(
     """Find what is wrong with a tokenizer, without a source to compare it with."""
     from tokspec.linting import linter
 
-    common.require_writable(json, html, junit, markdown)
-    result = _with_replay(linter.lint(model, pattern=pattern), "lint", model, pattern=pattern)
-    common.finish(result, verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
+    views = common.views(json, html, junit, markdown)
+    with common.reporting("lint", views, models=[model]) as reports:
+        reports.begin()
+        result = _with_replay(linter.lint(model, pattern=pattern), "lint", model, pattern=pattern)
+        common.finish(result, reports, verbose=verbose)
 
 
 def convert(
@@ -104,13 +108,15 @@ def convert(
     """Write a tokenizer in another format, and refuse if that loses anything."""
     from tokspec.converting import conversion
 
-    common.require_writable(json)
-    with common.progress_bar() as progress:
-        loaded = _load(source, pattern)
-        result = conversion.convert(
-            loaded, destination, to=to, accept_loss=accept_loss, force=force, progress=progress
-        )
-    common.finish(result, verbose=verbose, json=json)
+    views = common.views(json)
+    with common.reporting("convert", views, models=[source], files=[destination]) as reports:
+        reports.begin()
+        with common.progress_bar() as progress:
+            loaded = _load(source, pattern)
+            result = conversion.convert(
+                loaded, destination, to=to, accept_loss=accept_loss, force=force, progress=progress
+            )
+        common.finish(result, reports, verbose=verbose)
 
 
 def repair(
@@ -129,12 +135,14 @@ def repair(
     """Copy a GGUF with its tokenizer put right. Tensors and other metadata are unchanged."""
     from tokspec.converting import repairing
 
-    common.require_writable(json)
-    with common.progress_bar() as progress:
-        result = repairing.repair(
-            gguf, _load(source, pattern), output, force=force, progress=progress
-        )
-    common.finish(result, verbose=verbose, json=json)
+    views = common.views(json)
+    with common.reporting("repair", views, models=[source], files=[gguf, output]) as reports:
+        reports.begin()
+        with common.progress_bar() as progress:
+            result = repairing.repair(
+                gguf, _load(source, pattern), output, force=force, progress=progress
+            )
+        common.finish(result, reports, verbose=verbose)
 
 
 COMMANDS = [diff, lint, convert, repair]

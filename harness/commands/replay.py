@@ -39,21 +39,27 @@ def replay(
     markdown: common.Markdown = None,
 ) -> None:
     """Ask a finding's question again. Exit 1 if it still fails, and 0 if it is fixed."""
-    from tokspec import results, saved, settings
+    from tokspec import outputs, results, saved, settings
 
-    common.require_writable(json, html, junit, markdown)
-    folders = [] if os.path.exists(finding) else common.finding_folders(settings.load())
-    recorded = saved.find(finding, folders)
-    for one in recorded:
-        _require_replayable(one, subject, model)
-    if subject is None:
-        for spec in dict.fromkeys(engine.spec for one in recorded for engine in one.engines):
+    views = common.views(json, html, junit, markdown)
+    with common.reporting(
+        "replay", views, models=[model], engines=[subject], files=[finding]
+    ) as reports:
+        folders = [] if os.path.exists(finding) else common.finding_folders(settings.load())
+        reports.add({}, saved.files_for(finding, folders))
+        recorded = saved.find(finding, folders)
+        specs = dict.fromkeys(engine.spec for one in recorded for engine in one.engines)
+        models = (info.argument for one in recorded for info in one.models)
+        reports.add({}, outputs.inputs_of(models, specs, ()))
+        reports.begin()
+        for one in recorded:
+            _require_replayable(one, subject, model)
+        for spec in specs if subject is None else ():
             _announce(spec, trust)
-    seconds = timeout or common.DEFAULT_TIMEOUT_SECONDS
-    with common.interruptible():
-        result = results.combined([_replayed(one, subject, model, seconds) for one in recorded])
-    views = {"json": json, "html": html, "junit": junit, "markdown": markdown}
-    common.finish(result, verbose=False, **views)
+        seconds = timeout or common.DEFAULT_TIMEOUT_SECONDS
+        with common.interruptible():
+            replayed = [_replayed(one, subject, model, seconds) for one in recorded]
+        common.finish(results.combined(replayed), reports)
 
 
 def _require_replayable(recorded: "Result", subject: str | None, model: str | None) -> None:
@@ -75,7 +81,7 @@ def _announce(spec: str, trusting: bool) -> None:
     if not trusting and not trust.is_trusted(spec):
         own = settings.load()
         if spec not in (*own.subjects, *own.oracles, *own.fuzz.subjects, *own.fuzz.oracles):
-            warning = f"this finding would run a command that you have not run before: {spec}"
+            warning = f"this finding would run an engine that you have not run before: {spec}"
             if not sys.stdin.isatty():
                 raise UsageError(f"{warning}; add --trust to run it, or name your own --subject")
             if not typer.confirm(f"tokspec: {inert(warning)}\nRun it?", err=True):
@@ -108,7 +114,9 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
         engine = None
         if finding.engine:
             seat = seat if spec else replace(recorded.engines[0], model=info.name)
-            engine = stack.enter_context(closing(start_engine(seat.spec, definition, seconds)))
+            engine = stack.enter_context(
+                closing(start_engine(seat.spec, seat.role, definition, seconds))
+            )
             finding = replace(finding, engine=engine.info.name)
         now = replaying.replay(Traits(definition), engine, finding, seat.role)
     seats = []

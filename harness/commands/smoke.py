@@ -35,7 +35,7 @@ def smoke(
         raise UsageError(f"the ENGINE comes before the MODEL; run {swapped}")
     definition = read_model(model, pattern=pattern)
     console, broken = Console(soft_wrap=True), 0
-    with open_engine(engine, definition, timeout_seconds=timeout) as subject:
+    with open_engine(engine, definition, role="subject", timeout_seconds=timeout) as subject:
         name = f"{subject.info.name} {subject.info.version}".strip()
         console.print(Text(inert(f"{name} on {definition.source.name}"), "bold"))
         for verdict in Smoke(subject, definition).run():

@@ -41,6 +41,7 @@ def vectors(
     pattern: common.Pattern = None,
 ) -> None:
     """Write expected results for a port's own tests: a few hundred cases that oracles confirm."""
+    from tokspec import outputs
     from tokspec.corpus import Corpus
     from tokspec.loading import read_model
     from tokspec.vectors import writing
@@ -50,12 +51,9 @@ def vectors(
     if not output.name or output.is_dir() or (output.exists() and not output.is_file()):
         raise UsageError(f"{output} is not a file; name one, such as vectors.jsonl")
     with common.interruptible(), common.plain_warnings():
-        definition, own = read_model(model, pattern=pattern), Corpus(corpus or ())
         paths = writing.llama_paths(output) if llama else (output,)
-        for read in filter(None, (definition.source.path, *(corpus or ()))):
-            if any(path.exists() and path.samefile(read) for path in paths):
-                raise UsageError(f"writing would replace the input {read}; give -o another file")
-        common.require_writable(*paths)
+        outputs.require_safe(paths, outputs.inputs_of([model], oracle or (), corpus or ()))
+        definition, own = read_model(model, pattern=pattern), Corpus(corpus or ())
         with common.progress_bar() as progress:
             written = writing.export(
                 definition,

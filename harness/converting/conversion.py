@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from tokspec.converting import outputs
+from tokspec import outputs
 from tokspec.diffing import ideal
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
 from tokspec.diffing.hunting import no_progress
@@ -44,7 +44,7 @@ def convert(
         what = f"the format {brief(to)} is unknown" if to else f"{output.name} names no format"
         raise UsageError(f"{what}; end the name in, or give --to, one of {', '.join(FORMATS)}")
     definition = definition_of(source)
-    outputs.require_free(output, definition.source.users_file, force=force)
+    outputs.require_free(output, outputs.files_of_model(definition.source.path), force=force)
     progress("converting", 0, 1)
     data = _render(definition, format)
     with tempfile.TemporaryDirectory() as folder:
@@ -56,8 +56,7 @@ def convert(
         )
     result = _concluded(result, output, accept_loss=accept_loss)
     if result.verdict == "pass":
-        with outputs.writing(output) as file:
-            file.write(data)
+        outputs.write(output, data, replace_tokenizer=True)
     if definition.source.chat_template and format != "gguf":
         remarks.append("The chat template is not copied: this format has no place for it.")
     models = (result.models[0], replace(result.models[1], argument=str(output)))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from tokspec.converting import corrections, outputs
+from tokspec import outputs
+from tokspec.converting import corrections
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
 from tokspec.diffing.hunting import no_progress
 from tokspec.impl.definition import Definition
@@ -51,7 +52,9 @@ def repair(
     if not path.is_file():
         raise LoadError(f"{path}: no such file; repair needs a local GGUF")
     definition = definition_of(source)
-    outputs.require_free(output, path, definition.source.users_file, force=force)
+    outputs.require_free(
+        output, [path, *outputs.files_of_model(definition.source.path)], force=force
+    )
     with path.open("rb") as file:
         layout = _scan(file, path.name)
         old, has_tensors = layout.metadata.values, layout.metadata.tensor_count > 0
@@ -125,7 +128,7 @@ def _head(layout: _Layout, values: dict[str, Value]) -> bytes:
 
 
 def _copy(file: BinaryIO, layout: _Layout, head: bytes, output: Path, progress: Progress) -> None:
-    with outputs.writing(output) as copy:
+    with outputs.writing(output, replace_tokenizer=True) as copy:
         needed, free = len(head) + layout.data_bytes, shutil.disk_usage(output.parent).free
         if needed > free:
             raise UsageError(

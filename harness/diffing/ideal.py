@@ -96,7 +96,7 @@ def unstated(cause: str, items: list[Item], source: Definition, target: Definiti
 def configured_template(definition: Definition) -> tuple[bool, bool]:
     """Return whether BOS and EOS are added, giving the config beside the file the last word."""
     template, source = definition.template, definition.source
-    path = None if source.format == "GGUF" else source.users_file
+    path = None if source.format == "GGUF" else source.path
     try:
         config = companions.config_beside(path)
     except LoadError:

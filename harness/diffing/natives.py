@@ -37,7 +37,7 @@ class Native:
         except TokspecError as error:
             self.absence = str(error)
             return
-        if self.engine.info.reads != "native":
+        if self.engine.info.reads != "native" and not self.engine.info.copied:
             self.absence = f"the installed {self.engine.info.name} does not read this format"
             self.close()
             self.engine = None
@@ -55,7 +55,15 @@ class Native:
         can = tuple(sorted(info.can))
         return [
             Checked(
-                model, info.name, info.spec, info.version, "oracle", "native", can, agreed, diverged
+                model,
+                info.name,
+                info.spec,
+                info.version,
+                "oracle",
+                info.reads,
+                can,
+                agreed,
+                diverged,
             )
         ]
 

@@ -12,7 +12,7 @@ from tokspec.verdicts import concluded
 
 
 def model_info(definition: Definition) -> ModelInfo:
-    return describe_model(definition, str(definition.source.users_file or ""))
+    return describe_model(definition, str(definition.source.path or ""))
 
 
 def finding_id(*parts: object) -> str:

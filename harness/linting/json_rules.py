@@ -106,7 +106,7 @@ def check(document: Json, definition: Definition) -> Iterator[Problem]:
 
 def _conflicts(definition: Definition) -> Iterator[Problem]:
     try:
-        config = companions.config_beside(definition.source.users_file)
+        config = companions.config_beside(definition.source.path)
     except LoadError as error:
         yield Problem("config-conflict", f"{error}.")
         return

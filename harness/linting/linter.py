@@ -15,7 +15,7 @@ from tokspec.impl.formats import gguf_reader
 from tokspec.impl.formats.gguf_container import is_gguf, read_metadata
 from tokspec.impl.formats.gguf_keys import Keys, to_values
 from tokspec.impl.formats.locating import locate
-from tokspec.linting import gguf_rules, json_rules, model_rules, token_rules
+from tokspec.linting import encoding_rules, gguf_rules, json_rules, model_rules, token_rules
 from tokspec.linting.rules import RULES, Problem
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Failure, answer
@@ -60,7 +60,7 @@ def lint(
 
 
 def _problems(traits: Traits) -> list[Problem]:
-    source, problems = traits.definition.source, list[Problem]()
+    source, problems = traits.definition.source, [*encoding_rules.check(traits.definition.source)]
     if keys := ideal.keys_of(traits.definition):
         problems += gguf_rules.check(keys, traits)
     elif source.path and "json" in source.format and source.format != "tekken.json":

@@ -39,6 +39,9 @@ def folded(problems: list[Problem]) -> Iterator[Problem]:
 
 _REPAIR = "Run `tokspec repair GGUF --from SRC -o OUT` with the original tokenizer."
 RULES = {
+    "file-encoding": Rule(
+        "load", "LOAD-1", "A file is not plain UTF-8", "Save it as UTF-8, without a BOM."
+    ),
     "pre-missing": Rule("split", "GGUF-3", "tokenizer.ggml.pre is missing", _REPAIR),
     "pre-unknown": Rule(
         "split",

@@ -12,11 +12,11 @@ from pathlib import Path
 from tokspec.corpus import INP_MARKER, Corpus
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
-from tokspec.impl.formats.whole_files import replacing
 from tokspec.jobs import OTHER_FILE, Progress
 from tokspec.ledger import version
 from tokspec.oracles.engine import ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED, Engine, EngineError
 from tokspec.oracles.opening import default_oracles, open_engine
+from tokspec.outputs import writing
 from tokspec.properties.sweeps.base import Profile
 from tokspec.properties.traits import Traits
 from tokspec.vectors import choosing
@@ -145,7 +145,7 @@ def _write_lines(output: Path, notary: Notary, cover: Cover, vectors: Iterable[V
             "misses": cover.missed,
         }
         body.seek(0)
-        with replacing(output) as file:
+        with writing(output) as file:
             file.write(_line(header))
             shutil.copyfileobj(body, file)
     return count
@@ -153,7 +153,7 @@ def _write_lines(output: Path, notary: Notary, cover: Cover, vectors: Iterable[V
 
 def _write_llama(inputs: Path, outputs: Path, vectors: Iterable[Vector]) -> int:
     count = 0
-    with replacing(inputs) as texts, replacing(outputs) as answers:
+    with writing(inputs) as texts, writing(outputs) as answers:
         for vector in vectors:
             count += 1
             texts.write(f"{vector.text}\n{INP_MARKER}\n".encode())

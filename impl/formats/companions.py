@@ -53,6 +53,11 @@ def own_config(path: Path) -> Path:
     return path.with_name(f"{path.stem[:200]}.{CONFIG}")
 
 
+def beside(path: Path) -> list[Path]:
+    """Return every place where a reader may look for a file that belongs with this one."""
+    return [*map(path.with_name, (*SETTINGS, *CHAT_TEMPLATES, *OF_A_VOCABULARY)), own_config(path)]
+
+
 def config_beside(path: Path | None) -> dict[str, Any]:
     if path is None:
         return {}

@@ -13,6 +13,7 @@ MAX_TOKENS = 4_000_000
 MAX_MERGES = 8_000_000
 MAX_NESTING = 32
 MAX_STEPS = 1_000
+UTF8_WITH_BOM = "UTF-8 with a BOM"
 
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
@@ -48,6 +49,13 @@ def encoding_of(data: bytes) -> str:
     if len(head) == 8 and all(head[1::2]) and not any(head[::2]):
         return "utf-16-be"
     return "utf-8"
+
+
+def unusual_encoding(path: Path) -> str | None:
+    """Name a text file's encoding, unless it is plain UTF-8."""
+    with path.open("rb") as file:
+        encoding = encoding_of(file.read(8))
+    return {"utf-8": None, "utf-8-sig": UTF8_WITH_BOM}.get(encoding, encoding.upper())
 
 
 def to_text(data: bytes) -> str:

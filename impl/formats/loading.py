@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from tokspec.impl.definition import Definition, Format, Source
+from tokspec.impl.definition import Definition, Format, Notice, Source
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats import (
     choosing,
@@ -16,8 +16,8 @@ from tokspec.impl.formats import (
     decoding,
     gguf_reader,
     json_reader,
-    plain_copy,
     rank_file,
+    recognizing,
     sentencepiece_model,
     tekken,
     vocab_files,
@@ -31,6 +31,10 @@ _COMMON_STEMS = ("tokenizer", "vocab", "tekken", "spiece", "sentencepiece")
 """Files that so many models have that only the folder tells them apart."""
 # Not every bracket: a vocab.txt begins with [PAD]. What is wrongly put before JSON gets named.
 _JSON = re.compile(r'\s*((```|//|/\*).*\n\s*)?(\{\s*(["}/]|$)|\[\s*([\[{"\]]|$))')
+_NOT_PLAIN = (
+    "the file is {}, which most libraries refuse, as `tokspec lint` says; a subject is given it "
+    "as it is, and an oracle a plain UTF-8 copy"
+)
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive; unpack it, and name the tokenizer inside",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
@@ -95,9 +99,10 @@ class _File:
         text = decoding.to_text(data)
         companions.refuse_stand_in(text)
         definition = self.from_text(text)
-        if definition.source.format.startswith(("tokenizer.json", "tekken")):
-            if text.encode() != data:
-                return plain_copy.for_engines(definition, self.path, text)
+        if encoding := decoding.unusual_encoding(self.path):
+            source = definition.source
+            notices = (*source.notices, Notice("note", _NOT_PLAIN.format(encoding)))
+            return replace(definition, source=replace(source, notices=notices))
         return definition
 
     def from_text(self, text: str) -> Definition:
@@ -121,23 +126,18 @@ class _File:
     def from_json(self, document: Any) -> Definition:
         folder = self.path.parent
         fields = document if isinstance(document, dict) else {}
-        if isinstance(fields.get("config"), dict) or isinstance(fields.get("vocab"), list):
+        if recognizing.is_tekken(fields):
             return tekken.read(fields, self.source("tekken.json"))
-        if isinstance(fields.get("model"), dict) or isinstance(fields.get("added_tokens"), list):
+        if recognizing.is_tokenizer_json(fields):
             source = self.source("tokenizer.json")
             definition = json_reader.read(fields, source, policy=self.policy)
-        elif _is_vocabulary(fields, self.path.name):
+        elif recognizing.is_vocabulary(fields, self.path.name):
             definition = vocab_files.read_bpe(fields, self.source("vocab.json"), folder)
-        elif fields.keys() & {"tokenizer_class", "model_max_length", "model_type", "bos_token"}:
+        elif recognizing.is_settings(fields):
             raise LoadError("it holds a model's settings, not its tokenizer; name its folder")
         else:
             raise LoadError(f"it is JSON, but not a tokenizer; give {choosing.EXPECTED}")
         return companions.with_companions(definition, self.path)
-
-
-def _is_vocabulary(fields: dict[str, Any], name: str) -> bool:
-    numbered = sum(type(id) is int for id in fields.values())
-    return numbered > 0.9 * len(fields) or (bool(fields) and name == "vocab.json")
 
 
 def _refuse_binary(data: bytes) -> None:

@@ -47,7 +47,10 @@ class Deviation:
 
     def concerns(self, info: EngineInfo) -> bool:
         majors = {version.partition(".")[0] for version in self.versions}
-        same = info.library == self.library and self.reads in (None, info.reads)
+        same = info.library == self.library and self.reads in (
+            None,
+            "native" if info.copied else info.reads,
+        )
         return same and info.version.partition(".")[0] in majors
 
     def variation(self, change: Change) -> Variation:

@@ -11,11 +11,13 @@ import faulthandler
 import functools
 import gc
 import importlib
+import importlib.machinery
 import importlib.util
 import inspect
 import json
 import os
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -102,14 +104,30 @@ def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else {"Python": type(value).__name__}
 
 
+def add_to_path(folder: str) -> None:
+    """Put a folder after the standard library, which a stray signal.py must not replace."""
+    standard = [
+        at
+        for at, entry in enumerate(sys.path)
+        if entry.startswith(sysconfig.get_path("stdlib")) and not entry.endswith("-packages")
+    ]
+    sys.path.insert(max(standard, default=-1) + 1, folder)
+
+
 def imported(module: str, *, ours: bool) -> Any:
     if not ours:
-        sys.path.insert(0, os.getcwd())
+        add_to_path(os.getcwd())
     if not module.endswith(".py"):
+        # The module that the user named comes from the working folder, whatever it is called.
+        top = module.partition(".")[0]
+        own = importlib.machinery.PathFinder.find_spec(top, [os.getcwd()])
+        if own and own.loader and top not in sys.modules:
+            sys.modules[top] = importlib.util.module_from_spec(own)
+            own.loader.exec_module(sys.modules[top])
         return importlib.import_module(module)
     path = Path(module).absolute()
     if not ours:
-        sys.path.insert(0, str(path.parent))
+        add_to_path(str(path.parent))
     spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec and spec.loader
     loaded = importlib.util.module_from_spec(spec)

@@ -47,11 +47,11 @@ def load(
 ) -> Adapter:
     """`allowed` lists the specials to match with `parse_special` off, then with it on."""
     # tiktoken's own loader caches by path, and would answer for a file that has since changed.
-    text = Path(model).read_text(encoding="utf-8") if document is None else document
+    data = Path(model).read_bytes() if document is None else document.encode()
     if tekken:
-        ranks, pattern = read_tekken(json.loads(text))
+        ranks, pattern = read_tekken(json.loads(data.decode()))
     else:
-        lines = (line.split() for line in text.splitlines() if line.strip())
+        lines = (line.split() for line in data.splitlines() if line.strip())
         ranks = {base64.b64decode(token): int(rank) for token, rank in lines}
     encoding = tiktoken.Encoding(
         Path(model).name, pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials

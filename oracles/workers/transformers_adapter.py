@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,13 +18,13 @@ class Adapter:
     version = transformers.__version__
 
     def __init__(self, model: str, format: str, files: dict[str, str] | None = None) -> None:
-        """`files`, by name, are read in place of the model's folder."""
+        """`files` are paths by name. A folder of those alone is read in place of the model's."""
         if files is None:
             self.inner = opened(Path(model), format)
             return
         with TemporaryDirectory() as folder:
-            for name, text in files.items():
-                Path(folder, name).write_bytes(text.encode())
+            for name, path in files.items():
+                shutil.copyfile(path, Path(folder, name))
             self.inner = opened(Path(folder, format), format)
 
     def encode(self, text: str, parse_special: bool, add_special: bool) -> Any:

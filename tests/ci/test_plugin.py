@@ -279,3 +279,56 @@ def test_an_idle_plugin_imports_nothing_else(run, pytester):
     assert "1 passed" in ran.stdout
     loaded = ["tokspec", "tokspec.impl", "tokspec.impl.errors", "tokspec.pytest_plugin"]
     assert ran.stdout.splitlines()[-1].split() == loaded
+
+
+DECLINING = ENCODE + (
+    "return super().encode(text, parse_special, add_special) if text.isascii() "
+    "else {'unsupported': 'ASCII only'}"
+)
+
+
+@pytest.mark.parametrize("test", ["agreement", "sweeps"])
+def test_a_subject_that_declines_too_much_fails_unless_that_is_accepted(run, test):
+    outcome = run("test_port = suite('tokenizer.json', Port)", "-k", test, methods=DECLINING)
+    outcome.assert_outcomes(failed=1)
+    assert (reported()["verdict"], "ASCII only" in outcome.stdout.str()) == ("inconclusive", True)
+    source = "test_port = suite('tokenizer.json', Port, accept_declined='non-ascii')"
+    run(source, "-k", test, methods=DECLINING).assert_outcomes(passed=1)
+    assert reported()["engines"][0]["accepted_declines"] == ["non-ascii"]
+
+
+def test_a_factory_gets_the_users_own_file(run):
+    Path("tokenizer.json").write_text(Path("tokenizer.json").read_text("utf-8"), "utf-16")
+    source = "import port\ntest_port = suite('tokenizer.json', port.Port)"
+    run(source, "-k", "sweeps").assert_outcomes(failed=1)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "texts.txt"])
+@pytest.mark.parametrize("workers", [[], ["-p", "xdist.plugin", "-n1"]])
+def test_a_report_never_replaces_an_input(run, pytester, name, workers):
+    Path("texts.txt").write_text("Hello")
+    before = Path(name).read_bytes()
+    pytester.makepyfile(f"{HEAD}\ntest_port = suite('tokenizer.json', Port, corpus='texts.txt')")
+    options = [*PLUGIN, *workers, "-k", "atomicity", f"--tokspec-html={name}"]
+    outcome = pytester.runpytest_subprocess(*options)
+    assert (outcome.ret, Path(name).read_bytes()) == (pytest.ExitCode.USAGE_ERROR, before)
+
+
+@pytest.mark.parametrize(
+    ("mishap", "options"),
+    [
+        ("test_b = suite('tokenizer.json', lambda path: os._exit(1))", []),
+        (
+            "test_b = suite('tokenizer.json', lambda path: os._exit(1))",
+            ["-p", "xdist.plugin", "-n1"],
+        ),
+        ("test_b = pytest.mark.usefixtures('absent')(suite('tokenizer.json', Port))", []),
+        ("import absent", ["--continue-on-collection-errors"]),
+    ],
+)
+def test_a_test_that_did_not_run_leaves_no_pass_in_the_report(run, pytester, mishap, options):
+    run("test_port = suite('tokenizer.json', Port)", "-k", "atomicity")
+    assert reported()["verdict"] == "pass"
+    pytester.makepyfile(test_more=f"import os, pytest{HEAD}\n{mishap}")
+    pytester.runpytest_subprocess(*PLUGIN, "--tokspec-json=r.json", "-k", "atomicity", *options)
+    assert reported()["verdict"] == "inconclusive"

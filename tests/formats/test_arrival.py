@@ -19,6 +19,7 @@ from tokspec.impl.errors import EncodeError, LoadError, TokspecError, UsageError
 from tokspec.impl.formats import decoding
 from tokspec.impl.formats.loading import load_definition
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.plain_copy import for_oracles
 from tokspec.properties import generated
 
 
@@ -221,13 +222,14 @@ def test_any_file_cut_or_overwritten_loads_or_raises_our_error(
     works_or_is_refused(saved(tmp_path_factory.getbasetemp(), data, "damaged"), made.texts[:6])
 
 
-def test_an_engines_copy_has_the_settings_that_are_beside_the_file_now(tmp_path):
+def test_an_oracles_copy_has_the_settings_that_are_beside_the_file_now(tmp_path):
     path = tmp_path / "tokenizer.json"
     path.write_text(json.dumps(builtin_document("bytes.json")), encoding="utf-8-sig")
     config = tmp_path / "tokenizer_config.json"
     config.write_text('{"model_max_length": 7}', encoding="utf-16")
-    source = load_definition(path).source
-    assert source.path != source.users_file == path
-    assert source.path.with_name(config.name).read_bytes() == b'{"model_max_length": 7}'
+    definition = load_definition(path)
+    copy = for_oracles(definition).source.path
+    assert copy != definition.source.path == path
+    assert copy.with_name(config.name).read_bytes() == b'{"model_max_length": 7}'
     config.unlink()
-    assert not load_definition(path).source.path.with_name(config.name).exists()
+    assert not for_oracles(definition).source.path.with_name(config.name).exists()

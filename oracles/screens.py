@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.stages.added import Finder
-from tokspec.impl.stages.normalizers import Replace
 from tokspec.oracles.engine import Input, Mode
 
 Screen = Callable[[Mode, Input], str | None]
@@ -33,33 +32,17 @@ def stretches(definition: Definition, mode: Mode, text: str) -> Iterator[str]:
 
 
 def old_hf_screen(definition: Definition) -> Screen | None:
-    """Two things that tokenizers 0.23 gives no predictable answer to."""
+    """Of two added tokens that normalize alike, tokenizers 0.23 picks another on each load."""
     spellings = Counter(definition.spelling(t) for t in definition.added if t.normalized)
     ambiguous = Finder(spelling for spelling, count in spellings.items() if count > 1)
-    steps = definition.normalizers + definition.splitters
-    # Only Replace itself does without alignments, so a file with nothing else after is safe.
-    inserting = [
-        step
-        for at, step in enumerate(definition.normalizers)
-        if isinstance(step, Replace) and step.content and step.pattern.parsed.nullable
-        if spellings or not all(isinstance(later, Replace) for later in steps[at:])
-    ]
 
     def screen(mode: Mode, input: Input) -> str | None:
         for text in stretches(definition, mode, input) if isinstance(input, str) else ():
-            for step in definition.normalizers:
-                # `NormalizedString::replace` aligns such text to nothing: later steps then
-                # panic or repeat text.
-                if text and any(
-                    step is s and s.pattern.spans(text)[:1] == [(0, 0)] for s in inserting
-                ):
-                    return "Replace inserts text before the first character, which it cannot align"
-                text = text and step.apply(text)
-            if ambiguous.search(text):
+            if ambiguous.search(definition.normalize(text)):
                 return "two added tokens normalize to the same text, and either may be chosen"
         return None
 
-    return screen if ambiguous.strings or inserting else None
+    return screen if ambiguous.strings else None
 
 
 def namesake_screen(definition: Definition) -> Screen | None:

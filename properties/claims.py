@@ -1,4 +1,8 @@
-"""The properties. `tokspec check` and the pytest plugin both run these definitions."""
+"""The properties, which the pytest plugin searches on an engine with Hypothesis.
+
+`tokspec check` runs none of them on an engine: it compares every answer with the reference's. It
+runs those in `WITHOUT_THE_REFERENCE` on the reference itself, and on a diagnosed cause.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

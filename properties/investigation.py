@@ -334,9 +334,13 @@ class Investigator:
     def _excuse(self, cause: Variation | None) -> str:
         if cause and cause.allowed:
             return f"{cause.clause} allows this answer too."
-        listed = cause is not None and cause not in self.causes.diagnosed.values()
+        listed = cause not in self.causes.diagnosed.values()
         ours = self.role == "oracle" or self.engine.info.reads == "derived"
-        return f"A known deviation of {self.name}." if listed and ours else ""
+        return (
+            deviations.excuse(cause.id, self.name, self.engine.info)
+            if cause and listed and ours
+            else ""
+        )
 
     @property
     def has_fault(self) -> bool:

@@ -17,7 +17,9 @@ from tokspec.impl.stages import byte_table
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import MARKER
 from tokspec.impl.stages.decoders import ByteLevel, Verbatim, byte_of
+from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer, Input, Mode, answer
+from tokspec.properties.faults.decoding_bytes import replacement_count
 from tokspec.properties.traits import Traits
 
 TEXT_BYTES = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
@@ -31,6 +33,11 @@ def is_padding_name(id: int, text: str) -> bool:
     return bool((found := _PADDING.fullmatch(text)) and int(found[1]) == id)
 
 
+def with_one_replacement_rule(definition: Definition) -> Tokenizer:
+    """Return the tokenizer with the rule for ill-formed bytes that hides the least of them."""
+    return Tokenizer(replacement_count(definition, "subpart"))
+
+
 class Canonical:
     """Each part is worked out when it is first asked for."""
 
@@ -42,6 +49,14 @@ class Canonical:
 
     def answer(self, mode: Mode, input: Input) -> Answer:
         return answer(self.traits.reference, mode, input)
+
+    def compared(self, mode: Mode, input: Input) -> Answer:
+        """As `answer`, but without a difference that DEC-4 allows."""
+        return answer(self.traits.reference if mode.op == "encode" else self._decoder, mode, input)
+
+    @cached_property
+    def _decoder(self) -> Tokenizer:
+        return with_one_replacement_rule(self.definition)
 
     @cached_property
     def kind(self) -> str:

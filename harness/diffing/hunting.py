@@ -6,11 +6,12 @@ from functools import cached_property, partial
 from itertools import islice
 
 from tokspec.diffing import probes, steps
-from tokspec.diffing.canonical import Canonical
+from tokspec.diffing.canonical import Canonical, with_one_replacement_rule
 from tokspec.diffing.causes import FRONT, KINDS
 from tokspec.diffing.differences import Differences, Item, compare
 from tokspec.diffing.natives import Native, alike
 from tokspec.diffing.probes import Probe
+from tokspec.impl.tokenizer import Tokenizer
 from tokspec.jobs import Progress
 from tokspec.oracles.engine import ENCODE, Answer, Input, Mode, answer
 from tokspec.properties import sweeps
@@ -52,12 +53,6 @@ class Witness:
         return one is not None and other is not None and alike(one, other)
 
 
-def agree(one: Answer, other: Answer) -> bool:
-    """Decoders differ by design in how many U+FFFD they write for bytes that are not text."""
-    both_ill_formed = all(isinstance(text, str) and "\ufffd" in text for text in (one, other))
-    return both_ill_formed or alike(one, other)
-
-
 @dataclass
 class Hunt:
     """The search for a witness to one kind of difference between `base` and `target`."""
@@ -78,13 +73,21 @@ class Hunt:
         parts = {name: getattr(self.target.definition, name) for name in KINDS[self.cause].parts}
         return Traits(replace(self.base.definition, **parts))
 
+    @cached_property
+    def _hybrid_decoder(self) -> Tokenizer:
+        return with_one_replacement_rule(self.hybrid.definition)
+
+    def _hybrid_answer(self, mode: Mode, input: Input) -> Answer:
+        tokenizer = self.hybrid.reference if mode.op == "encode" else self._hybrid_decoder
+        return answer(tokenizer, mode, input)
+
     @property
     def open(self) -> bool:
         done = self.witness is not None and self.witness.confirmed
         return not done and self.tries < MOST_TRIES_ON_NATIVES
 
     def is_to_blame(self, mode: Mode, input: Input) -> bool:
-        if agree(self.base.answer(mode, input), answer(self.hybrid.reference, mode, input)):
+        if alike(self.base.compared(mode, input), self._hybrid_answer(mode, input)):
             return False
         return self.cause not in steps.JOBS or (
             isinstance(input, str) and self._job(input) == self.cause
@@ -177,15 +180,15 @@ class Search:
                         return
 
     def shows(self, hunt: Hunt, mode: Mode, input: Input) -> bool:
-        right, wrong = self.source.answer(mode, input), self.target.answer(mode, input)
-        if agree(right, wrong) or (KINDS[hunt.cause].parts and not hunt.is_to_blame(mode, input)):
+        right, wrong = self.source.compared(mode, input), self.target.compared(mode, input)
+        if alike(right, wrong) or (KINDS[hunt.cause].parts and not hunt.is_to_blame(mode, input)):
             return False
-        best = self.ideal.answer(mode, input)
+        best = self.ideal.compared(mode, input)
         if not hunt.fixable:
-            return not agree(best, right)
+            return not alike(best, right)
         # Where a limit is in play too, only an input that a repair would put right proves a fault.
         untouched = hunt.cause not in self.inherent and hunt.cause in self.differences
-        return agree(best, right) or (untouched and not agree(best, wrong))
+        return alike(best, right) or (untouched and not alike(best, wrong))
 
     def _accept(self, hunt: Hunt, mode: Mode, input: Input, item: Item | None) -> None:
         if item is None or (KINDS[hunt.cause].parts == FRONT and len(input) > 2):
@@ -212,7 +215,7 @@ class Search:
                 for hunt in self.hunts:
                     if hunt.open and hunt.alone and self.shows(hunt, mode, input):
                         self._accept(hunt, mode, input, None)
-            fixable = agree(self.ideal.answer(mode, input), self.source.answer(mode, input))
+            fixable = alike(self.ideal.compared(mode, input), self.source.compared(mode, input))
             strays.setdefault(fixable, (mode, input))
         found = []
         for fixable, (mode, input) in strays.items():
@@ -230,7 +233,7 @@ class Search:
         yield from ((ENCODE, text) for text in self.offered)
         for mode, input in swept(self.source.traits):
             self.cases.add(hash(input))
-            if not agree(self.source.answer(mode, input), self.target.answer(mode, input)):
+            if not alike(self.source.compared(mode, input), self.target.compared(mode, input)):
                 yield mode, input
 
 

@@ -13,6 +13,7 @@ from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
 from tokspec.impl.stages.decoders import StripEach
 from tokspec.impl.stages.splitters import GPT2_PATTERN, Split, on_whitespace
 from tokspec.impl.unicode.ucd import WHITE_SPACE
+from tokspec.oracles.deviations.hf_alignment import inserts_at_the_start
 from tokspec.oracles.deviations.llama_encoding import pre_of
 from tokspec.oracles.deviations.table import Recogniser
 from tokspec.oracles.engine import Failure, Input, Mode
@@ -21,6 +22,8 @@ from tokspec.oracles.screens import stretches
 SHORTEST_FATAL_MATCH = 5_000
 """std::regex recurses once or more per character. With 8 MB of stack, 9,400 have been enough."""
 FEWEST_SLOW_CUTS = 10_000
+SECONDS_PER_SQUARED_CUT = 5e-8
+"""About ten times what has been measured."""
 SHORTEST_DEEP_MATCH = 300_000
 """fancy-regex has room for a million backtracking entries, and can use a few per character."""
 _HAND_WRITTEN = {
@@ -73,9 +76,17 @@ def _longest_space(text: str) -> int:
     return max((end - start for start, end in on_whitespace().pattern.spans(text)), default=0)
 
 
+def _cuts(definition: Definition, mode: Mode, text: str) -> int:
+    return len(definition.cutters[0].cut(text, parse_special=mode.parse_special))
+
+
 def many_added_tokens(definition: Definition, mode: Mode, text: str) -> bool:
-    cuts = definition.cutters[0].cut(text, parse_special=mode.parse_special)
-    return len(cuts) >= FEWEST_SLOW_CUTS
+    return _cuts(definition, mode, text) >= FEWEST_SLOW_CUTS
+
+
+def quadratic_seconds(definition: Definition, mode: Mode, text: str) -> float:
+    """Return a time within which llama.cpp answers, if the added tokens are all that slows it."""
+    return SECONDS_PER_SQUARED_CUT * _cuts(definition, mode, text) ** 2
 
 
 def lacks_byte_token(definition: Definition, mode: Mode, text: str) -> bool:
@@ -141,5 +152,6 @@ RECOGNISERS: dict[str, Recogniser] = {
     "tiktoken-backtrack-stack": _when("error", "stack size", deep_match),
     "hf1-backtrack-stack": _when("error", "stack size", deep_match),
     "hf-strips-overlap-panics": _when("error", "AddedVocabulary bad split", strips_overlap),
+    "hf-inserted-text-panics": _when("error", "index out of bounds", inserts_at_the_start),
     "hf-strip-panics": strips_too_much,
 }

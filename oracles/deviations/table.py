@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from tokspec.impl.definition import Definition
 from tokspec.impl.stages.steps import Step
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import EngineInfo, Failure, Input, Mode
+from tokspec.oracles.engine import Failure, Input, Mode
 from tokspec.oracles.variation import Stage, Variation
 
 _T = TypeVar("_T")
@@ -34,7 +34,7 @@ class Deviation:
     id: str
     library: str
     versions: list[str]
-    """Those in which it was seen. It is expected of any version with the same major number."""
+    """Those in which it was seen. On any other, its example must show it again."""
     stage: Stage
     clause: str
     title: str
@@ -44,14 +44,6 @@ class Deviation:
     allowed: bool = False
     reads: str | None = None
     """`native` or `derived`, if it shows only in one."""
-
-    def concerns(self, info: EngineInfo) -> bool:
-        majors = {version.partition(".")[0] for version in self.versions}
-        same = info.library == self.library and self.reads in (
-            None,
-            "native" if info.copied else info.reads,
-        )
-        return same and info.version.partition(".")[0] in majors
 
     def variation(self, change: Change) -> Variation:
         return Variation(

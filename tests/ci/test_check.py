@@ -145,7 +145,7 @@ def test_with_no_arguments_the_built_in_gguf_meets_its_twin_too(tokspec):
 def test_the_verdict_survives_a_folder_that_cannot_be_written(tokspec):
     Path("tokspec-out").touch()
     ran = tokspec(*CHECK, "--json", "kept.json", bugs="nul")
-    assert (ran.status, "FAIL" in ran.out, "cannot write under" in ran.err) == (1, True, True)
+    assert (ran.status, "FAIL" in ran.out, "not everything is saved" in ran.err) == (1, True, True)
     assert "tokspec replay" not in ran.out
     assert json.loads(Path("kept.json").read_text())["verdict"] == "fail"
 

@@ -175,3 +175,14 @@ def test_two_pair_templates_are_identical_and_said_not_to_be_reproduced(tmp_path
     result = diff(original, files.write_json(tmp_path / "tokenizer.json", variant))
     assert result.comparison == "identical"
     assert all("not reproduced" in m.notices[0] and "pair" in m.notices[0] for m in result.models)
+
+
+def test_decoders_that_differ_only_beside_ill_formed_bytes_are_different(tmp_path):
+    source = files.document(tmp_path)
+    doubling = {"type": "Replace", "pattern": {"String": "\ufffd"}, "content": "\ufffd!"}
+    changed = source | {"decoder": {"type": "Sequence", "decoders": [source["decoder"], doubling]}}
+    paths = [
+        files.write_json(tmp_path / f"{n}.json", one) for n, one in enumerate([source, changed])
+    ]
+    result = diff(*paths, native=False)
+    assert (result.verdict, result.comparison) == ("fail", "different")

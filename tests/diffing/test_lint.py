@@ -14,6 +14,7 @@ from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.gguf_container import pack_file, read_metadata
 from tokspec.impl.formats.gguf_keys import TokenType, to_values
 from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.split_patterns import O200K
 from tokspec.linting.linter import lint
 from tokspec.linting.rules import RULES
 
@@ -114,8 +115,14 @@ def test_a_config_in_conflict_is_a_fault(tmp_path, config):
     assert list(causes(lint(path, native=False), "fault")) == ["config-conflict"]
 
 
+def test_a_bom_is_a_fault(tmp_path):
+    (path := tmp_path / "t.json").write_text(json.dumps(files.document(tmp_path)), "utf-8-sig")
+    assert list(causes(lint(path, native=False), "fault")) == ["file-encoding"]
+
+
 def test_every_rule_is_fired_above():
-    assert {case[0] for case in GGUF_FAULTS + JSON_FAULTS} | {"config-conflict"} == set(RULES)
+    others = {"config-conflict", "file-encoding"}
+    assert {case[0] for case in GGUF_FAULTS + JSON_FAULTS} | others == set(RULES)
 
 
 def test_a_key_that_json_parsers_would_drop_is_a_duplicate(tmp_path):
@@ -174,7 +181,9 @@ def test_of_the_real_files_only_gpt_neoxs_gguf_draws_a_fault():
     folder = real("")
     endings = (".gguf", ".model", ".tiktoken", "tokenizer.json", "tekken.json", "vocab.json")
     paths = [path for path in sorted(folder.glob("*/*")) if path.name.endswith(endings)]
-    faults = {str(p.relative_to(folder)): causes(lint(p, native=False), "fault") for p in paths}
+    patterns = {folder / "llama4/tokenizer.model": O200K}  # a rank file that does not say its own
+    results = {p: lint(p, pattern=patterns.get(p), native=False) for p in paths}
+    faults = {str(p.relative_to(folder)): causes(result, "fault") for p, result in results.items()}
     assert len(faults) > 20
     assert {name: list(found) for name, found in faults.items() if found} == {
         "gpt-neox/vocab.gguf": ["pre-missing"]

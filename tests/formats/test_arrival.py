@@ -41,7 +41,7 @@ def test_encoding_line_ends_and_key_order_change_nothing(tmp_path, encoding):
     text = json.dumps(builtin_document("spm.json"), indent=1, sort_keys=True, ensure_ascii=False)
     definition = load_definition(saved(tmp_path, text.replace("\n", "\r\n").encode(encoding)))
     assert definition == load_definition(corpora.builtin("spm.json"))
-    for_engines = json.loads(definition.source.path.read_text(encoding="utf-8"))
+    for_engines = json.loads(for_oracles(definition).source.path.read_text(encoding="utf-8"))
     assert theirs(for_engines).encode("the").ids == Tokenizer(definition).encode("the", True, True)
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support import ROOT, checks, hf1_python, real
-from support.deviations import awkward_inputs, model_of, spec_of, unexplained
+from support.deviations import awkward_inputs, spec_of, unexplained
 from support.engines import ANY_MODEL, command, conforms
 from tokspec import corpora
 from tokspec.impl.formats import rank_file
@@ -16,6 +16,7 @@ from tokspec.impl.formats.split_patterns import LLAMA3
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import engine as modes
 from tokspec.oracles import opening, protocol
+from tokspec.oracles.deviations.examples import model_of
 from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, EngineError, Failure, answer
 from tokspec.oracles.opening import default_oracles, open_engine
 
@@ -97,7 +98,7 @@ def test_truncation_and_padding_in_the_file_are_turned_off(version, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_bom_or_utf_16_is_still_read_natively(encoding, tmp_path, monkeypatch):
+def test_an_oracle_reads_a_copy_of_a_file_with_a_bom_or_in_utf_16(encoding, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     original = builtin("bytes.json")
     contents = {
@@ -108,7 +109,7 @@ def test_a_bom_or_utf_16_is_still_read_natively(encoding, tmp_path, monkeypatch)
         (tmp_path / library).write_text(text, encoding=encoding, newline="\r\n")
         pattern = LLAMA3 if library == "tiktoken" else None
         with open_engine(library, load_definition(tmp_path / library, pattern=pattern)) as engine:
-            assert engine.info.reads == "native"
+            assert engine.info.reads == ("native" if encoding == "utf-8" else "derived")
             assert engine.ask(ENCODE, ["the cat"]) == [Tokenizer(original).encode("the cat")]
 
 
@@ -175,8 +176,8 @@ def test_an_answer_that_varies_from_load_to_load_is_not_asked_for(tmp_path):
     assert (held_back.kind, asked) == ("unsupported", [97])
 
 
-@pytest.mark.parametrize(("version", "expected"), [("0", "unsupported"), ("1", [120, 97])])
-def test_only_0_23_is_spared_an_insertion_at_the_start(version, expected, tmp_path):
+@pytest.mark.parametrize(("version", "expected"), [("0", "error"), ("1", [120, 97])])
+def test_only_0_23_panics_on_an_insertion_at_the_start(version, expected, tmp_path):
     normalizer = {"type": "Replace", "pattern": {"Regex": r"\A"}, "content": "x"}
     definition = model_of({"json": {"normalizer": normalizer}}, tmp_path)
     with open_engine(spec_of("hf", version), definition) as engine:

@@ -1,16 +1,21 @@
 """Each known deviation still reproduces, and a twin predicts its engine exactly."""
 
+import random
+import shlex
+import sys
 from dataclasses import replace
 
 import pytest
 
 from support import HUB_MODELS, checks, model_path
-from support.deviations import awkward_inputs, call_of, model_of, same, spec_of, unexplained
-from tokspec import corpora, spec
+from support.deviations import awkward_inputs, same, spec_of, unexplained
+from tokspec import check, corpora, spec
 from tokspec.impl.formats.loading import load_definition
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.deviations import PREDICTORS, known, known_failure
+from tokspec.oracles.deviations import failures, known, known_failure
+from tokspec.oracles.deviations.examples import call_of, model_of
 from tokspec.oracles.deviations.failures import RECOGNISERS
+from tokspec.oracles.deviations.predictors import PREDICTORS
 from tokspec.oracles.deviations.table import deviations
 from tokspec.oracles.engine import ENCODE, EngineInfo, Failure, answer
 from tokspec.oracles.opening import default_oracles, open_engine
@@ -107,3 +112,70 @@ def test_the_native_oracle_is_predicted_on_real_files(name):
 @pytest.mark.parametrize("name", [*HUB_MODELS[1:6], "mistral-v0.1/tokenizer.json"])
 def test_tokenizers_1_is_predicted_on_real_files(name):
     assert_predicted(load_definition(model_path(name)), spec_of("hf", "1"), 400)
+
+
+def pretending(folder, version, source=""):
+    """Return an ENGINE for tokenizers that claims another version, after running `source`."""
+    (folder / "sitecustomize.py").write_text(
+        f"import tokenizers\ntokenizers.__version__ = {version!r}\n{source}"
+    )
+    (python := folder / "python").write_text(
+        f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(folder))} exec {shlex.quote(sys.executable)} "$@"'
+    )
+    python.chmod(0o755)
+    return f"hf@{python}"
+
+
+FLUSHES_AT_ONCE = """
+class Stream:
+    def __init__(self, skip_special_tokens):
+        self.ids, self.given = [], ""
+    def step(self, tokenizer, id):
+        self.ids.append(id)
+        text = tokenizer.decode(self.ids)
+        new, self.given = text[len(self.given):], text
+        return new
+tokenizers.decoders.DecodeStream = Stream
+"""
+
+
+@pytest.mark.parametrize(("source", "excused"), [("", True), (FLUSHES_AT_ONCE, False)])
+def test_another_version_is_excused_only_what_it_shows_again(tmp_path, source, excused):
+    definition = load_definition(corpora.builtin("bytes.json"))
+    with open_engine(pretending(tmp_path, "0.99.0", source), definition) as engine:
+        assert ("hf-stream-holds" in [one.id for one in known(engine.info, definition)]) == excused
+
+
+def test_a_version_that_cannot_be_asked_inherits_nothing(tmp_path):
+    definition = model_of({"gguf": {"pre": "gpt-4o"}}, tmp_path)
+    info = EngineInfo("llama.cpp@absent", "llama.cpp", "0.99", frozenset(), library="llama.cpp")
+    crash = (definition, ENCODE, "a" * 100_000, Failure("crash", "was killed by SIGSEGV"))
+    assert (known(info, definition), known_failure(info, *crash)) == ([], None)
+    assert known_failure(replace(info, version="0.3.38"), *crash)
+
+
+def test_an_excuse_names_the_versions(tmp_path):
+    row = ROWS["hf-inserted-text-panics"]
+    path = model_of(row.example, tmp_path).source.path
+    result = check(path, oracles=[pretending(tmp_path, "0.99.0")], profile="quick")
+    excuses = {one.cause.id: one.excuse for one in result.findings if one.engine and one.cause}
+    assert excuses[row.id].endswith("seen on 0.23.3, and confirmed just now on 0.99.0.")
+    assert result.verdict == "pass"
+
+
+def test_a_hang_on_many_added_tokens_is_not_excused(tmp_path, monkeypatch):
+    monkeypatch.setattr(failures, "SECONDS_PER_SQUARED_CUT", 1e-11, raising=False)
+    example = ROWS["llama-quadratic-added"].example
+    definition, (mode, text) = model_of(example, tmp_path), call_of(example)
+    info = EngineInfo(spec_of("llama.cpp"), "llama.cpp", "0.3.38", frozenset(), library="llama.cpp")
+    assert known_failure(info, definition, mode, text + "a", Failure("timeout")) is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tokenizers_is_predicted_after_text_is_inserted_at_the_start(tmp_path, seed):
+    draw = random.Random(seed)
+    pattern, content = {"Regex": draw.choice(["b*", "^", r"\s*"])}, draw.choice(["1", " ", "é1"])
+    inserts = {"type": "Replace", "pattern": pattern, "content": content}
+    strips = {"type": "Strip", "strip_left": False, "strip_right": True}
+    example = {"json": {"normalizer": {"type": "Sequence", "normalizers": [inserts, strips]}}}
+    assert_predicted(model_of(example, tmp_path), "hf", 150)

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 from warnings import warn
 
 from tokspec.impl.errors import LoadError, TokspecWarning
@@ -18,13 +17,13 @@ from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, LocalEngine, 
 from tokspec.oracles.variation import Variation, twin
 from tokspec.properties import claims, growth
 from tokspec.properties.backlog import MOST_FAILURES, Backlog
-from tokspec.properties.cases import Case, Question, comparable, explains, fit, predict
+from tokspec.properties.cases import Case, Question, comparable, explains, predict
 from tokspec.properties.comparing import Asked, EngineReport
 from tokspec.properties.diagnosis import Recipe, Trial, refutes
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.history import Replayer
 from tokspec.properties.leads import Lead
-from tokspec.properties.limits import Limits, Trigger
+from tokspec.properties.limits import Limits, always_stops, limits_after
 from tokspec.properties.named import NamedCauses
 from tokspec.properties.narrowing import narrow
 from tokspec.properties.shrinking import COSTLY, THOROUGH, Effort, shrink
@@ -35,7 +34,7 @@ MOST_INSTANCES = 6
 MOST_NARROW = 10
 """Beyond so many of one fault, or so many narrow causes, the fault is wide and not catalogued."""
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
-LONGEST_AVOIDED = 300
+_LONGEST_REMARKED = 300
 _ALWAYS = "It does so on ordinary inputs too; `tokspec smoke` tries an adapter in a second."
 _A_PART = "Other wrong answers have no known cause, so this may be one part of a wider fault."
 _A_CORNER = "Another finding's cause bears on this input too, so fixing that may mend it."
@@ -90,29 +89,8 @@ class Investigator:
 
     def _avoid(self, case: Case, *, experiment: bool = True) -> None:
         """Spare the engine the inputs that would fail as this one does."""
-        if len(case.input) > LONGEST_AVOIDED:
-            more = Limits(longest={case.source: len(case.input) - 1})
-        else:
-            anchors = self._anchors(case) if experiment else ()
-            more = Limits(triggers=(Trigger(case.mode, case.input, *anchors),))
+        more = limits_after(self.traits, self.engine, case, experiment=experiment)
         self.limits = self.limits.joined(more)
-
-    def _anchors(self, case: Case) -> tuple[bool, bool]:
-        """Say whether the input must be at the start, and at the end, to stop the engine."""
-        filler: Any = "a" if isinstance(case.input, str) else tuple(self.traits.ids("a"))
-        before, after = (
-            Case(case.mode, input, self.engine.ask(case.mode, [input])[0])
-            for input in (filler + case.input, case.input + filler)
-        )
-        return before.failure != case.failure, after.failure != case.failure
-
-    def _always_stops(self, case: Case) -> bool:
-        """Say whether ordinary inputs stop the engine as this one does."""
-        if case.failure == "timeout":  # each try would cost a timeout
-            return False
-        inputs = fit(self.traits, case.mode, ["Hi", "to 1"])
-        answers = (self.engine.ask(case.mode, [input])[0] for input in inputs)
-        return all(Case(case.mode, "", given).failure == case.failure for given in answers)
 
     def measure_growth(self, longest: int) -> None:
         if found := growth.measure(self.traits, self.engine, longest):
@@ -244,7 +222,7 @@ class Investigator:
         small = self._shrunk(case)
         if small.failure in MOST_FAILURES:
             dead_end = Lead(small, narrow(self.traits, self.engine, self.causes.twin, small))
-            if self._always_stops(small):
+            if always_stops(self.traits, self.engine, small):
                 self.limits = self.limits.joined(Limits(barred=frozenset([small.mode])))
                 return replace(dead_end, remark=_ALWAYS)
             self._avoid(small)
@@ -405,7 +383,7 @@ class Investigator:
         """Add the properties that the cause breaks by itself; the engine may have other faults."""
         text, id = lead.case.input, lead.cause and lead.cause.id
         cause = next((one for one in self.causes.all if one.id == id), None)
-        if not cause or not isinstance(text, str) or len(text) > LONGEST_AVOIDED:
+        if not cause or not isinstance(text, str) or len(text) > _LONGEST_REMARKED:
             return lead
         alone = LocalEngine(self.causes.with_only(cause), self.name)
         named = (claims.PROPERTIES[name] for name in claims.WITHOUT_THE_REFERENCE)

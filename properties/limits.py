@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-from tokspec.oracles.engine import Input, Mode
-from tokspec.properties.cases import contains
+from tokspec.oracles.engine import Engine, Input, Mode
+from tokspec.properties.cases import Case, contains, fit
+from tokspec.properties.traits import Traits
+
+LONGEST_TRIGGER = 300
 
 
 @dataclass(frozen=True)
@@ -63,3 +67,27 @@ class Limits:
         too_long = len(input) > self.longest.get(source, len(input))
         barred = any(one.needs <= mode.needs for one in self.barred)
         return not (self.retired or too_long or barred or self.trigger_in(mode, input))
+
+
+def limits_after(traits: Traits, engine: Engine, case: Case, *, experiment: bool) -> Limits:
+    """Return the limits that hold back what would crash or hang as this shrunk case does.
+
+    With `experiment`, the engine is asked whether the input's place in a text matters.
+    """
+    if len(case.input) > LONGEST_TRIGGER:
+        return Limits(longest={case.source: len(case.input) - 1})
+    filler: Any = "a" if isinstance(case.input, str) else tuple(traits.ids("a"))
+    at_start = experiment and not _stops_too(engine, case, filler + case.input)
+    at_end = experiment and not _stops_too(engine, case, case.input + filler)
+    return Limits(triggers=(Trigger(case.mode, case.input, at_start, at_end),))
+
+
+def always_stops(traits: Traits, engine: Engine, case: Case) -> bool:
+    """Say whether ordinary inputs stop the engine as this one does."""
+    if case.failure == "timeout":  # each try would cost a timeout
+        return False
+    return all(_stops_too(engine, case, input) for input in fit(traits, case.mode, ["Hi", "to 1"]))
+
+
+def _stops_too(engine: Engine, case: Case, input: Input) -> bool:
+    return Case(case.mode, input, engine.ask(case.mode, [input])[0]).failure == case.failure

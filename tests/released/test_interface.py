@@ -7,14 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import interface
-from tokspec import baseline, load
-from tokspec.findings import write_up
-from tokspec.oracles.engine import ENCODE
-from tokspec.properties.cases import Case
-from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.leads import Lead
-from tokspec.properties.traits import Traits
-from tokspec.reports.records import Result
+from tokspec import load
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 
@@ -57,14 +50,10 @@ def test_no_id_is_removed(kind, released):
 
 
 def test_a_baseline_in_the_released_wording_accepts_each_instance():
-    traits = Traits(load("builtin:bytes.json").definition)
-    rejected = []
-    for line in (SNAPSHOTS / "cause-details.jsonl").read_text().splitlines():
-        id, params, detail = json.loads(line)
-        cause = CATALOGUE[id].variation(literal_eval(params))
-        if not cause.allowed:
-            finding = write_up(traits, "port", Lead(Case(ENCODE, "a", [1]), cause), "")
-            entry = baseline.Entry("port", "known", id, details=tuple(detail.split("; ")))
-            judged = baseline.Baseline((entry,)).apply(Result("check", "fail", 1, 0.0, (finding,)))
-            rejected += [line] * (judged.findings[0].severity != "note")
+    rows = map(json.loads, (SNAPSHOTS / "cause-details.jsonl").read_text().splitlines())
+    rejected = [
+        (id, detail)
+        for id, params, detail in rows
+        if not interface.is_accepted(id, literal_eval(params), detail.split("; "))
+    ]
     assert rejected == []

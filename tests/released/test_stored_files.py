@@ -2,13 +2,13 @@
 
 import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
+from support import interface
 from support.commands import PORT, slow
-from tokspec import baseline, load, settings
+from tokspec import load
 from tokspec.reports import storage
 
 ALL_BUGS = "nul trims merge unexplained"
@@ -72,7 +72,7 @@ def test_a_campaign_goes_on_from_a_store(tokspec):
 
 
 def test_a_baseline_opens_whole():
-    baseline.read(Path("baseline.json")).write(Path("again.json"))
+    interface.copy_baseline(Path("baseline.json"), Path("again.json"))
     assert within(read("again.json"), read("baseline.json")) == read("baseline.json")
 
 
@@ -131,7 +131,7 @@ def test_settings_mean_the_same():
         "markdown": Path("out/summary.md"),
         "fuzz": shared | {"store": Path("store"), "duration": "3s"},
     }
-    assert within(asdict(settings.load()), released) == released
+    assert within(interface.settings_here(), released) == released
 
 
 @pytest.mark.parametrize(("bugs", "failed"), [("", 0), ("nul", 1), ("unexplained", 1)])

@@ -1,21 +1,31 @@
-"""Describe the public interface as plain data, for comparison with the released snapshots."""
+"""Describe the public interface as plain data, for comparison with the released snapshots.
+
+The tests of a release reach into private modules only through this one, so they need never change.
+"""
 
 import dataclasses
 import inspect
 import pkgutil
 import re
+from functools import cache
 from typing import get_args
 
 import typer
 
-from tokspec import cli, spec
+from tokspec import baseline, cli, load, settings, spec
 from tokspec.diffing.causes import KINDS
+from tokspec.findings import write_up
 from tokspec.linting.rules import RULES
 from tokspec.oracles import skew
 from tokspec.oracles.deviations.table import deviations
+from tokspec.oracles.engine import ENCODE
 from tokspec.oracles.variation import Stage
 from tokspec.properties import growth, history, narrowing, remarks, round_trip
+from tokspec.properties.cases import Case
 from tokspec.properties.faults import CATALOGUE
+from tokspec.properties.leads import Lead
+from tokspec.properties.traits import Traits
+from tokspec.reports.records import Result
 
 
 def describe(name):
@@ -79,3 +89,25 @@ def ids():
         "causes of diff": list(KINDS),
         "lint rules": list(RULES),
     }
+
+
+@cache
+def _traits():
+    return Traits(load("builtin:bytes.json").definition)
+
+
+def is_accepted(cause_id, params, details):
+    """Say whether a baseline entry with these details accepts this instance of a cause."""
+    cause = CATALOGUE[cause_id].variation(params)
+    finding = write_up(_traits(), "port", Lead(Case(ENCODE, "a", [1]), cause), "")
+    entry = baseline.Entry("port", "known", cause_id, details=tuple(details))
+    judged = baseline.Baseline((entry,)).apply(Result("check", "fail", 1, 0.0, (finding,)))
+    return cause.allowed or judged.findings[0].severity == "note"
+
+
+def copy_baseline(source, destination):
+    baseline.read(source).write(destination)
+
+
+def settings_here():
+    return dataclasses.asdict(settings.load())

@@ -15,6 +15,7 @@ from typing import Any
 from tokspec import outputs, results
 from tokspec.impl.errors import LoadError, UsageError
 from tokspec.impl.formats.decoding import read_text
+from tokspec.properties.backlog import MOST_FAILURES
 from tokspec.properties.sweeps.base import PROFILES, Profile
 from tokspec.reports import evidence, storage
 from tokspec.reports.records import Finding, ModelInfo, Result
@@ -55,7 +56,7 @@ class Entry:
         cause = results.proven_cause(finding)
         return cause == self.cause and (cause is not None or finding.property == self.property)
 
-    def objection(self, finding: Finding, run: str | None) -> str:
+    def objection(self, finding: Finding, result: Result) -> str:
         """Say how a finding that this entry names goes beyond it, if it does."""
         if self.cause and self.details is not None:
             if new := [one for one in _details(finding) if one not in self.details]:
@@ -64,10 +65,14 @@ class Entry:
             return f"accepts another finding without a cause, {self.example}"
         if self.counts is None or finding.property == "growth":
             return ""
+        run = _run(result)
         if run is not None and run not in self.counts:
             return f"has no count for this finding with {run}, so cannot tell if it has grown"
-        if self.wrong_answers and (run is None or run in self.wrong_answers):
+        listable = finding.property != "determinism"
+        if listable and self.wrong_answers and (run is None or run in self.wrong_answers):
             return _unlisted(finding, {d for listed in self.wrong_answers.values() for d in listed})
+        if results.failure_kind(finding) in MOST_FAILURES and not result.complete:
+            return ""  # it was asked until it had failed too often, so the count says nothing
         most = max(self.counts.values(), default=0) if run is None else self.counts[run]
         return f"accepts this finding on up to {most:,} inputs" * (finding.count > most)
 
@@ -117,7 +122,7 @@ class Baseline:
             return finding
         objections = []
         for entry in self._naming(result, finding):
-            objections.append(entry.objection(finding, _run(result)))
+            objections.append(entry.objection(finding, result))
             if not objections[-1]:
                 return replace(finding, severity="note", excuse=EXCUSE + entry.reason)
         if any(e.engine == finding.engine and e.names(finding) for e in self.entries):

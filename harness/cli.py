@@ -33,9 +33,14 @@ def _mark_reports(command: str, flags: set[str], words: list[str], problem: str)
     for view in common.VIEWS:
         if f"--{view}" in flags:
             parser.add_argument(f"--{view}", type=Path, nargs="?")
-    paths, rest = parser.parse_known_args(words)
+    parser.add_argument("--settings", type=Path, nargs="?")
+    given, rest = parser.parse_known_args(words)
+    paths = {view: getattr(given, view, None) for view in common.VIEWS}
     others = [word.rpartition("=")[2] for word in rest]
-    reports = common.reporting(command, vars(paths), files=others)
+    reports = common.reporting(command, paths, files=[*others, given.settings])
+    if command == "check":
+        with suppress(TokspecError):
+            common.read_check_settings(given.settings, "--no-settings" in rest, reports)
     reports.mark(f"The run failed: its command line is wrong. {problem}")
 
 

@@ -17,6 +17,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
+from tokspec import outputs
 from tokspec.impl.errors import TokspecWarning, UsageError, brief
 from tokspec.impl.formats.decoding import encoding_of
 
@@ -225,7 +226,9 @@ def _files(path: Path) -> list[_File]:
         folders[:] = sorted(n for n in folders if not n.startswith(".") and n != "tokspec-out")
         for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
             try:
-                found += [_File(file, named=False)] if file.is_file() else []
+                if file.is_file():
+                    text = _File(file, named=False)
+                    found += [] if outputs.is_report(file) else [text]
             except _NotText:
                 binary.append(file)
     if binary:

@@ -136,11 +136,10 @@ class Ledger:
         if not self.counts:
             yield "There was no engine to check."
         for name, counts in self.counts.items():
-            yield from self.unanswered[name].why_incomplete(name)
+            unverified = self.investigators[name].unverified
+            yield from replace(self.unanswered[name], unverified=unverified).why_incomplete(name)
             if not counts["agreed"] + counts["diverged"]:
                 yield f"{name} answered nothing."
-            if count := self.investigators[name].unverified:
-                yield f"{count:,} wrong answers of {name} were too many to compare with a cause."
 
     def _checked(self, name: str) -> Checked:
         seat = next(seat for seat in self.job.seats if seat.name == name)

@@ -6,7 +6,7 @@ import shlex
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -34,17 +34,19 @@ def files_of_model(model: Name | None) -> list[Path]:
 
 
 def _files_of_engine(spec: str) -> list[Path]:
-    """Return the files that an ENGINE argument may name."""
+    """Return the files and packages that an ENGINE argument may name."""
     kind, _, rest = spec.partition(":")
     if kind == "model":
         return files_of_model(rest)
     words = [spec.partition("@")[2]]
-    if kind == "py":
-        module = rest.partition("@")[0].rpartition(":")[0]
-        words += [module, module.replace(".", "/") + ".py"]
     with suppress(ValueError):  # starting it says what is wrong
         words += shlex.split(rest) if kind == "cmd" else []
-    return [Path(word) for word in map(os.path.expanduser, words) if os.path.isfile(word)]
+    modules = [name for flag, name in pairwise(words) if flag == "-m"]
+    modules += [rest.partition("@")[0].rpartition(":")[0]] * (kind == "py")
+    words += [*modules, *(module.replace(".", "/") + ".py" for module in modules)]
+    packages = (top for module in modules if (top := module.partition(".")[0]).isidentifier())
+    files = (word for word in map(os.path.expanduser, words) if os.path.isfile(word))
+    return [*map(Path, files), *map(Path, filter(os.path.isdir, packages))]
 
 
 def inputs_of(
@@ -57,17 +59,22 @@ def inputs_of(
 
 def is_stream(path: Path) -> bool:
     """Say whether this is a pipe or a device, which is written once and in place."""
-    descriptor = re.match(r"/dev/(std|fd/)|/proc/\w+/fd/", os.path.abspath(path))
-    return bool(descriptor) or path.is_fifo() or path.is_char_device()
+    if re.match(r"/dev/(std|fd/)|/proc/\w+/fd/", os.path.abspath(path)):
+        return True
+    if path.is_symlink() and path.exists():
+        return is_stream(path.parent.resolve() / path.readlink())
+    return path.is_fifo() or path.is_char_device()
+
+
+def is_report(path: Path) -> bool:
+    """Say whether a file is a report that tokspec wrote."""
+    with path.open("rb") as file:
+        return bool(_REPORT_START.match(file.read(2000)))
 
 
 def is_expendable(path: Path) -> bool:
     """Say whether a file is absent, empty or a report that tokspec wrote."""
-    if not path.exists():
-        return True
-    with path.open("rb") as file:
-        head = file.read(2000)
-    return not head or bool(_REPORT_START.match(head))
+    return not path.exists() or is_report(path) or not path.stat().st_size
 
 
 def require_safe(

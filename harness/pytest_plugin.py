@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from tokspec.report_files import ReportFiles
     from tokspec.reports.records import Result
 
 RESULT = pytest.StashKey[str]()
@@ -29,14 +28,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--tokspec-{view}", metavar="FILE", help=f"write their findings as {view}")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest that fails, or an unknown option, ends pytest before it configures a plugin."""
+    _mark_unfinished(_requested_reports(early_config, early_config.known_args_namespace))
+
+
+def _mark_unfinished(paths: dict[str, Path]) -> None:
+    if paths:
+        from tokspec.report_files import ReportFiles
+
+        reports = ReportFiles("pytest", paths, ())
+        reports.mark("The run did not finish: it is still going, or was stopped.")
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tokspec: a test made by tokspec.testing.suite")
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Reporter(config), "tokspec-reporter")
 
 
-def _requested_reports(config: pytest.Config) -> dict[str, Path]:
-    given = {view: config.getoption(f"tokspec_{view}", None) for view in _VIEWS}
+def _requested_reports(config: pytest.Config, options: object) -> dict[str, Path]:
+    given = {view: getattr(options, f"tokspec_{view}", None) for view in _VIEWS}
     return {view: config.invocation_params.dir / path for view, path in given.items() if path}
 
 
@@ -60,20 +73,15 @@ class _Reporter:
     """Gathers the results of the tests, and writes the reports that the options ask for."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self._paths = _requested_reports(config)
+        self._paths = _requested_reports(config, config.option)
         self._inputs: set[str] = set()
         self._texts: dict[str, str] = {}
         self._unfinished: list[str] = []
         self._result: Result | None = None
         self._refusal = ""
         if self._paths:
-            self._reports().mark("The run did not finish: it is still going, or was stopped.")
+            _mark_unfinished(self._paths)
             self._require_safe()
-
-    def _reports(self) -> "ReportFiles":
-        from tokspec.report_files import ReportFiles
-
-        return ReportFiles("pytest", self._paths, self._inputs)
 
     def _require_safe(self) -> None:
         from tokspec import outputs
@@ -110,6 +118,7 @@ class _Reporter:
 
         from tokspec import results
         from tokspec.impl.errors import UsageError
+        from tokspec.report_files import ReportFiles
         from tokspec.reports.records import Result
         from tokspec.reports.storage import from_json
         from tokspec.verdicts import concluded
@@ -122,7 +131,7 @@ class _Reporter:
         reasons += ["No test of tokspec ran."] * (not ran)
         self._result = concluded(replace(result, command="pytest", partial=bool(stopped)), *reasons)
         try:
-            with self._reports() as reports:
+            with ReportFiles("pytest", self._paths, self._inputs) as reports:
                 reports.begin()
                 reports.finish(self._result)
         except UsageError as error:  # under xdist, the inputs are known only by now

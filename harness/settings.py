@@ -190,16 +190,16 @@ def _table(
 
 
 def _parse(file: Path, *, required: bool) -> Settings | None:
+    text = ""
     try:
-        text = read_text(file)
-        if not required and "tokspec" not in text.lower():
-            return None  # whatever is wrong with it is another tool's business
-        document = tomllib.loads(text)
+        document = tomllib.loads(text := read_text(file))
     except OSError as error:
         raise UsageError(f"cannot read the settings {file}: {error.strerror}") from None
     except LoadError as error:
         raise UsageError(f"{file}: {error}") from None
     except (ValueError, RecursionError) as error:
+        if not required and "tokspec" not in text.lower():
+            return None  # whatever is wrong with it is another tool's business
         raise UsageError(f"{file} is not valid TOML: {error}") from None
     try:
         return _settings_in(file, document, required=required)
@@ -215,9 +215,18 @@ def _named_tables(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     inner = ((f"{key}.", value) for key, value in document.items() if isinstance(value, dict))
     for prefix, table in (("", document), *inner):
         for key, value in table.items():
-            is_ours = key.lower() in ("tokspec", "tool.tokspec")
-            if is_ours and isinstance(value, dict) and prefix.lower() in ("", "tool.", "tools."):
-                yield prefix + (f'"{key}"' if "." in key else key), value
+            for one in value if isinstance(value, list) else [value]:
+                if isinstance(one, dict) and _is_meant_for_us(prefix.lower(), key.lower(), one):
+                    yield prefix + (f'"{key}"' if "." in key else key), one
+
+
+def _is_meant_for_us(prefix: str, key: str, table: dict[str, Any]) -> bool:
+    names = ("tokspec", "tool.tokspec")
+    if key in names and prefix in ("", "tool.", "tools."):
+        return True
+    # Another tool may have a like name, but hardly our keys as well.
+    has_our_keys = any(_ALIASES.get(one, one.replace("-", "_")) in _TOP for one in table)
+    return has_our_keys and bool(get_close_matches(key, names, cutoff=0.8))
 
 
 def _settings_in(file: Path, document: dict[str, Any], *, required: bool) -> Settings | None:

@@ -44,6 +44,7 @@ _FOR_FAILURE = {
     "timeout": "Read each request as one line of any length; flush stdout after each reply.",
     "malformed": "Reply with one line of JSON that has one item for each input (docs/protocol.md).",
 }
+_DECLINED = "Answer it. `tokspec check` cannot pass if much is declined, without --accept-declined."
 _LONG_CHARACTERS = 65_536
 _TOKENIZER = "If the adapter passes this through untouched, `tokspec check` will find the cause."
 
@@ -204,7 +205,7 @@ def _failed(check: str, input: Input, failure: Failure) -> Verdict:
     verb = "it " if advice else f"{failure.kind}: "
     observed = f"on {brief(input)}, {verb}{failure.message}"
     if failure.kind == "unsupported":
-        return Verdict(check, "skip", observed)
+        return Verdict(check, "look", observed, _DECLINED)
     return Verdict(
         check, "fix" if advice else "look", observed, advice or _TOKENIZER, failure.stderr
     )

@@ -36,6 +36,7 @@ class Backlog:
         self.unverified = 0
         self._tried: set[tuple[str, Symptom]] = set()
         self._failures: Counter[str] = Counter()
+        self._stateful: set[int] = set()
 
     def __bool__(self) -> bool:
         return any(self._open.values())
@@ -47,6 +48,15 @@ class Backlog:
     def like(self, case: Case) -> list[Case]:
         """Return the open cases that have the symptom of `case`."""
         return self._open.get(case.symptom, [])
+
+    def symptoms(self, *, stateful: bool) -> list[Symptom]:
+        """Return the symptoms of the dead ends that depend on earlier calls, or of the others."""
+        ends = (lead for lead in self.dead_ends if (lead.earlier is not None) == stateful)
+        return [*dict.fromkeys(lead.case.symptom for lead in ends)]
+
+    def mark_stateful(self, cases: Iterable[Case], *, but: Iterable[Case]) -> None:
+        """Leave these out of the digests, since another order of calls gives others."""
+        self._stateful |= {*map(_digest, cases)} - {*map(_digest, but)}
 
     def add(self, cases: Iterable[Case], repeated: Iterable[Case] = ()) -> None:
         """`repeated` are cases whose inputs are among `cases` in another mode."""
@@ -143,7 +153,7 @@ class Backlog:
         symptom = lead.case.symptom
         waiting = (case for case, _ in self._waiting.get(symptom, ()))
         cases = filter(None, map(recorded_as, (lead.case, *self.like(lead.case), *waiting)))
-        digests = [_digest(case) for case in cases]
+        digests = [one for one in map(_digest, cases) if one not in self._stateful]
         if len(set(digests)) <= MOST_DIGESTS and not self._dropped[symptom]:
             return tuple(f"{digest:012x}" for digest in sorted(set(digests)))
         # A sum does not depend on the order, nor on which cases were dropped.

@@ -12,7 +12,7 @@ from tokspec.impl.errors import EncodeError
 from tokspec.oracles.engine import ENCODE, Answer, Engine, Failure, Input, Mode, answer
 from tokspec.properties.cases import Case, Question, comparable, plain
 from tokspec.properties.coverage import Reach, bearing_on
-from tokspec.properties.limits import Limits
+from tokspec.properties.limits import Limits, SpotChecks
 from tokspec.properties.remarks import Remarks
 from tokspec.properties.sweeps.base import EVERY_MODE, Batch, spread
 from tokspec.properties.traits import Traits
@@ -56,6 +56,7 @@ class Comparer:
         self._missing_clauses = bearing_on(traits)
         self._calls: deque[tuple[int, Asked]] = deque()
         self._remembered = 0
+        self._spot_checks: dict[str, SpotChecks] = {}
 
     def compare(
         self,
@@ -88,6 +89,7 @@ class Comparer:
                 engine=self.engines[name],
                 report=part,
                 limits=limits.get(name) or Limits(),
+                spot_checks=self._spot_checks.setdefault(name, SpotChecks(self.engines[name])),
                 recorder=Recorder(
                     self.traits, self._accept_declined, report.source, part.unanswered
                 ),
@@ -179,6 +181,7 @@ class _Asking:
     engine: Engine
     report: EngineReport
     limits: Limits
+    spot_checks: SpotChecks
     recorder: Recorder
     stopped_on: set[int] = field(default_factory=set)
     """The places of inputs that stopped the engine in an earlier mode."""
@@ -217,12 +220,17 @@ class _Asking:
 
     def _admits(self, mode: Mode, at: int, input: Input) -> bool:
         """Say whether to ask this now. If not, record what becomes of it."""
-        if trigger := self.limits.trigger_in(mode, input):
-            self.report.unanswered.with_trigger += 1
+        source, trigger = self.recorder.source, self.limits.trigger_in(mode, input)
+        holds_back = self.limits.holds_back(mode, input, source)
+        if trigger and not holds_back:
+            if not self.spot_checks.confirm(trigger, mode, input, source):
+                self.report.unanswered.trigger_was_wrong, trigger = True, None
+        if trigger:
+            self.recorder.with_trigger(mode, input)
             # The rest of the text may hold another fault. Ids may not be cut just anywhere.
             if isinstance(input, str) and (rest := trigger.removed_from(input)):
                 self.report.postponed.append((mode, rest))
-        elif not self.limits.allow(mode, input, self.recorder.source):
+        elif holds_back:
             self.recorder.held_back(mode, input)
         elif at in self.stopped_on:
             self.report.postponed.append((mode, input))

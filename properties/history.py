@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from random import Random
 from typing import Any
 
 from tokspec.impl.errors import EncodeError
@@ -25,6 +26,7 @@ from tokspec.properties.shrinking import Effort, shrink
 from tokspec.properties.sweeps.base import EVERY_MODE
 
 MOST_RESTARTS = 30
+_ORDERS = 6
 _KEY_FIX = "Key the cache by the whole input and every option, and compare keys, not their hashes."
 _RESET_FIX = "Empty every buffer at the start of a call, and go by lengths, not by terminators."
 _ANSWER, _PIECE, _TEXT, _PREFIX, _LEFT_TEXT, _LEFT_IDS = CAUSES = [
@@ -42,6 +44,24 @@ _ANSWER, _PIECE, _TEXT, _PREFIX, _LEFT_TEXT, _LEFT_IDS = CAUSES = [
     )
 ]
 _LONGEST_LEFTOVER = 4
+
+
+def repeatable(engine: Engine, cases: Sequence[Case]) -> list[Case]:
+    """Return the cases that get the same wrong answer after a restart, in several orders."""
+    left = [case for case in cases if case.failure in ("", "error")]
+    for round in range(_ORDERS):
+        if left:
+            left = sorted(Random(round).sample(left, len(left)), key=lambda case: repr(case.mode))
+            engine.restart()
+            answers = ask_in_order(engine, [(case.mode, case.input) for case in left])
+            left = [
+                case
+                for case, again in zip(left, answers, strict=True)
+                if replace(case, actual=again).failure == case.failure
+                and plain(case.mode, again) == plain(case.mode, case.actual)
+            ]
+    costly = (case for case in cases if case.failure not in ("", "error"))
+    return left + [one for one in costly if isinstance(one.actual, Failure) and one.actual.alone]
 
 
 class Replayer:

@@ -21,7 +21,7 @@ from tokspec.properties.cases import Case, Question, comparable, explains, predi
 from tokspec.properties.comparing import Asked, EngineReport
 from tokspec.properties.diagnosis import Recipe, Trial, refutes
 from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.history import Replayer
+from tokspec.properties.history import Replayer, repeatable
 from tokspec.properties.leads import Lead
 from tokspec.properties.limits import Limits, always_stops, limits_after
 from tokspec.properties.named import NamedCauses
@@ -35,6 +35,7 @@ MOST_NARROW = 10
 """Beyond so many of one fault, or so many narrow causes, the fault is wide and not catalogued."""
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
 _LONGEST_REMARKED = 300
+_MOST_TRIED_ALONE = 20
 _ALWAYS = "It does so on ordinary inputs too; `tokspec smoke` tries an adapter in a second."
 _A_PART = "Other wrong answers have no known cause, so this may be one part of a wider fault."
 _A_CORNER = "Another finding's cause bears on this input too, so fixing that may mend it."
@@ -56,9 +57,27 @@ class Investigator:
         self._file(report.disagreements)
         while (case := self._backlog.next()) is not None:
             self.investigate(case, report.calls)
+        self._separate_from_state(report)
         if self._backlog.too_costly:
             self.limits = replace(self.limits, retired=True)
         self._backlog.trim()
+
+    def _separate_from_state(self, report: EngineReport) -> None:
+        """Keep a finding on state from standing for wrong answers that do not depend on it."""
+        for symptom in self._backlog.symptoms(stateful=True):
+            cases = [c for c in report.disagreements if c.symptom == symptom]
+            cases = [case for case in cases if not self._culprit(case)]
+            same = repeatable(self.engine, cases)
+            self._backlog.mark_stateful(cases, but=same)
+            for tries, case in enumerate(sorted(same, key=lambda case: len(case.input))):
+                if symptom in self._backlog.symptoms(stateful=False):
+                    break
+                if tries == _MOST_TRIED_ALONE:
+                    self._backlog.unverified += len(same) - tries
+                    break
+                if not self._culprit(case):
+                    if Replayer(self.engine, self.causes.twin, case).after([]):
+                        self.investigate(case, report.calls)
 
     @property
     def diagnoses(self) -> dict[Recipe, Lead]:
@@ -350,7 +369,8 @@ class Investigator:
         excuses = {cause.id: self._excuse(cause) for cause in self._leads}
         leads = [(lead, excuses[id]) for id, lead in folded.items()]
         for lead in self._backlog.leads():
-            lead.digests = self._backlog.digests(lead, self._recorded_as) if digests else None
+            if digests and lead.earlier is None:  # answers that depend on state vary by run
+                lead.digests = self._backlog.digests(lead, self._recorded_as)
             leads.append((lead, ""))
         leads += [(lead, "") for lead in self._slow]
         return [(self._remarked(one) if experiment and not why else one, why) for one, why in leads]

@@ -21,6 +21,7 @@ class Trigger:
     """Whether it is harmless when something comes before it."""
     at_end: bool = False
     """Whether it is harmless when something comes after it."""
+    failure: str = "crash"
 
     def matches(self, mode: Mode, input: Input) -> bool:
         # A stream decodes too, so what stops decoding stops it.
@@ -63,10 +64,32 @@ class Limits:
     def trigger_in(self, mode: Mode, input: Input) -> Trigger | None:
         return next((one for one in self.triggers if one.matches(mode, input)), None)
 
-    def allow(self, mode: Mode, input: Input, source: str = "") -> bool:
+    def holds_back(self, mode: Mode, input: Input, source: str = "") -> bool:
+        """Say whether a limit other than a trigger applies."""
         too_long = len(input) > self.longest.get(source, len(input))
-        barred = any(one.needs <= mode.needs for one in self.barred)
-        return not (self.retired or too_long or barred or self.trigger_in(mode, input))
+        return self.retired or too_long or any(one.needs <= mode.needs for one in self.barred)
+
+    def allow(self, mode: Mode, input: Input, source: str = "") -> bool:
+        return not (self.holds_back(mode, input, source) or self.trigger_in(mode, input))
+
+
+class SpotChecks:
+    """Tests one engine's triggers on a sample of the inputs that they would hold back."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._stopped: dict[tuple[Trigger, object], bool] = {}
+
+    def confirm(self, trigger: Trigger, mode: Mode, input: Input, source: str) -> bool:
+        """Say whether the first input of this mode, source and size did stop the engine."""
+        size = len(input).bit_length()
+        kinds: list[object] = [mode, (source, size // 2)]
+        if trigger.failure == "timeout":  # each try costs a timeout, so there are few
+            kinds = [size // 6] * (size // 6 != len(trigger.input).bit_length() // 6)
+        if new := [(trigger, kind) for kind in kinds if (trigger, kind) not in self._stopped]:
+            case = Case(mode, input, self._engine.ask(mode, [input])[0])
+            self._stopped |= dict.fromkeys(new, case.failure not in ("", "error"))
+        return all(self._stopped[trigger, kind] for kind in kinds)
 
 
 def limits_after(traits: Traits, engine: Engine, case: Case, *, experiment: bool) -> Limits:
@@ -79,7 +102,7 @@ def limits_after(traits: Traits, engine: Engine, case: Case, *, experiment: bool
     filler: Any = "a" if isinstance(case.input, str) else tuple(traits.ids("a"))
     at_start = experiment and not _stops_too(engine, case, filler + case.input)
     at_end = experiment and not _stops_too(engine, case, case.input + filler)
-    return Limits(triggers=(Trigger(case.mode, case.input, at_start, at_end),))
+    return Limits(triggers=(Trigger(case.mode, case.input, at_start, at_end, case.failure),))
 
 
 def always_stops(traits: Traits, engine: Engine, case: Case) -> bool:

@@ -48,8 +48,12 @@ class Unanswered:
     declined: dict[tuple[str, Mode], Group] = field(default_factory=dict)
     held_back: Group = field(default_factory=Group)
     """Inputs that were never asked, after it had crashed, hung or been very slow on others."""
-    with_trigger: int = 0
+    with_trigger: Group = field(default_factory=Group)
     """Inputs that were not asked as they are, because a finding predicts a crash or a hang."""
+    trigger_was_wrong: bool = False
+    """Whether an input for which a crash or a hang was predicted got an answer."""
+    unverified: int = 0
+    """Wrong answers that were counted under a finding without being compared with it."""
     screened: Counter[str] = field(default_factory=Counter)
     """By reason: the inputs that tokspec cannot put to it."""
     accepted: Counter[str] = field(default_factory=Counter)
@@ -60,7 +64,9 @@ class Unanswered:
         for key, group in other.declined.items():
             self.declined.setdefault(key, Group()).add(group)
         self.held_back.add(other.held_back)
-        self.with_trigger += other.with_trigger
+        self.with_trigger.add(other.with_trigger)
+        self.trigger_was_wrong |= other.trigger_was_wrong
+        self.unverified += other.unverified
         self.screened += other.screened
         self.accepted += other.accepted
 
@@ -83,6 +89,13 @@ class Unanswered:
                 f"{held:,} inputs were not put to {engine}, because it had crashed, hung or been "
                 f"very slow on others. {self.held_back.advice()}"
             )
+        if self.trigger_was_wrong and (held := self.with_trigger.count):
+            reasons.append(
+                f"{held:,} inputs were not put to {engine}, because they hold one that crashes or "
+                f"hangs it, and yet it answers some such inputs. {self.with_trigger.advice()}"
+            )
+        if count := self.unverified:
+            reasons.append(f"{count:,} wrong answers of {engine} were too many to tell apart.")
         return reasons
 
     def not_checked(self, engine: str) -> Iterator[str]:
@@ -93,9 +106,9 @@ class Unanswered:
             yield f"{count:,} inputs of the accepted kind {kind}, which {engine} left unanswered."
         for reason, count in self.screened.items():
             yield f"{count:,} inputs that cannot be put to {engine}: {reason}."
-        if self.with_trigger:
+        if count := self.with_trigger.count:
             yield (
-                f"{self.with_trigger:,} inputs were not put to {engine} as they are, because they "
+                f"{count:,} inputs were not put to {engine} as they are, because they "
                 "hold one that crashes or hangs it. Texts were asked without that part."
             )
 
@@ -140,6 +153,10 @@ class Recorder:
     def held_back(self, mode: Mode, input: Input) -> None:
         if not self._accepts(mode, input):
             self._add(self.record.held_back, mode, input, "")
+
+    def with_trigger(self, mode: Mode, input: Input) -> None:
+        if not self._accepts(mode, input):
+            self._add(self.record.with_trigger, mode, input, "")
 
     def _accepts(self, mode: Mode, input: Input) -> bool:
         kinds = self._kinds(self.accept_declined, mode, input)[:1]

@@ -16,6 +16,7 @@ from tokspec.properties.comparing import EngineReport, Report
 from tokspec.properties.leads import Lead
 from tokspec.properties.limits import Limits
 from tokspec.properties.remarks import Remarks
+from tokspec.properties.unanswered import Unanswered
 from tokspec.replaying import ask_again, question
 from tokspec.reports.records import Call, Finding
 
@@ -61,8 +62,11 @@ class Casework:
         self._open, self._remarks = knowledge.open_findings, Remarks()
         self._investigated, self._stirred = set(), set()
         before = {name: self._catch_up(name, knowledge) for name in self._seats}
+        unverified = {name: one.unverified for name, one in self._recallers.items()}
         yield
         for name, recaller in self._recallers.items():
+            if more := recaller.unverified - unverified[name]:
+                harvest.unanswered.setdefault(name, Unanswered()).unverified += more
             now = {pair[0].key: pair for pair in recaller.lessons()}
             gone = [pair[0] for key, pair in before[name].items() if key not in now]
             harvest.learned += [pair for key, pair in now.items() if key not in before[name]]

@@ -35,6 +35,7 @@ from tokspec.reports.records import Coverage, Finding
 Stage = Literal["unopened", "opening", "unreplayed", "replaying", "ready", "failed"]
 
 _PARENTS = 200
+_MOST_REPEATED = 5
 _WORTH_OF_A_FINDING = 20_000
 
 
@@ -89,6 +90,7 @@ class Course:
         self.cases: Counter[str] = Counter()
         self.counts: dict[str, Counter[str]] = {}
         self.unanswered: dict[str, Unanswered] = {}
+        self._unanswered_steps: list[tuple[Source, Step]] = []
         self.gaps: list[str] = []
         self.absent: dict[str, str] = {}
         self.stored: list[Filed] = []
@@ -121,7 +123,7 @@ class Course:
         if self.stage == "unreplayed":
             self.stage = "replaying"
             return Ticket(Replay(tuple(self.stored), tuple(self._store.lessons(self.key))))
-        for source in sorted(self.sources, key=lambda s: (s.name != QUICK or s.wrapped, s.debt)):
+        for source in sorted(self.sources, key=_urgency):
             if taken := source.take():
                 self.has_begun = True
                 # Charged in advance, or every idle worker would turn to the same source.
@@ -161,9 +163,20 @@ class Course:
             source.promise = sources.promise_after(source.promise, novelty, seconds)
             self.promise = sources.promise_after(self.promise, novelty, seconds / 4)
             source.settle(ticket.step, harvest.resume_at)
-            shard = str(self._setting.shard)
-            self._store.put_position(self.key, shard, source.name, source.position)
+            self._put_position(source)
+            if _is_incomplete(harvest.unanswered):
+                self._unanswered_steps.append((source, ticket.step))
         return opened
+
+    def finish(self) -> None:
+        """Have the next run start with what was left unanswered, or it could pass by chance."""
+        if _is_incomplete(self.unanswered):
+            for source, step in self._unanswered_steps[:_MOST_REPEATED]:
+                source.repeat_next_run(step)
+                self._put_position(source)
+
+    def _put_position(self, source: Source) -> None:
+        self._store.put_position(self.key, str(self._setting.shard), source.name, source.position)
 
     def _open(self, survey: Survey) -> None:
         setting, self.visit = self._setting, survey.visit
@@ -282,3 +295,11 @@ class Course:
 
     def _accepted(self, engine: str) -> Iterable[str]:
         return self.unanswered.get(engine, Unanswered()).accepted
+
+
+def _urgency(source: Source) -> tuple[bool, bool, float]:
+    return not source.has_unanswered, source.name != QUICK or source.wrapped, source.debt
+
+
+def _is_incomplete(unanswered: dict[str, Unanswered]) -> bool:
+    return any(one.why_incomplete(name) for name, one in unanswered.items())

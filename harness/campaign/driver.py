@@ -129,6 +129,8 @@ class Driver:
             self._cut_short(post)
         with self._store.transaction():
             gaps, doubts = shortfalls.of(self._courses, had_workers=bool(self._posts))
+            for course in self._courses:
+                course.finish()
             stale = shortfalls.stale(self._courses, self._setting)
             gaps += shortfalls.on_stale(stale, self._setting)
             self._run = replace(

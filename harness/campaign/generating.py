@@ -91,6 +91,7 @@ def _check(
             texts = distinct([*made.texts, *mixed_texts(desk.traits, Random(made.content), 60)])
             for harvest in _whole(desk, task, Given(GENERATED, [Batch(texts, _MODES)])):
                 total.cases += harvest.cases
+                total.absent |= harvest.absent
                 for name, counts in harvest.counts.items():
                     total.counts.setdefault(name, Counter()).update(counts)
                 for name, unanswered in harvest.unanswered.items():

@@ -91,6 +91,8 @@ class Step:
 
     unit: int
     done: int = 0
+    unanswered: bool = False
+    """An earlier run was incomplete for what an engine left unanswered in it."""
 
 
 @dataclass(frozen=True)

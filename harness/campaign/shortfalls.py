@@ -28,14 +28,25 @@ def of(courses: Sequence[Course], *, had_workers: bool) -> tuple[list[str], list
                 found.setdefault(sentence, []).append(course.name)
     unused = any(one.target.model == GENERATED and not one.cases for one in courses)
     idle = ["Generated tokenizers: time ran out, or no engine reads their formats itself."] * unused
-    declined = [
-        f"Generated tokenizers: {reason}"
-        for course in courses
-        if course.target.model == GENERATED and course.target.subjects
-        for name, unanswered in course.unanswered.items()
-        for reason in unanswered.why_incomplete(name)
-    ]
-    return _by_model(gaps, len(models)) + idle, _by_model(doubts, len(models)) + declined
+    all_gaps, all_doubts = _by_model(gaps, len(models)) + idle, _by_model(doubts, len(models))
+    for course in courses:
+        if course.target.model == GENERATED and course.target.subjects:
+            for sentence, rules_out_pass in _on_generated(course):
+                (all_doubts if rules_out_pass else all_gaps).append(
+                    f"Generated tokenizers: {sentence}"
+                )
+    return all_gaps, all_doubts
+
+
+def _on_generated(course: Course) -> Iterator[tuple[str, bool]]:
+    """Yield what subjects left unchecked, and whether that rules out a pass."""
+    started = {one.spec for one in course.visit.engines} if course.visit else set()
+    for spec in course.target.subjects:
+        if spec in course.absent:
+            how_many = "some" if spec in started else "any"
+            yield f"a subject did not load {how_many}; {course.absent[spec]}.", spec not in started
+    for name, unanswered in course.unanswered.items():
+        yield from ((reason, True) for reason in unanswered.why_incomplete(name))
 
 
 def _by_model(sentences: dict[str, list[str]], models: int) -> list[str]:
@@ -62,6 +73,8 @@ def _doubts(course: Course) -> Iterator[str]:
             yield "No engine could take this model."
     elif not course.cases:
         yield "Time ran out before anything was compared; give a longer --for."
+    elif any(source.owes_answers for source in course.sources):
+        yield "Time ran out before the inputs that an earlier run left unanswered were asked again."
     for name, unanswered in course.unanswered.items():
         yield from unanswered.why_incomplete(name)
     for engine in course.visit.engines if course.visit and course.cases else ():

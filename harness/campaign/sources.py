@@ -51,7 +51,7 @@ class Source:
         self.name, self._make = name, make
         self.promise, self.debt = position.promise, position.debt
         self._next = self._first = position.next
-        self._waiting = list(position.unfinished)
+        self._waiting = sorted(position.unfinished, key=lambda step: not step.unanswered)
         self._running: list[Step] = []
         self._tries: dict[int, int] = {}
         self.wrapped = self._over = False
@@ -63,6 +63,19 @@ class Source:
     @property
     def has_work(self) -> bool:
         return bool(self._waiting) or not self._over
+
+    @property
+    def has_unanswered(self) -> bool:
+        """Whether a unit is waiting that left an earlier run incomplete."""
+        return any(step.unanswered for step in self._waiting)
+
+    @property
+    def owes_answers(self) -> bool:
+        return any(step.unanswered for step in (*self._waiting, *self._running))
+
+    def repeat_next_run(self, step: Step) -> None:
+        if all(step.unit != other.unit for other in self._waiting if other.unanswered):
+            self._waiting.append(replace(step, unanswered=True))
 
     @property
     def position(self) -> Position:
@@ -87,7 +100,8 @@ class Source:
     def settle(self, step: Step, resume_at: int | None) -> None:
         self._running.remove(step)
         if resume_at is not None:
-            self._waiting.append(Step(step.unit, resume_at))
+            at = 0 if step.unanswered else len(self._waiting)
+            self._waiting.insert(at, replace(step, done=resume_at))
 
     def retry(self, step: Step) -> bool:
         """Put back a unit that was lost, unless it seems to be what kills its workers."""

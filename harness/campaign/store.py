@@ -241,6 +241,8 @@ def writing(folder: Path) -> Iterator[Store]:
             f"cannot keep a store in {folder}: {error.strerror}; name a folder"
         ) from None
     path = folder / FILE_NAME
+    if not is_database(path):  # a link may lead to a store, but none is made through it
+        outputs.inside(folder, FILE_NAME)
     # SQLite's own lock works on every system, and ends with the process however that ends.
     with _explained(path), _connect(outputs.inside(folder, "lock"), "rwc", 1) as lock:
         try:

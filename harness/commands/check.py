@@ -64,7 +64,7 @@ def check(
     built-in tokenizer is. Flags win over tokspec.toml and [tool.tokspec] in pyproject.toml.
     """
     from tokspec import outputs
-    from tokspec.settings import Settings, SettingsError
+    from tokspec.settings import Settings
 
     flags: dict[str, Any] = {
         "models": None if model is None else (model,),
@@ -85,13 +85,7 @@ def check(
     views = common.views(json, html, junit, markdown)
     with common.reporting("check", views, files=[settings]) as reports:
         reports.add({}, Settings(**given).inputs())
-        reports.keep_in(common.OUTPUT_FOLDER, "json", "html")
-        try:
-            wanted = replace(common.read_settings(settings, no_settings), **given)
-        except SettingsError as error:
-            reports.add(error.views)
-            raise
-        reports.add({view: getattr(wanted, view) for view in common.VIEWS}, wanted.inputs())
+        wanted = replace(common.read_check_settings(settings, no_settings, reports), **given)
         reports.begin()
         known = _known(wanted, write_baseline, reason)
         outputs.require_safe([wanted.baseline if write_baseline else None])

@@ -85,6 +85,20 @@ def read_settings(file: Path | None, no_settings: bool) -> "Settings":
     return settings.Settings() if no_settings else settings.load(file)
 
 
+def read_check_settings(file: Path | None, no_settings: bool, reports: "ReportFiles") -> "Settings":
+    """As `read_settings`, and add to `reports` those that `check` writes without a flag."""
+    from tokspec.settings import SettingsError
+
+    reports.keep_in(OUTPUT_FOLDER, "json", "html")
+    try:
+        found = read_settings(file, no_settings)
+    except SettingsError as error:
+        reports.add(error.views)
+        raise
+    reports.add({view: getattr(found, view) for view in VIEWS}, found.inputs())
+    return found
+
+
 def finding_folders(settings: "Settings") -> list[Path]:
     """Return where `check` and `fuzz` save findings when no flag says otherwise."""
     store = settings.fuzz.store or DEFAULT_STORE

@@ -34,12 +34,13 @@ def smoke(
         swapped = shlex.join(["tokspec", "smoke", model, engine])
         raise UsageError(f"the ENGINE comes before the MODEL; run {swapped}")
     definition = read_model(model, pattern=pattern)
-    console, broken = Console(soft_wrap=True), 0
+    console, broken, doubtful = Console(soft_wrap=True), 0, 0
     with open_engine(engine, definition, role="subject", timeout_seconds=timeout) as subject:
         name = f"{subject.info.name} {subject.info.version}".strip()
         console.print(Text(inert(f"{name} on {definition.source.name}"), "bold"))
         for verdict in Smoke(subject, definition).run():
             broken += verdict.status == "fix"
+            doubtful += verdict.status == "look"
             line = f"{verdict.check}: {verdict.observed}".removesuffix(": ")
             status = (f"  {verdict.status:<6}", _COLOURS[verdict.status])
             console.print(Text.assemble(status, inert(line)))
@@ -51,7 +52,8 @@ def smoke(
         raise typer.Exit(1)
     options = ["--pattern", pattern] if pattern else []
     command = shlex.join(["tokspec", "check", model, *options, "--subject", engine])
-    console.print(Text(inert(f"The adapter works. Next: {command}")))
+    caveat = f", with {doubtful} to look at" * bool(doubtful)
+    console.print(Text(inert(f"The adapter works{caveat}. Next: {command}")))
 
 
 COMMANDS = [smoke]

@@ -116,11 +116,13 @@ def add_to_path(folder: str) -> None:
 
 def imported(module: str, *, ours: bool) -> Any:
     if not ours:
-        add_to_path(os.getcwd())
+        sys.path.append(os.getcwd())  # last, so that it replaces no installed package
     if not module.endswith(".py"):
         # The module that the user named comes from the working folder, whatever it is called.
         top = module.partition(".")[0]
         own = importlib.machinery.PathFinder.find_spec(top, [os.getcwd()])
+        if own:
+            add_to_path(os.getcwd())
         if own and own.loader and top not in sys.modules:
             sys.modules[top] = importlib.util.module_from_spec(own)
             own.loader.exec_module(sys.modules[top])

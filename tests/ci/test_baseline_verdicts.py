@@ -159,3 +159,40 @@ def test_a_baseline_matches_when_the_detail_is_reworded(monkeypatch):
 def test_an_instance_whose_name_is_part_of_another_is_listed_too():
     wide, narrow = (CATALOGUE["token-missing"].variation((id,)) for id in (412, 41))
     assert wide.joined(narrow).instances == ("id 412", "id 41")
+
+
+@pytest.mark.parametrize(
+    ("where", "other"), [(lambda text: len(text) < 100, "b" * 200), (str.isascii, "é" * 9)]
+)
+def test_an_input_is_held_back_only_while_its_like_do_crash(where, other):
+    known = crashes(lambda text: "\0" in text and where(text))
+    new = also_wrong(known, lambda text: "\0" in text and not where(text))
+    assert verdicts(known, new, ["\0", "fine"], [f"\0{other}"]) == ["pass", "fail"]
+    assert verdicts(known, known, ["\0", "fine"], ["a\0", f"\0{other}"]) == ["inconclusive"] * 2
+
+
+def run_with_cache(fault, *batches):
+    def encode(right, text, memory):
+        return memory.setdefault(text.lower(), [*right(text), *[7, 9, 7] * (text == fault)])
+
+    ledger = ledger_for(TRAITS, Scripted(TRAITS, encode))
+    for texts in batches:
+        ledger.take(ledger.bench.run(Given("mine", [Batch(texts)]), ledger.limits))
+    return ledger.result("check", {"profile": "quick", "seed": "0"})
+
+
+def test_an_entry_on_state_holds_in_any_order_and_hides_no_other_fault():
+    first, second = ["hello", "Hello"], ["ab", "Ab", "aB", "the last text"]
+    accepted = baseline.Baseline().updated(run_with_cache(None, first, second), "known")
+    assert [entry.cause for entry in accepted.entries] == ["stale-answer"]
+    assert accepted.apply(run_with_cache(None, first, second[::-1])).verdict == "pass"
+    judged = accepted.apply(run_with_cache("the last text", first, second))
+    assert [one.text for one in judged.findings if one.severity == "fault"] == ["the last text"]
+
+
+def test_a_count_of_crashes_accuses_nobody_when_the_engine_was_given_up_on():
+    known = crashes(lambda text: not text.isascii())
+    batches = (["fine", *map(chr, range(0x4E00, 0x4F00))], ["more"])
+    (entry,) = baseline.Baseline().updated(run(known, *batches), "known").entries
+    released = replace(entry, wrong_answers=None, counts=dict.fromkeys(entry.counts, 4))
+    assert baseline.Baseline((released,)).apply(run(known, *batches)).verdict == "inconclusive"

@@ -1,6 +1,9 @@
 """No subject passes by leaving the work undone."""
 
+import json
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -133,3 +136,29 @@ def test_a_campaign_holds_a_subject_to_the_same_limits(tokspec, flags, status):
     ran = tokspec(*words, "--for", "4s", "--jobs", "1", *flags)
     assert (ran.status, "non-ascii" in ran.out.splitlines()[-1]) == (status, True)
     assert tokspec("report", "store").status == status
+
+
+def test_the_next_run_of_a_campaign_asks_what_was_declined_again(tokspec):
+    slow()
+    words = ["fuzz", "tokenizer.json", "--store=store", "--jobs=1"]
+    assert tokspec(*words, "--subject", cheat("non-ascii"), "--for=3s").status == 2
+    with closing(sqlite3.connect("store/campaign.sqlite")) as database:
+        positions = [json.loads(row) for (row,) in database.execute("SELECT record FROM positions")]
+    assert any(step["unanswered"] for one in positions for step in one["unfinished"])
+    assert tokspec(*words, "--subject", cheat("non-ascii"), "--for=1s").status == 2
+    assert tokspec(*words, "--subject", cheat("nothing"), "--for=20s").status == 0
+
+
+def test_a_subject_that_loads_no_generated_tokenizer_does_not_pass(tokspec):
+    slow()
+    source = "import os, tokspec\ndef load(path):\n    assert os.getcwd() in path\n"
+    Path("picky.py").write_text(source + "    return tokspec.load(path)")
+    words = ["fuzz", "tokenizer.json", "--subject=py:picky:load", "--generated", "--jobs=2"]
+    ran = tokspec(*words, "--for=10s")
+    assert (ran.status, "did not load any" in ran.out) == (2, True)
+
+
+def test_smoke_points_out_what_was_declined(tokspec):
+    ran = tokspec("smoke", cheat("non-ascii"), "tokenizer.json")
+    assert "look  non-ASCII text" in ran.out
+    assert "The adapter works, with 2 to look at" in ran.out

@@ -5,6 +5,8 @@ import os
 import shutil
 import sqlite3
 import stat
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -223,3 +225,48 @@ def test_the_name_of_a_stored_tokenizer_is_no_path(project):
         database.execute("UPDATE findings SET model = 'generated tokenizers'")
     ran = project("fuzz", "tokenizer.json", "--for", "20s", "--jobs", "1", "--store", "store")
     assert (Path("texts/a.txt").read_text(), ran.status) == ("Hello", 2)
+
+
+def test_a_wrong_command_line_reaches_the_reports_that_no_flag_names(tokspec):
+    Path("tokspec.toml").write_text('junit = "r.xml"')
+    assert tokspec(*CHECK.split()).status == 0
+    assert tokspec(*CHECK.split(), "--profile", "nonsense").status == 2
+    for name in ("r.xml", "tokspec-out/result.json", "tokspec-out/report.html"):
+        assert "The run failed" in Path(name).read_text("utf-8")
+
+
+@pytest.mark.parametrize(("conftest", "flags"), [("import absent", []), ("", ["--no-such-flag"])])
+def test_a_pytest_that_cannot_start_leaves_no_pass(tokspec, conftest, flags):
+    assert tokspec("lint", "tokenizer.json", "--markdown", "r.md").status == 0
+    Path("conftest.py").write_text(conftest)
+    line = [sys.executable, "-m", "pytest", "--tokspec-markdown=r.md", *flags]
+    assert subprocess.run(line, capture_output=True).returncode == pytest.ExitCode.USAGE_ERROR
+    assert "did not finish" in Path("r.md").read_text("utf-8")
+
+
+def test_a_report_in_a_corpus_folder_is_not_a_document(project):
+    ran = project(*CHECK.split(), "--corpus", "texts", "--junit", "texts/r.xml")
+    assert (ran.status, ran.result["facts"]["corpus"]) == (0, "1 documents")
+
+
+@pytest.mark.parametrize("subject", ["py:mine:Port", "py:mine.inner:Port", "cmd:python -m mine"])
+def test_a_file_of_the_subjects_package_is_an_input(tokspec, subject):
+    Path("mine").mkdir()
+    shutil.copy("port.py", "mine/__init__.py")
+    ran = tokspec("check", "tokenizer.json", "--subject", subject, "--json", "mine/__init__.py")
+    assert (ran.status, "is also an input" in ran.err) == (2, True)
+
+
+def test_no_store_is_made_through_a_link(project):
+    Path("theirs").mkdir()
+    Path("theirs/campaign.sqlite").symlink_to("../elsewhere")
+    assert project("merge", "store", "--store", "theirs").status == 2
+    assert not Path("elsewhere").exists()
+
+
+def test_a_link_to_stdout_is_written_in_place(tokspec):
+    Path("link").symlink_to("/dev/stdout")
+    line = [sys.executable, "-m", "tokspec", "lint", "tokenizer.json", "--markdown", "link"]
+    with Path("log").open("ab") as log:
+        subprocess.run(line, stdout=log, check=True)
+    assert Path("log").read_text("utf-8").count("PASS") == 2

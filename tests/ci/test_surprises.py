@@ -38,6 +38,13 @@ def test_nothing_else_is_imported_from_the_working_folder(tokspec, entry, line):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_subject_that_lies_elsewhere_imports_no_stray_package(tokspec):
+    Path("elsewhere").mkdir()
+    shutil.move("port.py", "elsewhere")
+    Path("tokenizers.py").write_text("raise SystemExit")
+    assert tokspec("check", "tokenizer.json", "--subject=py:elsewhere/port.py:Port").status == 0
+
+
 def test_a_subject_may_have_the_name_of_a_standard_module(tokspec):
     shutil.copy("port.py", "code.py")
     assert tokspec("check", "tokenizer.json", "--subject", "py:code:Port").status == 0
@@ -144,7 +151,11 @@ def test_lint_follows_tiktoken_on_a_rank_file(tokspec, monkeypatch, encoding, st
 
 @pytest.mark.parametrize("file", ["pyproject.toml", "tokspec.toml"])
 @pytest.mark.parametrize(
-    "table", ["tokspec", "tokspec.fuzz", "tools.tokspec", "tool.TokSpec", '"tool.tokspec"']
+    "table",
+    [
+        *("tokspec", "tokspec.fuzz", "tools.tokspec", "tool.TokSpec", '"tool.tokspec"'),
+        *("tool.tokspek", "tool.tok-spec", "[tokspec]", "toool.tokspec", "project.tokspec"),
+    ],
 )
 @pytest.mark.parametrize("words", [["check"], ["fuzz", "--for=1s"]])
 def test_a_misnamed_table_is_refused(tokspec, file, table, words):

@@ -8,13 +8,13 @@ import copy
 from functools import cache
 from time import process_time
 
-from tokspec.collector import collecting_rarely
-from tokspec.jobs import Bench, Job, Seat
-from tokspec.ledger import Ledger
 from tokspec.oracles.engine import LocalEngine
 from tokspec.oracles.variation import Wrapper
-from tokspec.properties import sweeps
-from tokspec.properties.comparing import Comparer
+from tokspec.properties.compare import Comparer
+from tokspec.properties.inputs import sweeps
+from tokspec.runner.engines import EngineConfig, EngineSet, Job
+from tokspec.runner.gc_tuning import collecting_rarely
+from tokspec.runner.runner import Runner
 
 NAME = "planted"
 
@@ -26,10 +26,10 @@ class Remembering(Wrapper):
 
 
 class Course:
-    def __init__(self, traits):
-        self.traits, self.remembering = traits, copy.copy(traits)
-        self.remembering.reference = Remembering(traits.reference)
-        self.units = sweeps.plan(traits, "standard", 0, without=("regressions", "hypothesis"))
+    def __init__(self, context):
+        self.context, self.remembering = context, copy.copy(context)
+        self.remembering.reference = Remembering(context.reference)
+        self.units = sweeps.plan(context, "standard", 0, without=("regressions", "hypothesis"))
         self._comparer, self._prepared = Comparer(self.remembering, {}), {}
 
     def _compare(self, engine, sweep, batches, limits=None):
@@ -39,7 +39,7 @@ class Course:
     def _prepare(self, unit):
         """Return a unit's inputs, and the seconds that they and the reference's answers took."""
         if unit not in self._prepared:
-            started, batches = process_time(), list(unit.batches(self.traits))
+            started, batches = process_time(), list(unit.batches(self.context))
             self._compare(LocalEngine(self.remembering.reference, NAME), unit.sweep, batches)
             self._prepared[unit] = batches, process_time() - started
         return self._prepared[unit]
@@ -50,16 +50,16 @@ class Course:
 
         From then on `enough` is asked about the investigator after each unit.
         """
-        bench = Bench(self.traits, {NAME: engine})
-        ledger = Ledger(Job("", (Seat("", "subject", NAME),)), bench)
+        engine_set = EngineSet(self.context, {NAME: engine})
+        runner = Runner(Job("", (EngineConfig("", "subject", NAME),)), engine_set)
         seconds, first = 0.0, None
         for unit in self.units:
             batches, saved = self._prepare(unit)
             started = process_time()
-            ledger.take(self._compare(engine, unit.sweep, batches, ledger.limits))
+            runner.take(self._compare(engine, unit.sweep, batches, runner.limits))
             seconds += saved + process_time() - started
-            if first is None and ledger.counts[NAME]["diverged"] + ledger.counts[NAME]["errored"]:
+            if first is None and runner.counts[NAME]["diverged"] + runner.counts[NAME]["errored"]:
                 first = seconds
-            if first is not None and enough(ledger.investigators[NAME]):
+            if first is not None and enough(runner.investigators[NAME]):
                 break
-        return [finding for finding in ledger.findings() if finding.engine], first
+        return [finding for finding in runner.findings() if finding.engine], first

@@ -19,12 +19,13 @@ import psutil
 from rows import Row
 
 import tokspec
-from tokspec import checking, corpora
-from tokspec.collector import collecting_rarely
+from tokspec import corpora
 from tokspec.corpus import Corpus
-from tokspec.impl.formats.json_writer import to_document
+from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.oracles.engine import ENCODE
-from tokspec.properties import sweeps
+from tokspec.properties.inputs import sweeps
+from tokspec.runner import check_run
+from tokspec.runner.gc_tuning import collecting_rarely
 
 EXAMPLES = 1000
 SECONDS_PER_TURN = 2
@@ -79,13 +80,13 @@ def _settled_cpu():
 def _alone(model):
     """Yield, unit by unit, the seconds that loading, the reference and the engine need."""
     started = _settled_cpu()
-    with collecting_rarely(), checking.opened(model, ["hf"]) as ledger:
-        (engine,), traits = ledger.bench.engines.values(), ledger.traits
+    with collecting_rarely(), check_run.opened(model, ["hf"]) as runner:
+        (engine,), context = runner.engine_set.engines.values(), runner.context
         yield _settled_cpu() - started
-        for unit in sweeps.plan(traits, "standard", 0):
-            batches, started = list(unit.batches(traits)), process_time()
+        for unit in sweeps.plan(context, "standard", 0):
+            batches, started = list(unit.batches(context)), process_time()
             for batch in batches:
-                _answer(traits.reference, engine, batch)
+                _answer(context.reference, engine, batch)
             yield process_time() - started
         started = _settled_cpu()
     yield _settled_cpu() - started  # the engine's, now that it has ended
@@ -100,8 +101,8 @@ def side_by_side(model):
 
     A machine's speed drifts, so after each unit `check` waits while other processes take a turn.
     """
-    context = get_context("spawn")
-    with ProcessPoolExecutor(1, context) as plain, ProcessPoolExecutor(1, context) as bare:
+    spawn = get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as plain, ProcessPoolExecutor(1, spawn) as bare:
         plain.submit(_plain_seconds, model).result()
         turns, alone = [], [bare.submit(_alone_seconds, model, 1).result()]
 
@@ -135,9 +136,9 @@ def corpus_seconds(lines):
         path, pages = Path(folder, "corpus.txt"), "".join(corpora.texts().values()).splitlines()
         with path.open("w", encoding="utf-8") as file:
             file.writelines(f"{pages[n % len(pages)]} {n}\n" for n in range(lines))
-        with checking.opened("builtin:bytes.json", ["hf"]) as ledger:
+        with check_run.opened("builtin:bytes.json", ["hf"]) as runner:
             without = [*sweeps.SWEEPS, "growth"]
-            return timed(checking.run, ledger, without=without, more=Corpus([path]).units())[1]
+            return timed(check_run.run, runner, without=without, more=Corpus([path]).units())[1]
 
 
 def check(family):

@@ -22,13 +22,13 @@ import models
 from blind import NAME, Course
 
 from tokspec.corpus import documents
-from tokspec.findings import of_engine
+from tokspec.findings.build import of_engine
 from tokspec.loading import read_model
 from tokspec.oracles.engine import DECODE, ENCODE, LocalEngine
 from tokspec.properties.cases import fit, predict
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.faults.planting import plants
-from tokspec.properties.traits import Traits
+from tokspec.properties.model_context import ModelContext
 
 RIGHT, EQUIVALENT, UNNAMED, WRONG, MISSED = VERDICTS = (
     *("Named rightly", "As an equivalent", "Not named", "Named wrongly", "Missed"),
@@ -70,23 +70,23 @@ def is_settled(fault, investigator):
     return len(findings) == 1 and grade(fault, findings) == RIGHT
 
 
-def shows(traits, tokenizer, stage, texts):
+def shows(context, tokenizer, stage, texts):
     """Say whether encoding `texts`, or decoding their ids, tells `tokenizer` from the reference."""
     return any(
-        predict(tokenizer, mode, input) != predict(traits.reference, mode, input)
+        predict(tokenizer, mode, input) != predict(context.reference, mode, input)
         for mode in {"decode": [DECODE], "load": [ENCODE, DECODE]}.get(stage, [ENCODE])
-        for input in fit(traits, mode, texts)
+        for input in fit(context, mode, texts)
     )
 
 
 def measure(options, peers, model):
     """Return the counts, the seconds to each first finding, and the faults that apply."""
-    traits = Traits(read_model(models.locate(model)))
-    course, tally, seconds, planted = Course(traits), Counter(), [], set()
+    context = ModelContext(read_model(models.locate(model)))
+    course, tally, seconds, planted = Course(context), Counter(), [], set()
     for id in filter(re.compile(options.only).search, CATALOGUE):
         started = process_time()
-        for plant in plants(traits, id):
-            tokenizer = plant.tokenizer(traits)
+        for plant in plants(context, id):
+            tokenizer = plant.tokenizer(context)
             enough = (lambda _: False) if options.whole else partial(is_settled, plant.fault)
             findings, first = course.run(LocalEngine(tokenizer, NAME), enough)
             verdict = grade(plant.fault, findings)

@@ -15,10 +15,10 @@ import models
 from blind import NAME, Course
 from plants import PLANTS
 
-from tokspec.impl.formats.json_writer import to_document
+from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.loading import read_model
 from tokspec.oracles.engine import CAPABILITIES, EngineInfo, answer
-from tokspec.properties.traits import Traits
+from tokspec.properties.model_context import ModelContext
 
 MODELS = {"qwen": "Qwen2.5", "gpt2": "GPT-2", "llama2": "Llama-2", "t5": "T5", "bert": "BERT"}
 
@@ -53,8 +53,8 @@ def measure(options, short):
     tally = Counter()
     chosen = re.compile(options.only).search
     names = [n for n, (model, _, port) in PLANTS.items() if model == short and chosen(port.label)]
-    course = names and Course(Traits(read_model(models.locate(MODELS[short]))))
-    document = names and to_document(course.traits.definition)
+    course = names and Course(ModelContext(read_model(models.locate(MODELS[short]))))
+    document = names and to_document(course.context.definition)
     for name in names:
         _, stages, port = PLANTS[name]
         engine = PortEngine(port(copy.deepcopy(document)))

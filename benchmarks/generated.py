@@ -18,13 +18,13 @@ from typing import Any
 
 from tokspec.impl.definition import Definition, Format
 from tokspec.impl.errors import UnsupportedError
-from tokspec.oracles import protocol
 from tokspec.oracles.engine import Answer, EngineError, Failure, Input, Mode
+from tokspec.oracles.exclusions import Exclusion
 from tokspec.oracles.libraries import LIBRARIES
-from tokspec.oracles.opening import open_engine
-from tokspec.oracles.screens import Screen
+from tokspec.oracles.registry import open_engine
+from tokspec.oracles.transport import protocol
 from tokspec.properties.generated import Generated, generate
-from tokspec.properties.generated_check import Comparison, compare
+from tokspec.properties.generated.cross_check import CrossCheck, compare
 
 ORACLES: dict[Format, str] = {
     "tokenizer.json": "hf",
@@ -57,7 +57,7 @@ class Reused:
             assert fresh.session and fresh.info.reads == "native"
             self.info, self.launch = fresh.info, fresh.session.launch
         self.process = self.spawn()
-        self.screens: list[Screen] = []
+        self.exclusions: list[Exclusion] = []
 
     def spawn(self) -> "Popen[bytes]":
         environment = {**os.environ, **self.launch.environment}
@@ -74,8 +74,8 @@ class Reused:
 
     def load(self, definition: Definition) -> "Reused":
         plan = LIBRARIES[self.info.library or ""].plan(definition)
-        screens = plan.screens.items()
-        self.screens = [s for key, s in screens if s and self.info.version.startswith(key)]
+        exclusions = plan.exclusions.items()
+        self.exclusions = [s for key, s in exclusions if s and self.info.version.startswith(key)]
         start = {"op": "start", "model": str(definition.source.path), "settings": plan.settings}
         if "error" in (reply := self.exchange(protocol.line_of(start))):
             raise EngineError(reply["error"])
@@ -83,7 +83,7 @@ class Reused:
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
         offered = mode.needs <= self.info.can
-        asked = [i for i in inputs if offered and not any(s(mode, i) for s in self.screens)]
+        asked = [i for i in inputs if offered and not any(s(mode, i) for s in self.exclusions)]
         reply = self.exchange(protocol.request(mode, asked)) if asked else {}
         given = dict(zip(asked, protocol.answers(reply, mode, asked), strict=True)) if asked else {}
         return [given.get(input, Failure("unsupported")) for input in inputs]
@@ -96,7 +96,7 @@ class Reused:
         self.process.communicate()
 
 
-def compared(made: Generated, definition: Definition, reused: dict[str, Reused]) -> Comparison:
+def compared(made: Generated, definition: Definition, reused: dict[str, Reused]) -> CrossCheck:
     spec = ORACLES[made.format]
     with suppress(EngineError):
         if spec not in reused:

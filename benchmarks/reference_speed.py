@@ -31,11 +31,11 @@ from rows import Row
 from tokspec import corpora
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError
-from tokspec.impl.formats.json_writer import to_document
-from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.detect import load_definition
+from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.impl.stages import byte_table
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles import for_tiktoken
+from tokspec.oracles import tiktoken_setup
 
 RUNS = 3
 CORPUS_CHARACTERS = 1_000_000
@@ -122,7 +122,7 @@ def hf1_seconds(document: str, texts: list[str]) -> float | None:
 
 def tiktoken_seconds(definition: Definition, texts: list[str]) -> float | None:
     try:
-        pattern, ranks = for_tiktoken.pattern_of(definition), for_tiktoken.ranks_of(definition)
+        pattern, ranks = tiktoken_setup.pattern_of(definition), tiktoken_setup.ranks_of(definition)
     except UnsupportedError:
         return None
     by_bytes = {byte_table.read(token) or b"": id for token, id in ranks.items()}

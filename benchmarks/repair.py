@@ -18,7 +18,7 @@ from pathlib import Path
 
 import gguf
 
-from tokspec.impl.formats import gguf_container
+from tokspec.impl.formats.gguf import container as gguf_container
 
 TENSOR_BYTES = 64 << 20
 

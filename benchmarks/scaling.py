@@ -14,12 +14,12 @@ from pathlib import Path
 from time import monotonic
 
 from tokspec.campaign import store
-from tokspec.campaign.clerk import LocalPool, Pool
-from tokspec.campaign.cluster import DaskPool
-from tokspec.campaign.driver import Driver, Listener, Plan
+from tokspec.campaign.dask_pool import DaskPool
+from tokspec.campaign.driver import CampaignPlan, Driver, Listener
 from tokspec.campaign.tasks import Target, Task
-from tokspec.properties.sweeps import Unit
+from tokspec.properties.inputs.sweeps import Unit
 from tokspec.reports.records import Result
+from tokspec.runner.pool import LocalPool, Pool
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -29,7 +29,7 @@ NAIVE = f"py:{ROOT / 'examples' / 'python' / 'naive_port.py'}:Port"
 FIXED = ["everyday text", "first and last", "hazards", "notation", "regressions"]
 
 
-def run(pool: Pool, plan: Plan) -> Result:
+def run(pool: Pool, plan: CampaignPlan) -> Result:
     with tempfile.TemporaryDirectory() as folder, store.writing(Path(folder)) as opened:
         return Driver(opened, pool, plan, Listener()).run()
 
@@ -41,8 +41,8 @@ def measure(make: Callable[[], Pool], seconds: float, model: str) -> tuple[float
         for worker in pool.workers():
             list(worker.run(Task(target, Unit("mixtures", "quick"))))
         # One sweep, as inputs of different sweeps differ in cost a hundredfold.
-        speed = run(pool, Plan([target], seconds, 1, only=["mixtures"]))
-        fixed = Plan([Target("builtin:bytes.json", (NAIVE,))], 600, 1, only=FIXED)
+        speed = run(pool, CampaignPlan([target], seconds, 1, only=["mixtures"]))
+        fixed = CampaignPlan([Target("builtin:bytes.json", (NAIVE,))], 600, 1, only=FIXED)
         result = run(pool, fixed)
     return speed.cases / speed.seconds, sorted((one.id, one.severity) for one in result.findings)
 

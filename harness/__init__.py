@@ -16,7 +16,6 @@ from tokspec.impl.errors import (
 )
 
 if TYPE_CHECKING:
-    from tokspec.checking import check
     from tokspec.converting.conversion import convert
     from tokspec.converting.repairing import repair
     from tokspec.diffing.comparison import diff
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from tokspec.linting.linter import lint
     from tokspec.loading import load
     from tokspec.reports.records import Finding, Result
+    from tokspec.runner.check_run import check
 
 __all__ = [
     "EncodeError",
@@ -47,7 +47,7 @@ _HOMES = {
     "Finding": "reports.records",
     "Result": "reports.records",
     "Tokenizer": "impl.tokenizer",
-    "check": "checking",
+    "check": "runner.check_run",
     "convert": "converting.conversion",
     "diff": "diffing.comparison",
     "lint": "linting.linter",

@@ -60,7 +60,7 @@ for _module in (check, smoke, vectors, replay, files, campaign, model):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from tokspec.ledger import version
+        from tokspec.runner.runner import version
 
         typer.echo(f"tokspec {version()}")
         raise typer.Exit
@@ -73,7 +73,7 @@ def _options(
         typer.Option("--version", callback=_show_version, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    from tokspec.impl.formats.downloads import cache_folder
+    from tokspec.impl.sources.downloads import cache_folder
 
     # Hypothesis would otherwise build its tables anew in each folder that tokspec is run from.
     with suppress(RuntimeError):  # there may be no home folder

@@ -19,10 +19,10 @@ from typing import IO, TYPE_CHECKING, Any, cast
 
 from tokspec import outputs
 from tokspec.impl.errors import TokspecWarning, UsageError, brief
-from tokspec.impl.formats.decoding import encoding_of
+from tokspec.impl.formats.text_io import encoding_of
 
 if TYPE_CHECKING:
-    from tokspec.jobs import Given
+    from tokspec.runner.engines import FixedInputs
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -256,17 +256,17 @@ class Corpus:
         """Yield each document; with `lines`, each line of plain text by itself as well."""
         return chain.from_iterable(file.texts(lines=lines) for file in self._files)
 
-    def units(self) -> Iterator["Given"]:
+    def units(self) -> Iterator["FixedInputs"]:
         """Yield the text in bounded batches, for `checking.run(more=...)`."""
-        from tokspec.jobs import Given
         from tokspec.oracles.engine import DECODE, ENCODE, PLAIN
-        from tokspec.properties.sweeps.base import EVERY_MODE, Batch, distinct
+        from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, distinct
+        from tokspec.runner.engines import FixedInputs
 
         batches = _bounded(self.documents(lines=True), _BATCH_CHARACTERS, _BATCH_TEXTS)
         for at, texts in enumerate(batches):
             # The other modes add a template or cut a stream up, which more text tests no better.
             modes = (ENCODE, PLAIN, DECODE) if at else EVERY_MODE
-            yield Given(SOURCE, [Batch(distinct(texts), modes)])
+            yield FixedInputs(SOURCE, [Batch(distinct(texts), modes)])
 
 
 def documents(paths: Paths) -> Iterator[str]:

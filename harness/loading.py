@@ -8,7 +8,7 @@ from typing import Literal
 from tokspec import corpora
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import TokspecWarning, UsageError
-from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.detect import load_definition
 from tokspec.impl.tokenizer import Tokenizer
 
 BUILTIN = "builtin:"

@@ -13,8 +13,8 @@ from typing import BinaryIO
 
 from tokspec.impl.errors import UsageError, brief
 from tokspec.impl.formats import companions
-from tokspec.impl.formats.recognizing import holds_tokenizer
-from tokspec.impl.formats.whole_files import replacing
+from tokspec.impl.formats.atomic_write import replacing
+from tokspec.impl.formats.is_tokenizer import holds_tokenizer
 
 Name = str | os.PathLike[str]
 

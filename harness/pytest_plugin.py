@@ -116,12 +116,12 @@ class _Reporter:
             return
         from dataclasses import replace
 
-        from tokspec import results
+        from tokspec.findings import results
+        from tokspec.findings.verdicts import concluded
         from tokspec.impl.errors import UsageError
         from tokspec.report_files import ReportFiles
         from tokspec.reports.records import Result
         from tokspec.reports.storage import from_json
-        from tokspec.verdicts import concluded
 
         found = [from_json(text) for _, text in sorted(self._texts.items())]
         result = results.combined(found or [Result("pytest", "inconclusive", 0, 0.0)])

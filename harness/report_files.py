@@ -8,11 +8,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from tokspec import outputs, saved
+from tokspec import outputs
+from tokspec.findings import saved
+from tokspec.findings.verdicts import concluded
 from tokspec.impl.errors import TokspecError, UsageError
 from tokspec.reports import storage
 from tokspec.reports.records import Result
-from tokspec.verdicts import concluded
 
 Paths = Mapping[str, Path | None]
 """By view: `json`, `html`, `junit` or `markdown`."""

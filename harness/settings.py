@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 from tokspec import outputs
 from tokspec.impl.errors import LoadError, UsageError, brief
-from tokspec.impl.formats.decoding import read_text
+from tokspec.impl.formats.text_io import read_text
 
 if TYPE_CHECKING:
-    from tokspec.properties.sweeps.base import Profile
+    from tokspec.properties.inputs.sweeps.base import Profile
 
 SCHEMA = 1
 _VIEWS = ("json", "html", "junit", "markdown")

@@ -1,6 +1,6 @@
 """Hypothesis strategies for text that tokenizers get wrong; docs/pytest.md lists them."""
 
-from tokspec.properties.strategies import (
+from tokspec.properties.inputs.strategies import (
     added_tokens,
     chat_prompts,
     contractions,

@@ -8,14 +8,15 @@ from typing import Any
 
 import pytest
 
-from tokspec import hosting, outputs, settings
-from tokspec.hosting import Factory
+from tokspec import outputs, settings
 from tokspec.impl.errors import TokspecError, UsageError
 from tokspec.oracles.engine import Role
-from tokspec.properties import input_kinds
-from tokspec.properties.claims import PROPERTIES
-from tokspec.properties.sweeps.base import PROFILES, Profile
-from tokspec.trials import Trial, run
+from tokspec.oracles.transport import in_process
+from tokspec.oracles.transport.in_process import Factory
+from tokspec.properties.inputs import input_kinds
+from tokspec.properties.inputs.sweeps.base import PROFILES, Profile
+from tokspec.properties.invariants import PROPERTIES
+from tokspec.pytest_support.cases import SuiteCase, run
 
 __all__ = ["suite"]
 
@@ -55,21 +56,21 @@ def suite(
         engines += [(one, "subject") for one in own.subjects]
         engines += [(one, "oracle") for one in own.oracles]
     _require_sense(names, [engine for engine, _ in engines], same_as, profile)
-    common = Trial(
+    common = SuiteCase(
         corpus=tuple(Path(one).absolute() for one in _listed(corpus) or own.corpus),
         regressions=_absolute(regressions or own.regressions),
         baseline=_absolute(baseline or own.baseline),
         profile=profile or own.profile or "quick",
         seed=own.seed or 0,
         pattern=pattern or own.pattern,
-        timeout_seconds=timeout_seconds or own.timeout or Trial.timeout_seconds,
+        timeout_seconds=timeout_seconds or own.timeout or SuiteCase.timeout_seconds,
         accept_declined=input_kinds.checked(accept_declined or own.accept_declined),
     )
-    cases = [pytest.param(trial, id=id) for id, trial in _trials(common, names, engines, same_as)]
+    cases = [pytest.param(case, id=id) for id, case in _cases(common, names, engines, same_as)]
 
-    def test(request: pytest.FixtureRequest, trial: Trial) -> None:
+    def test(request: pytest.FixtureRequest, case: SuiteCase) -> None:
         try:
-            return run(trial, request)
+            return run(case, request)
         except TokspecError as error:
             message = f"tokspec: {error}"
         pytest.fail(message, pytrace=False)
@@ -115,16 +116,16 @@ def _short_names(models: list[str]) -> list[str]:
     return models
 
 
-def _trials(
-    common: Trial,
+def _cases(
+    common: SuiteCase,
     models: list[str],
     engines: list[tuple[str | Factory, Role]],
     same_as: Name | None,
-) -> Iterator[tuple[str, Trial]]:
+) -> Iterator[tuple[str, SuiteCase]]:
     checks = [*PROPERTIES, "sweeps", *["regressions"] * bool(common.regressions)]
     for model, name in zip(models, _short_names(models), strict=True):
         for engine, role in engines:
-            label = engine if isinstance(engine, str) else hosting.label(engine)
+            label = engine if isinstance(engine, str) else in_process.label(engine)
             prefix = f"{name}-{label}" if len(engines) > 1 else name
             seated = replace(common, model=model, engine=engine, role=role)
             yield from ((f"{prefix}-{check}", replace(seated, check=check)) for check in checks)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from tokspec.impl.formats.downloads import cache_folder
+from tokspec.impl.sources.downloads import cache_folder
 
 _OWN_ADAPTERS = ("hf", "tiktoken", "sentencepiece", "llama.cpp", "transformers")
 """Listed here, so that a kind of engine that is added later is not trusted by default."""

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.fast import FastEncoder
-from tokspec.impl.fast_decoding import FastDecoder
+from tokspec.impl.fast.decoder import FastDecoder
+from tokspec.impl.fast.encoder import FastEncoder
 from tokspec.impl.streaming import DecodeStream
 
 

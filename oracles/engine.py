@@ -66,7 +66,7 @@ class Failure:
     stderr: str = ""
     alone: bool = True
     """False when a fresh engine answers this input: the batch or earlier calls are to blame."""
-    screened: bool = False
+    excluded: bool = False
     """True when it is tokspec that says `unsupported`, as the engine cannot be asked this."""
 
 
@@ -96,7 +96,7 @@ class EngineInfo:
         """Return what stands for every answer in a mode that the engine does not offer."""
         pairs = (f"{mode.op} with {one}" for one in mode.needs if (mode.op, one) in self.lacks)
         if lacking := min(mode.needs - self.can, default=None) or min(pairs, default=None):
-            return Failure("unsupported", f"it does not offer {lacking}", screened=True)
+            return Failure("unsupported", f"it does not offer {lacking}", excluded=True)
         return None
 
 

@@ -6,19 +6,25 @@ from typing import Literal
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError
-from tokspec.impl.formats import companions, rank_file
-from tokspec.oracles import for_tiktoken
-from tokspec.oracles.derivation import remembering_last, written
-from tokspec.oracles.screens import Screen, llama_screen, namesake_screen, old_hf_screen
+from tokspec.impl.formats import companions
+from tokspec.impl.formats.ranks import rank_file
+from tokspec.oracles import tiktoken_setup
+from tokspec.oracles.derived_json import remembering_last, written
+from tokspec.oracles.exclusions import (
+    Exclusion,
+    llama_exclusion,
+    namesake_exclusion,
+    old_hf_exclusion,
+)
 
 
 @dataclass(frozen=True)
-class Plan:
+class LibrarySetup:
     """How a library is to be set up."""
 
     reads: Literal["native", "derived"] = "native"
     settings: Mapping[str, object] = field(default_factory=dict, repr=False)
-    screens: Mapping[str, Screen | None] = field(default_factory=dict)
+    exclusions: Mapping[str, Exclusion | None] = field(default_factory=dict)
     """Each is for the versions that begin with its key."""
     caveat: str | None = None
     """A way in which what the library is given only approximates the ids."""
@@ -26,10 +32,12 @@ class Plan:
 
 @dataclass(frozen=True)
 class Library:
+    """A tokenizer library that tokspec has an adapter for."""
+
     module: str
     package: str
     adapter: str
-    plan: Callable[[Definition], Plan]
+    plan: Callable[[Definition], LibrarySetup]
     """Raises `UnsupportedError` with the reason if the library cannot take the definition."""
 
 
@@ -37,55 +45,57 @@ def _is_file(definition: Definition, *formats: str) -> bool:
     return definition.source.path is not None and definition.source.format in formats
 
 
-def _hf(definition: Definition) -> Plan:
+def _hf(definition: Definition) -> LibrarySetup:
     if _is_file(definition, "tokenizer.json", "tokenizer.json 2.0"):
-        return Plan("native", {}, {"0.": old_hf_screen(definition)})
+        return LibrarySetup("native", {}, {"0.": old_hf_exclusion(definition)})
     return derived_hf(definition)
 
 
-def derived_hf(definition: Definition) -> Plan:
+def derived_hf(definition: Definition) -> LibrarySetup:
     file = written(definition)
     caveat = next(iter(file.loses("encode")), None)
-    screens = {"": namesake_screen(definition), "0.": old_hf_screen(definition)}
-    return Plan("derived", {"document": file.text}, screens, caveat)
+    exclusions = {"": namesake_exclusion(definition), "0.": old_hf_exclusion(definition)}
+    return LibrarySetup("derived", {"document": file.text}, exclusions, caveat)
 
 
 @remembering_last
-def _tiktoken(definition: Definition) -> Plan:
-    settings = for_tiktoken.settings(definition)
-    ranks = for_tiktoken.ranks_of(definition)
-    screens = {"": for_tiktoken.Screen(definition, ranks)}
+def _tiktoken(definition: Definition) -> LibrarySetup:
+    settings = tiktoken_setup.settings(definition)
+    ranks = tiktoken_setup.ranks_of(definition)
+    exclusions = {"": tiktoken_setup.Exclusion(definition, ranks)}
     if _is_file(definition, "rank file", "tekken.json"):
-        return Plan("native", settings, screens)
+        return LibrarySetup("native", settings, exclusions)
     derived = {"tekken": False, "document": rank_file.lines_for(ranks)}
-    return Plan("derived", settings | derived, screens)
+    return LibrarySetup("derived", settings | derived, exclusions)
 
 
-def _sentencepiece(definition: Definition) -> Plan:
+def _sentencepiece(definition: Definition) -> LibrarySetup:
     if not _is_file(definition, "SentencePiece"):
         raise UnsupportedError("it reads only SentencePiece .model files")
     template = definition.template
-    return Plan("native", {"add_bos": bool(template.prefix), "add_eos": bool(template.suffix)})
+    return LibrarySetup(
+        "native", {"add_bos": bool(template.prefix), "add_eos": bool(template.suffix)}
+    )
 
 
-def _llama(definition: Definition) -> Plan:
+def _llama(definition: Definition) -> LibrarySetup:
     if not _is_file(definition, "GGUF"):
         raise UnsupportedError("it reads only GGUF files; `tokspec convert` writes one")
-    return Plan(screens={"": llama_screen(definition)})
+    return LibrarySetup(exclusions={"": llama_exclusion(definition)})
 
 
-def _transformers(definition: Definition) -> Plan:
+def _transformers(definition: Definition) -> LibrarySetup:
     if not _is_file(
         definition, "tokenizer.json", "vocab.json", "vocab.txt", "SentencePiece", "GGUF"
     ):
         raise UnsupportedError(f"it does not read the format {definition.source.format}")
     path, format = definition.source.path, definition.source.format
     if path is None or not format.startswith("vocab."):
-        return Plan("native", {"format": format})
+        return LibrarySetup("native", {"format": format})
     # Given the folder itself, it would prefer a tokenizer.json to the file that the user named.
     beside = (path.parent / name for name in (*companions.SETTINGS, *companions.OF_A_VOCABULARY))
     files = {one.name: str(one) for one in beside if one.is_file()}
-    return Plan("native", {"format": format, "files": files | {format: str(path)}})
+    return LibrarySetup("native", {"format": format, "files": files | {format: str(path)}})
 
 
 LIBRARIES = {

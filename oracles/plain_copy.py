@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError
-from tokspec.impl.formats import companions, decoding, downloads
+from tokspec.impl.formats import companions, text_io
+from tokspec.impl.sources import downloads
 
 
 def for_oracles(definition: Definition) -> Definition:
@@ -19,13 +20,13 @@ def for_oracles(definition: Definition) -> Definition:
         return definition
     beside = [one for one in companions.beside(path) if one.is_file()]
     needed = [path, *beside] if source.format.startswith("vocab.") else [path]
-    if not any(map(decoding.unusual_encoding, needed)):
+    if not any(map(text_io.unusual_encoding, needed)):
         return definition
     texts = {}
     for neighbour in beside:
         with suppress(LoadError, OSError):
-            texts[neighbour.name] = decoding.read_text(neighbour)
-    texts[path.name] = decoding.read_text(path)
+            texts[neighbour.name] = text_io.read_text(neighbour)
+    texts[path.name] = text_io.read_text(path)
     folder = downloads.cache_folder() / hashlib.sha256(repr(texts).encode()).hexdigest()[:16]
     for name, content in texts.items():
         downloads.store(folder / name, content.encode())

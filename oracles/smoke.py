@@ -7,10 +7,11 @@ from typing import Literal
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import brief
-from tokspec.oracles import deviations, engine, protocol
+from tokspec.oracles import deviations, engine
 from tokspec.oracles.engine import CAPABILITIES, Answer, Failure, Input, Mode, answer
-from tokspec.oracles.process import ProcessEngine
-from tokspec.oracles.variation import twin
+from tokspec.oracles.transport import protocol
+from tokspec.oracles.transport.protocol_engine import ProtocolEngine
+from tokspec.oracles.variation import apply_variations
 
 Status = Literal["ok", "fix", "look", "skip"]
 """`fix` is the adapter's doing. `look` may be the tokenizer's, which is for `check` to judge."""
@@ -50,7 +51,9 @@ _TOKENIZER = "If the adapter passes this through untouched, `tokspec check` will
 
 
 @dataclass(frozen=True)
-class Verdict:
+class SmokeResult:
+    """The outcome of one check on an adapter."""
+
     check: str
     status: Status
     observed: str = ""
@@ -59,11 +62,13 @@ class Verdict:
 
 
 class Smoke:
-    def __init__(self, subject: ProcessEngine, definition: Definition) -> None:
-        self.subject, self.definition = subject, definition
-        self.reference = twin(definition, deviations.known(subject.info, definition))
+    """Runs the checks of `tokspec smoke` on one engine."""
 
-    def run(self) -> Iterator[Verdict]:
+    def __init__(self, subject: ProtocolEngine, definition: Definition) -> None:
+        self.subject, self.definition = subject, definition
+        self.reference = apply_variations(definition, deviations.known(subject.info, definition))
+
+    def run(self) -> Iterator[SmokeResult]:
         """Yield a verdict on each check, and leave the engine closed."""
         yield self._greeting()
         words = self._words()
@@ -76,19 +81,21 @@ class Smoke:
         yield from self._options()
         yield from self._manners()
 
-    def _greeting(self) -> Verdict:
+    def _greeting(self) -> SmokeResult:
         assert self.subject.session
         greeting, can = self.subject.session.greeting, self.subject.info.can
         if unknown := [name for name in greeting.get("can", ()) if name not in CAPABILITIES]:
             advice = f"The names are {', '.join(CAPABILITIES)}."
-            return Verdict("start", "fix", f'"can" lists {brief(unknown[0])}', advice)
+            return SmokeResult("start", "fix", f'"can" lists {brief(unknown[0])}', advice)
         if absent := [key for key in ("name", "version", "can") if key not in greeting]:
-            return Verdict("start", "look", f'the reply has no "{absent[0]}"', "Add it.")
+            return SmokeResult("start", "look", f'the reply has no "{absent[0]}"', "Add it.")
         if "skip_special" in can and not can & {"decode", "stream"}:
-            return Verdict("start", "fix", '"can" has skip_special without decode', "List both.")
-        return Verdict("start", "ok", "can " + ", ".join(c for c in CAPABILITIES if c in can))
+            return SmokeResult(
+                "start", "fix", '"can" has skip_special without decode', "List both."
+            )
+        return SmokeResult("start", "ok", "can " + ", ".join(c for c in CAPABILITIES if c in can))
 
-    def _words(self) -> Verdict:
+    def _words(self) -> SmokeResult:
         verdicts = []
         for text in WORDS:
             verdicts.append(self._compare("plain words", engine.ENCODE, [text]))
@@ -101,7 +108,7 @@ class Smoke:
             return replace(verdicts[0], status="fix", advice=advice)
         return next((verdict for verdict in verdicts if verdict.status != "ok"), verdicts[0])
 
-    def _batches(self) -> Verdict:
+    def _batches(self) -> SmokeResult:
         texts = [*WORDS, *WORDS[:2]]
         together = self.subject.ask(engine.ENCODE, texts)
         apart = [self.subject.ask(engine.ENCODE, [text])[0] for text in texts]
@@ -111,10 +118,10 @@ class Smoke:
             if one != other:
                 observed = f"{brief(text)} gave {brief(one)} in a batch and {brief(other)} alone"
                 advice = "Answer each input by itself and in order, with no padding."
-                return Verdict("batches", "fix", observed, advice)
-        return Verdict("batches", "ok")
+                return SmokeResult("batches", "fix", observed, advice)
+        return SmokeResult("batches", "ok")
 
-    def _options(self) -> Iterator[Verdict]:
+    def _options(self) -> Iterator[SmokeResult]:
         controls = [t for t in self.definition.added if t.special]
         control = [token.content for token in controls[-1:]]
         samples = (WORDS[0], *_TEXTS["non-ASCII text"], *_TEXTS["JSON escapes"])
@@ -128,23 +135,25 @@ class Smoke:
         yield self._compare("skip_special", engine.DECODE_SKIPPING, marked)
         yield self._compare("stream", engine.STREAM, [*lists, ()])
 
-    def _manners(self) -> Iterator[Verdict]:
+    def _manners(self) -> Iterator[SmokeResult]:
         self.subject.ask(engine.ENCODE, WORDS[:1])  # starts it again, if the last check ended it
         if (session := self.subject.session) is None:
             return
         if session.logged:
             observed = f"it printed {protocol.quoted(session.logged)}"
-            yield Verdict("stdout", "look", observed, "tokspec passes over it, but log to stderr.")
+            yield SmokeResult(
+                "stdout", "look", observed, "tokspec passes over it, but log to stderr."
+            )
         if session.close(patience_seconds=5):
-            yield Verdict("end of input", "ok")
+            yield SmokeResult("end of input", "ok")
         else:
-            yield Verdict("end of input", "fix", "it kept running", "Exit when stdin ends.")
+            yield SmokeResult("end of input", "fix", "it kept running", "Exit when stdin ends.")
 
-    def _compare(self, check: str, mode: Mode, inputs: Sequence[Input]) -> Verdict:
+    def _compare(self, check: str, mode: Mode, inputs: Sequence[Input]) -> SmokeResult:
         if lacking := mode.needs - self.subject.info.can:
-            return Verdict(check, "skip", f'"can" does not list {min(lacking)}')
+            return SmokeResult(check, "skip", f'"can" does not list {min(lacking)}')
         if not inputs:
-            return Verdict(check, "skip", "the model has no control token")
+            return SmokeResult(check, "skip", "the model has no control token")
         for input in inputs:
             (given,), expected = self.subject.ask(mode, [input]), self._expected(mode, input)
             if isinstance(given, Failure):
@@ -155,8 +164,10 @@ class Smoke:
             if given != expected:
                 observed = f"{brief(input)} gave {brief(given)}, not {brief(expected)}"
                 advice = self._explain(mode, input, given)
-                return Verdict(check, "fix" if advice else "look", observed, advice or _TOKENIZER)
-        return Verdict(check, "ok")
+                return SmokeResult(
+                    check, "fix" if advice else "look", observed, advice or _TOKENIZER
+                )
+        return SmokeResult(check, "ok")
 
     def _expected(self, mode: Mode, input: Input) -> Answer:
         found = answer(self.reference, mode, input)
@@ -198,14 +209,14 @@ def _explain_ids(given: list[int], expected: list[int]) -> str:
     return ""
 
 
-def _failed(check: str, input: Input, failure: Failure) -> Verdict:
+def _failed(check: str, input: Input, failure: Failure) -> SmokeResult:
     advice = _FOR_FAILURE.get(failure.kind)
     if advice and len(input) > _LONG_CHARACTERS:
         advice = "A request can be many megabytes; read a line of any length."
     verb = "it " if advice else f"{failure.kind}: "
     observed = f"on {brief(input)}, {verb}{failure.message}"
     if failure.kind == "unsupported":
-        return Verdict(check, "look", observed, _DECLINED)
-    return Verdict(
+        return SmokeResult(check, "look", observed, _DECLINED)
+    return SmokeResult(
         check, "fix" if advice else "look", observed, advice or _TOKENIZER, failure.stderr
     )

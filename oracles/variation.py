@@ -1,7 +1,7 @@
 """A named way of differing from the reference, as code that predicts the exact output.
 
 Oracles' deviations, answers that a clause allows and catalogued faults are all variations. None
-is ever named unless the reference with it applied, the engine's *twin*, gives what the engine gave.
+is named unless the reference with it applied, the engine's *predictor*, gives the engine's answer.
 """
 
 from collections.abc import Callable, Iterable
@@ -57,7 +57,7 @@ class Variation:
         return replace(self, detail="; ".join(dict.fromkeys(parts)), instances=instances)
 
 
-def twin(definition: Definition, variations: Iterable[Variation]) -> Tokenizer:
+def apply_variations(definition: Definition, variations: Iterable[Variation]) -> Tokenizer:
     """Return the reference with all the edits applied, then all the wraps, each in order."""
     variations = list(variations)
     for variation in variations:

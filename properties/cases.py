@@ -6,7 +6,7 @@ from itertools import groupby
 
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer, Engine, Failure, Input, Mode, answer
-from tokspec.properties.traits import Traits
+from tokspec.properties.model_context import ModelContext
 
 Question = tuple[Mode, Input]
 NOT_ASKED = ("unsupported", "skipped")
@@ -61,13 +61,13 @@ def comparable(expected: Answer, actual: Answer) -> bool:
     return not declined and not isinstance(expected, Failure)
 
 
-def fit(traits: Traits, mode: Mode, inputs: Iterable[Input]) -> list[Input]:
+def fit(context: ModelContext, mode: Mode, inputs: Iterable[Input]) -> list[Input]:
     """Return the inputs that `mode` takes: to decode a text is to decode its ids."""
     if mode.op == "encode":
         return [input for input in inputs if isinstance(input, str)]
     if mode.op == "stream":  # ids that no text gives may have no well-defined stream
         inputs = (input for input in inputs if isinstance(input, str))
-    return [tuple(traits.ids(input)) if isinstance(input, str) else input for input in inputs]
+    return [tuple(context.ids(input)) if isinstance(input, str) else input for input in inputs]
 
 
 def ask_in_order(engine: Engine, questions: Sequence[Question]) -> list[Answer]:

@@ -11,8 +11,8 @@ from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.splitters import Split
 from tokspec.impl.unicode.charset import ASCII
 from tokspec.oracles.engine import Answer, Input, Mode
+from tokspec.properties.model_context import ModelContext
 from tokspec.properties.tracing import trace
-from tokspec.properties.traits import Traits
 
 _TRACED_PER_BATCH = 40
 _ASCII = "".join(ASCII)
@@ -29,54 +29,54 @@ def _token_clauses(token: AddedToken) -> set[str]:
     return {"ADD-1", "ADD-2", *flagged} if token.matched else {"ADD-7"}
 
 
-def _model_clauses(traits: Traits) -> set[str]:
-    model = traits.definition.model
-    found = {model.clause: True, "BPE-5": traits.byte_fallback}
+def _model_clauses(context: ModelContext) -> set[str]:
+    model = context.definition.model
+    found = {model.clause: True, "BPE-5": context.byte_fallback}
     found |= {"BPE-3": getattr(model, "ignore_merges", False)}
     found |= {"WORD-2": getattr(model, "max_characters", None) is not None}
     return {clause for clause, applies in found.items() if applies}
 
 
-def bearing_on(traits: Traits) -> set[str]:
+def bearing_on(context: ModelContext) -> set[str]:
     """Return the clauses on encoding and decoding that this tokenizer makes use of."""
-    definition = traits.definition
+    definition = context.definition
     steps = (*definition.normalizers, *definition.splitters)
-    found = {"IN-2", "DEC-1", "DEC-11", *_model_clauses(traits)}
+    found = {"IN-2", "DEC-1", "DEC-11", *_model_clauses(context)}
     found |= {step.clause for step in steps} | {step.clause for step in definition.decoders}
     found |= {"SPLIT-1", "PAT-1"} if any(isinstance(step, Split) for step in steps) else set()
     found |= {"ADD-3"} if definition.special_ids else set()
     found |= {"TPL-1"} if definition.template.apply([]) else set()
-    found |= {"DEC-4"} if traits.byte_level or traits.byte_fallback else set()
-    return found.union(*map(_token_clauses, traits.typical_added))
+    found |= {"DEC-4"} if context.byte_level or context.byte_fallback else set()
+    return found.union(*map(_token_clauses, context.typical_added))
 
 
-def exercised(traits: Traits, mode: Mode, input: Input) -> set[str]:
+def clauses_of(context: ModelContext, mode: Mode, input: Input) -> set[str]:
     """Return the clauses whose stage had something to do on this input."""
     found: set[str] = set()
     before: tuple[str, ...] = (input,) if isinstance(input, str) else ()
-    steps = trace(traits.definition, mode, input)
+    steps = trace(context.definition, mode, input)
     for step in steps:
         found |= {step.clause} if step.parts != before and step.stage != "added" else set()
         before = step.parts
     found |= {"SPLIT-1", "PAT-1"} if "SPLIT-2" in found else set()
     if not isinstance(input, str):
         found |= {"DEC-11"} if mode.op == "stream" else set()
-        whole = traits.bytes_of_ids(input)
+        whole = context.bytes_of_ids(input)
         return found | ({"DEC-4"} if whole != whole.decode(errors="ignore").encode() else set())
-    present = [token for token in traits.typical_added if token.content in input]
+    present = [token for token in context.typical_added if token.content in input]
     found |= {"ADD-3"} if not mode.parse_special and any(t.special for t in present) else set()
     with suppress(EncodeError):
-        model = traits.definition.model
-        fragments = reference.fragments(traits.definition, input, parse_special=True)
+        model = context.definition.model
+        fragments = reference.fragments(context.definition, input, parse_special=True)
         pieces = [one.text for one in fragments if not isinstance(one, AddedToken)]
         limit = getattr(model, "max_characters", None) or len(input) * 20
         happened = {
             model.clause: bool(pieces),
             "BPE-3": any(piece in model.ids for piece in pieces),
-            "BPE-5": not {*traits.byte_ids.values()}.isdisjoint(traits.ids(input)),
+            "BPE-5": not {*context.byte_ids.values()}.isdisjoint(context.ids(input)),
             "WORD-2": any(len(piece) > limit for piece in pieces),
         }
-        found |= {clause for clause in _model_clauses(traits) if happened[clause]}
+        found |= {clause for clause in _model_clauses(context) if happened[clause]}
     return found.union({"IN-2"}, *map(_token_clauses, present))
 
 
@@ -87,7 +87,9 @@ def _characters(text: str) -> set[str]:
 
 
 @dataclass
-class Reach:
+class Exercised:
+    """The clauses, tokens and characters that the compared inputs exercised."""
+
     clauses: set[str] = field(default_factory=set)
     ids: set[int] = field(default_factory=set)
     merged_ids: set[int] = field(default_factory=set)
@@ -96,7 +98,7 @@ class Reach:
 
     def observe(
         self,
-        traits: Traits,
+        context: ModelContext,
         mode: Mode,
         inputs: Sequence[Input],
         answers: Sequence[Answer],
@@ -108,15 +110,15 @@ class Reach:
         if mode.op == "encode":
             ids: set[int] = set(chain.from_iterable(answers))  # type: ignore[arg-type]
             self.ids |= ids
-            self.merged_ids |= ids if merged or not traits.looks_up_pieces else set()
+            self.merged_ids |= ids if merged or not context.looks_up_pieces else set()
             self.characters |= _characters("".join(inputs))  # type: ignore[arg-type]
         for input in inputs[:: len(inputs) // _TRACED_PER_BATCH + 1]:
             if missing and len(input) <= 150:
-                found = exercised(traits, mode, input) & missing
+                found = clauses_of(context, mode, input) & missing
                 self.clauses |= found
                 missing -= found
 
-    def merge(self, other: "Reach") -> None:
+    def merge(self, other: "Exercised") -> None:
         self.clauses |= other.clauses
         self.ids |= other.ids
         self.merged_ids |= other.merged_ids

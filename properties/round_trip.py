@@ -3,11 +3,11 @@
 from typing import Literal
 
 from tokspec.impl import reference
-from tokspec.impl.models import merging_fast
+from tokspec.impl.fast import heap_merge
 from tokspec.impl.models.bpe import MergeBpe
 from tokspec.impl.stages import decoders as steps
 from tokspec.impl.stages.added import AddedToken
-from tokspec.properties.traits import Traits
+from tokspec.properties.model_context import ModelContext
 from tokspec.spec import implements
 
 Promise = Literal["exactly", "but for leading spaces", "but for spaces"]
@@ -22,22 +22,22 @@ LOSSES = {
 """What a tokenizer may lose by design, each with its stage."""
 
 
-def promise(traits: Traits) -> Promise | None:
+def promise(context: ModelContext) -> Promise | None:
     """Say how closely text comes back; None if the decoder does not undo the encoder."""
-    chain, marker = traits.definition.decoders, traits.marker
+    chain, marker = context.definition.decoders, context.marker
     kinds = [type(step) for step in chain]
-    affixed = bool(traits.prefix or traits.suffix)
-    if traits.byte_level:
+    affixed = bool(context.prefix or context.suffix)
+    if context.byte_level:
         return "exactly" if kinds == [steps.ByteLevel] and not (affixed or marker) else None
     if not marker:
-        only = chain[0] if len(chain) == 1 and not traits.byte_fallback else None
+        only = chain[0] if len(chain) == 1 and not context.byte_fallback else None
         joins = isinstance(only, steps.JoinWords) and (only.prefix, "") == (
-            traits.prefix,
-            traits.suffix,
+            context.prefix,
+            context.suffix,
         )
         ends = isinstance(only, steps.EndWords) and ("", only.suffix) == (
-            traits.prefix,
-            traits.suffix,
+            context.prefix,
+            context.suffix,
         )
         return "but for spaces" if joins or ends else None
     if affixed:
@@ -45,52 +45,54 @@ def promise(traits: Traits) -> Promise | None:
     if isinstance(first := next(iter(chain), None), steps.SentencePieceDecoder):
         return None if first.denormalizer else "but for spaces"
     if isinstance(first, steps.Unmark):
-        alone = len(chain) == 1 and first.marker == marker and not traits.byte_fallback
+        alone = len(chain) == 1 and first.marker == marker and not context.byte_fallback
         return "but for spaces" if alone else None
     if not isinstance(first, steps.ReplaceEach) or first.replace.apply(marker) != " ":
         return None
-    wanted = [steps.ByteFallback()] * traits.byte_fallback + [steps.Fuse()]
+    wanted = [steps.ByteFallback()] * context.byte_fallback + [steps.Fuse()]
     rest = [steps.ByteFallback() if isinstance(s, steps.ByteFallback) else s for s in chain[1:]]
     undoes = first.replace.pattern.literal == marker and rest[: len(wanted)] == wanted
     strips = rest[len(wanted) :] in ([], [steps.StripEach(" ", 1, 0)])
     return "but for leading spaces" if undoes and strips else None
 
 
-def _lost_in_model(traits: Traits, piece: str) -> bool:
-    model = traits.definition.model
-    ids = model.encode(piece, merging_fast.merge)
-    silent = traits.definition.silent | {t.id for t in traits.added if not t.matched and t.special}
-    if traits.definition.unk_id in ids or not silent.isdisjoint(ids):
+def _lost_in_model(context: ModelContext, piece: str) -> bool:
+    model = context.definition.model
+    ids = model.encode(piece, heap_merge.merge)
+    silent = context.definition.silent | {
+        t.id for t in context.added if not t.matched and t.special
+    }
+    if context.definition.unk_id in ids or not silent.isdisjoint(ids):
         return True
     if not isinstance(model, MergeBpe) or model.unk is not None:
         return False
     return len(model.symbols(piece)) < len(piece) or not model.ids.keys() >= {*model.symbols(piece)}
 
 
-def _reaches_added(traits: Traits, piece: str) -> bool:
+def _reaches_added(context: ModelContext, piece: str) -> bool:
     """Say whether the model itself makes an added token, which is not decoded as notation."""
-    ids = traits.definition.model.encode(piece, merging_fast.merge)
-    return traits.definition.verbatim_added and not traits.added_ids.isdisjoint(ids)
+    ids = context.definition.model.encode(piece, heap_merge.merge)
+    return context.definition.verbatim_added and not context.added_ids.isdisjoint(ids)
 
 
 @implements("PROP-1")
-def promised(traits: Traits, text: str) -> str | None:
+def promised(context: ModelContext, text: str) -> str | None:
     """Return the text that must come back: what reaches the model, out of its notation.
 
     It is worked out without the model's tokens or the decoder. None means that the precondition
     fails: a character has no token, or the text spells an affix, a byte token or an added token
     in the vocabulary's notation.
     """
-    definition, parts = traits.definition, []
+    definition, parts = context.definition, []
     for found in reference.fragments(definition, text, parse_special=True):
         if isinstance(found, AddedToken):
             surface = "" if found.id in definition.silent else definition.added_surfaces[found.id]
-            data = surface.encode() if definition.verbatim_added else traits.unspell(surface)
-        elif _lost_in_model(traits, found.text) or _reaches_added(traits, found.text):
+            data = surface.encode() if definition.verbatim_added else context.unspell(surface)
+        elif _lost_in_model(context, found.text) or _reaches_added(context, found.text):
             return None
         else:
-            surface, data = found.text, traits.unspell(found.text)
-        notation = (traits.prefix, traits.suffix, "<0x" * traits.byte_fallback)
+            surface, data = found.text, context.unspell(found.text)
+        notation = (context.prefix, context.suffix, "<0x" * context.byte_fallback)
         if any(mark and mark in surface for mark in notation):
             return None
         parts.append(data)
@@ -103,17 +105,17 @@ def kept(how: Promise, wanted: str, decoded: str) -> bool:
     return wanted == decoded if how == "exactly" else wanted.lstrip(" ") == decoded.lstrip(" ")
 
 
-def loss(traits: Traits, text: str) -> str | None:
+def loss(context: ModelContext, text: str) -> str | None:
     """Name the entry of `LOSSES` by which `text` does not come back, if it does not."""
-    decoded = traits.reference.decode(traits.ids(text))
+    decoded = context.reference.decode(context.ids(text))
     if decoded == text:
         return None
-    if any(_lost_in_model(traits, piece) for piece in traits.pieces(text)):
+    if any(_lost_in_model(context, piece) for piece in context.pieces(text)):
         return "no-token-for-character"
     if "".join(decoded.split()) == "".join(text.split()):
         return "spacing-not-kept"
-    normalized = traits.definition.normalize(text)
-    normalized = normalized.replace(traits.marker, " ") if traits.marker else normalized
+    normalized = context.definition.normalize(text)
+    normalized = normalized.replace(context.marker, " ") if context.marker else normalized
     unchanged = "".join(normalized.split()) == "".join(text.split())
-    in_notation = unchanged or (traits.marker is not None and traits.marker in text)
+    in_notation = unchanged or (context.marker is not None and context.marker in text)
     return "notation-in-text" if in_notation else "normalizer-rewrites"

@@ -11,6 +11,8 @@ from tokspec.oracles.engine import Input, Mode
 
 
 class Traced(NamedTuple):
+    """What one step of the reference produced."""
+
     stage: str
     clause: str
     label: str

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from tokspec.impl.errors import brief
 from tokspec.oracles.engine import Failure, Input, Mode
-from tokspec.properties import input_kinds
-from tokspec.properties.traits import Traits
+from tokspec.properties.inputs import input_kinds
+from tokspec.properties.model_context import ModelContext
 
 MOST_OF_A_MODE = 0.01
 MOST_OF_A_SWEEP = 0.5
@@ -15,7 +15,7 @@ _SHORTEST_CALLED_LONG = 16
 
 
 @dataclass
-class Group:
+class UnansweredInputs:
     """Unanswered inputs: how many, the shortest, and the kinds that all of them are of."""
 
     count: int = 0
@@ -24,7 +24,7 @@ class Group:
     """What the engine said of the shortest."""
     kinds: tuple[str, ...] = input_kinds.NAMES
 
-    def add(self, other: "Group") -> None:
+    def add(self, other: "UnansweredInputs") -> None:
         if other.count and (not self.count or len(other.shortest) < len(self.shortest)):
             self.shortest, self.reason = other.shortest, other.reason
         self.count += other.count
@@ -45,16 +45,16 @@ class Unanswered:
 
     asked: Counter[tuple[str, Mode]] = field(default_factory=Counter)
     """By source and mode: the inputs that it answered or declined, but for accepted ones."""
-    declined: dict[tuple[str, Mode], Group] = field(default_factory=dict)
-    held_back: Group = field(default_factory=Group)
+    declined: dict[tuple[str, Mode], UnansweredInputs] = field(default_factory=dict)
+    held_back: UnansweredInputs = field(default_factory=UnansweredInputs)
     """Inputs that were never asked, after it had crashed, hung or been very slow on others."""
-    with_trigger: Group = field(default_factory=Group)
+    with_trigger: UnansweredInputs = field(default_factory=UnansweredInputs)
     """Inputs that were not asked as they are, because a finding predicts a crash or a hang."""
     trigger_was_wrong: bool = False
     """Whether an input for which a crash or a hang was predicted got an answer."""
     unverified: int = 0
     """Wrong answers that were counted under a finding without being compared with it."""
-    screened: Counter[str] = field(default_factory=Counter)
+    excluded: Counter[str] = field(default_factory=Counter)
     """By reason: the inputs that tokspec cannot put to it."""
     accepted: Counter[str] = field(default_factory=Counter)
     """By kind: the unanswered inputs that the user accepts."""
@@ -62,12 +62,12 @@ class Unanswered:
     def add(self, other: "Unanswered") -> None:
         self.asked += other.asked
         for key, group in other.declined.items():
-            self.declined.setdefault(key, Group()).add(group)
+            self.declined.setdefault(key, UnansweredInputs()).add(group)
         self.held_back.add(other.held_back)
         self.with_trigger.add(other.with_trigger)
         self.trigger_was_wrong |= other.trigger_was_wrong
         self.unverified += other.unverified
-        self.screened += other.screened
+        self.excluded += other.excluded
         self.accepted += other.accepted
 
     def why_incomplete(self, engine: str) -> list[str]:
@@ -104,7 +104,7 @@ class Unanswered:
             yield f"{every.count:,} inputs in all that {engine} declined. {_example(every)}"
         for kind, count in self.accepted.items():
             yield f"{count:,} inputs of the accepted kind {kind}, which {engine} left unanswered."
-        for reason, count in self.screened.items():
+        for reason, count in self.excluded.items():
             yield f"{count:,} inputs that cannot be put to {engine}: {reason}."
         if count := self.with_trigger.count:
             yield (
@@ -123,18 +123,18 @@ class Unanswered:
                 share = f"{count:,} of {asked[name]:,} inputs ({count / asked[name]:.1%})"
                 yield f"{share} to {name}, where a pass allows {limit:.0%}"
 
-    def _all_declined(self) -> Group:
-        every = Group()
+    def _all_declined(self) -> UnansweredInputs:
+        every = UnansweredInputs()
         for group in self.declined.values():
             every.add(group)
         return every
 
 
 @dataclass(frozen=True)
-class Recorder:
+class UnansweredRecorder:
     """Adds the unanswered inputs of one source to a record."""
 
-    traits: Traits
+    context: ModelContext
     accept_declined: Sequence[str]
     source: str
     record: Unanswered
@@ -143,11 +143,11 @@ class Recorder:
         self.record.asked[self.source, mode] += count
 
     def declined(self, mode: Mode, input: Input, failure: Failure) -> None:
-        if failure.screened:
-            self.record.screened[failure.message] += 1
+        if failure.excluded:
+            self.record.excluded[failure.message] += 1
         elif not self._accepts(mode, input):
             self.record.asked[self.source, mode] += 1
-            group = self.record.declined.setdefault((self.source, mode), Group())
+            group = self.record.declined.setdefault((self.source, mode), UnansweredInputs())
             self._add(group, mode, input, failure.message)
 
     def held_back(self, mode: Mode, input: Input) -> None:
@@ -163,11 +163,11 @@ class Recorder:
         self.record.accepted.update(kinds)
         return bool(kinds)
 
-    def _add(self, group: Group, mode: Mode, input: Input, reason: str) -> None:
-        group.add(Group(1, input, reason, self._kinds(group.kinds, mode, input)))
+    def _add(self, group: UnansweredInputs, mode: Mode, input: Input, reason: str) -> None:
+        group.add(UnansweredInputs(1, input, reason, self._kinds(group.kinds, mode, input)))
 
     def _kinds(self, among: Sequence[str], mode: Mode, input: Input) -> tuple[str, ...]:
-        return tuple(k for k in among if input_kinds.is_of_kind(self.traits, k, mode, input))
+        return tuple(k for k in among if input_kinds.is_of_kind(self.context, k, mode, input))
 
 
 def _describe(mode: Mode) -> str:
@@ -176,6 +176,6 @@ def _describe(mode: Mode) -> str:
     return f"{mode.op} with {options}" if options else mode.op
 
 
-def _example(group: Group) -> str:
+def _example(group: UnansweredInputs) -> str:
     input = group.shortest if isinstance(group.shortest, str) else list(group.shortest)
     return f"The shortest is {brief(input, 40)}, to which it said {brief(group.reason)}."

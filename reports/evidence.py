@@ -120,9 +120,11 @@ def cause_text(finding: Finding) -> str:
 
 def seen(finding: Finding) -> str:
     """Return how often a finding showed, what found it and how it stands in a campaign."""
-    count = f"on {wording.counted(finding.count, 'input')}" if finding.count > 1 else ""
-    finder = f"found by {finding.found_by}" if finding.found_by else ""
-    return inert(", ".join(filter(None, [count, finder, finding.status])))
+    verb = "failed" if finding.severity == "fault" else "affected"
+    count = f"{wording.counted(finding.count, 'input')} {verb}"
+    source = f" ({wording.source_label(finding.found_by)})" if finding.found_by else ""
+    how_often = count + source if source or finding.count > 1 else ""
+    return inert(", ".join(filter(None, [how_often, finding.status])))
 
 
 def _question(finding: Finding) -> list[Line]:
@@ -173,12 +175,12 @@ def _tokens(outcome: Outcome, focus: int | None, sides: list[Outcome]) -> list[L
 
 def _token(token: Token, sides: list[Outcome]) -> str:
     """Add the spelling where bytes alone would make two tokens look the same."""
-    twinned = token.hex and any(
+    ambiguous = token.hex and any(
         other.hex == token.hex and other.spelling != token.spelling and other.id != token.id
         for side in sides
         for other in side.tokens or ()
     )
-    spelled = f" as {quote(token.spelling, limit=64)}" if twinned and token.spelling else ""
+    spelled = f" as {quote(token.spelling, limit=64)}" if ambiguous and token.spelling else ""
     return f"{token.id} {token_text(token)}{spelled}"
 
 

@@ -15,6 +15,8 @@ _MARKED_NIGHTS = 40
 
 @dataclass(frozen=True)
 class Series:
+    """One line of a chart."""
+
     name: str
     latest: str
     points: tuple[tuple[float, float], ...]
@@ -22,6 +24,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Plot:
+    """One chart, with a point for each night."""
+
     title: str
     series: tuple[Series, ...]
     levels: tuple[tuple[float, str], ...]

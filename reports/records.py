@@ -23,6 +23,8 @@ class Cause:
 
 @dataclass(frozen=True)
 class Token:
+    """One token of an answer."""
+
     id: int
     spelling: str | None
     """As the vocabulary spells it; None if it has no such id."""
@@ -71,6 +73,8 @@ class TraceStep:
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault or note, with its smallest input and both answers."""
+
     id: str
     severity: Severity
     property: str
@@ -105,6 +109,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Share:
+    """How many of some total were exercised."""
+
     reached: int
     total: int
 
@@ -123,6 +129,8 @@ class Coverage:
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """A model that a run checked."""
+
     name: str
     argument: str = ""
     """The MODEL argument that loads it again."""
@@ -170,6 +178,8 @@ class Night:
 
 @dataclass(frozen=True)
 class Result:
+    """Everything that one command found, and its verdict."""
+
     command: str
     verdict: Verdict
     cases: int

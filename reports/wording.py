@@ -8,6 +8,27 @@ from tokspec.spec import clauses
 
 _NAMES_IN_A_SENTENCE = 3
 _SHORT_DETAIL = 70
+_SWEEP_TITLES = {
+    "first and last": "text boundaries",
+    "hazards": "escapes and reserved strings",
+    "class strings": "character-class combinations",
+    "atom pairs": "pairs of difficult strings",
+    "familiar characters": "common characters",
+    "neighbours": "adjacent tokens",
+    "rival merges": "competing merges",
+    "ties": "tied scores",
+    "runs": "repeated characters",
+    "repeats": "repeated calls",
+    "mixtures": "random mixtures",
+    "notation": "vocabulary notation",
+}
+"""Stores and results keep a sweep's name, so it stays where a clearer title is shown."""
+_NOT_SWEEPS = ("corpus", "your regressions", "mutation", "generated tokenizers", "replay", "growth")
+_WITHOUT_A_CAUSE = {
+    "IN-2": "Token ids differ (cause not identified)",
+    "DEC-1": "Decoded text differs (cause not identified)",
+}
+"""These clauses are cited for any unexplained difference, so their titles would mislead."""
 
 
 def counted(number: int, noun: str) -> str:
@@ -72,6 +93,15 @@ def effort(result: Result) -> str:
     return "; ".join(filter(None, [tally(result.findings), *inputs, duration(result.seconds)]))
 
 
+def source_title(name: str) -> str:
+    return _SWEEP_TITLES.get(name, name)
+
+
+def source_label(name: str) -> str:
+    """Say where inputs came from, as in `sweep: text boundaries`."""
+    return f"{'source' if name in _NOT_SWEEPS else 'sweep'}: {source_title(name)}"
+
+
 def clause_label(clause_id: str) -> str:
     """Return `BPE-2 (merge order)`. A result from another version may cite an unknown id."""
     clause = clauses().get(clause_id)
@@ -134,7 +164,7 @@ def title(finding: Finding) -> str:
         return inert(finding.cause.title)
     if finding.summary:
         return inert(finding.summary)
-    return inert(f"{finding.engine or 'the file'} {_breach(finding)}")
+    return inert(f"{finding.engine or 'the file'} {_what_is_wrong(finding)}")
 
 
 def aside(finding: Finding) -> str:
@@ -152,13 +182,15 @@ def headline(result: Result, finding: Finding) -> str:
     where = inert(finding.model + digest)
     if finding.engine:
         name = engine_label(engine) if engine else inert(finding.engine)
-        event = f"{name} {inert(_breach(finding))}" + (f" on {where}" if where else "")
+        event = f"{name} {inert(_what_is_wrong(finding))}" + (f" on {where}" if where else "")
     else:
         event = title(finding) + (f", in {where}" if where else "")
+    if finding.engine and not finding.cause and finding.clause in _WITHOUT_A_CAUSE:
+        return f"{_WITHOUT_A_CAUSE[finding.clause]}: {event}"
     return f"{clause_label(finding.clause)}: {event}" if finding.clause else event
 
 
-def _breach(finding: Finding) -> str:
+def _what_is_wrong(finding: Finding) -> str:
     if finding.actual and finding.actual.failure is not None:
         return "gives no answer"
     if finding.property == "agreement" or (finding.expected and finding.actual):
@@ -181,9 +213,9 @@ def _worked_out(result: Result) -> str:
     if faults:
         if not all(fault.engine for fault in faults):
             return f"Found {counted(len(faults), 'fault')}" + (f" in {models}." if models else ".")
-        guilty = _listed([engine_name(result, one.model, one.engine) for one in faults], "engine")
+        blamed = _listed([engine_name(result, one.model, one.engine) for one in faults], "engine")
         hit = _listed([fault.model for fault in faults if fault.model], "model")
-        return f"Found {counted(len(faults), 'fault')} in {guilty}" + (
+        return f"Found {counted(len(faults), 'fault')} in {blamed}" + (
             f" on {hit}." if hit else "."
         )
     if result.verdict == "fail":

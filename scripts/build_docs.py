@@ -11,7 +11,8 @@ import typer
 import tokspec
 from tokspec import cli, corpora
 from tokspec.oracles.variation import Stage
-from tokspec.properties import growth, history, narrowing, round_trip
+from tokspec.properties import round_trip
+from tokspec.properties.diagnosis import call_history, growth, localize
 from tokspec.properties.faults import CATALOGUE
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -44,7 +45,7 @@ or null. [How `check` works](method.md) says when a cause is named. The catalogu
             if one.stage == stage
         ]
         yield f"## Stage `{stage}`\n\n" + table(["Cause", "Clause", "What happens", "Fix"], rows)
-    others = [*growth.CAUSES, *history.CAUSES, narrowing.OVERFLOWS]
+    others = [*growth.CAUSES, *call_history.CAUSES, localize.OVERFLOWS]
     rows = [[f"`{one.id}`", one.stage, one.clause, one.title, one.fix] for one in others]
     yield "## Time, state and crashes\n\n" + table(
         ["Cause", "Stage", "Clause", "What happens", "Fix"], rows

@@ -14,19 +14,19 @@ from time import monotonic
 from typing import cast
 from uuid import uuid4
 
-from tokspec.campaign import parcels, reporting, shortfalls
-from tokspec.campaign.clerk import GRACE_SECONDS, Pool, Worker
-from tokspec.campaign.course import Course, Setting, Ticket
+from tokspec.campaign import model_bundle, reporting, unchecked
 from tokspec.campaign.history import History
-from tokspec.campaign.kept import GENERATED, Run
-from tokspec.campaign.sources import Shard
+from tokspec.campaign.input_sources import Shard
+from tokspec.campaign.model_schedule import ModelSchedule, PendingTask, SharedState
+from tokspec.campaign.schema import GENERATED, Run
 from tokspec.campaign.store import Store
-from tokspec.campaign.tasks import Harvest, Lost, Opening, OutOfTime, Target, Task
+from tokspec.campaign.tasks import OpenModel, OutOfTime, Target, Task, TaskLost, TaskResult
 from tokspec.impl.definition import Format
 from tokspec.impl.errors import TokspecError, UsageError
-from tokspec.jobs import Given
-from tokspec.ledger import version
 from tokspec.reports.records import Finding, Result
+from tokspec.runner.engines import FixedInputs
+from tokspec.runner.pool import GRACE_SECONDS, Pool, Worker
+from tokspec.runner.runner import version
 
 _LONGEST_SHIFT_SECONDS = 120.0
 _LONGEST_TASK_SECONDS = 10.0
@@ -43,13 +43,13 @@ _GENERATED_FORMATS = (
 
 
 @dataclass(frozen=True)
-class Plan:
+class CampaignPlan:
     targets: Sequence[Target]
     seconds: float
     seed: int | None = None
     """By default the store's last, with which its unfinished units are the same units."""
     shard: Shard = Shard()  # noqa: RUF009 (it is frozen)
-    corpus: Callable[[], Iterable[Given]] | None = None
+    corpus: Callable[[], Iterable[FixedInputs]] | None = None
     only: Collection[str] = ()
     """If given, the names of the only sources to draw on. The run ends when they do."""
     gaps: Sequence[str] = ()
@@ -70,17 +70,17 @@ class Listener:
 
 
 @dataclass
-class _Post:
+class _Assignment:
     """What one worker is doing."""
 
-    course: Course | None = None
+    schedule: ModelSchedule | None = None
     shift_end: float = 0.0
-    ticket: Ticket | None = None
+    pending: PendingTask | None = None
     since: float = 0.0
 
 
 class Driver:
-    def __init__(self, store: Store, pool: Pool, plan: Plan, listener: Listener) -> None:
+    def __init__(self, store: Store, pool: Pool, plan: CampaignPlan, listener: Listener) -> None:
         self._store, self._pool, self._plan, self._listener = store, pool, plan, listener
         self._began = plan.began
         self._end = self._began + plan.seconds
@@ -89,13 +89,15 @@ class Driver:
         # A name that has never worked is a slip. One that has may be an outage, and can wait.
         for target in plan.targets:
             if target.model not in (GENERATED, *hashes):
-                parcels.find(target.model)
+                model_bundle.find(target.model)
         # The run is stored with its first harvest, so a mistyped command leaves no trace.
         self._run, history = self._new_run(), History(store)
-        self._setting = Setting(store, self._run, history, hashes, plan.corpus, plan.only)
-        self._courses = [Course(target, self._setting) for target in self._in_order(plan.targets)]
-        self._posts: dict[Worker, _Post] = {}
-        self._events: SimpleQueue[tuple[_Post, Harvest | BaseException]] = SimpleQueue()
+        self._shared = SharedState(store, self._run, history, hashes, plan.corpus, plan.only)
+        self._schedules = [
+            ModelSchedule(target, self._shared) for target in self._in_order(plan.targets)
+        ]
+        self._assignments: dict[Worker, _Assignment] = {}
+        self._events: SimpleQueue[tuple[_Assignment, TaskResult | BaseException]] = SimpleQueue()
         self._gaps, self._doubts = list(plan.gaps), list[str]()
 
     def _new_run(self) -> Run:
@@ -120,19 +122,19 @@ class Driver:
         finished = False
         try:
             while self._step():
-                cases = sum(course.cases.total() for course in self._courses)
+                cases = sum(schedule.cases.total() for schedule in self._schedules)
                 self._listener.progress(cases, monotonic() - self._began)
             finished = True
         except KeyboardInterrupt:
             pass
-        for post in self._posts.values():
-            self._cut_short(post)
+        for assignment in self._assignments.values():
+            self._cut_short(assignment)
         with self._store.transaction():
-            gaps, doubts = shortfalls.of(self._courses, had_workers=bool(self._posts))
-            for course in self._courses:
-                course.finish()
-            stale = shortfalls.stale(self._courses, self._setting)
-            gaps += shortfalls.on_stale(stale, self._setting)
+            gaps, doubts = unchecked.of(self._schedules, had_workers=bool(self._assignments))
+            for schedule in self._schedules:
+                schedule.finish()
+            stale = unchecked.stale(self._schedules, self._shared)
+            gaps += unchecked.on_stale(stale, self._shared)
             self._run = replace(
                 self._run,
                 seconds=monotonic() - self._began,
@@ -147,160 +149,165 @@ class Driver:
     def _step(self) -> bool:
         workers = self._pool.workers()
         for worker in workers:
-            post = self._posts.setdefault(worker, _Post())
-            if post.ticket is None:
-                self._dispatch(worker, post, len(workers))
-        if any(post.ticket for post in self._posts.values()):
+            assignment = self._assignments.setdefault(worker, _Assignment())
+            if assignment.pending is None:
+                self._dispatch(worker, assignment, len(workers))
+        if any(assignment.pending for assignment in self._assignments.values()):
             # Workers stop themselves. This is for one that is cut off from us.
             if monotonic() > self._end + 2 * GRACE_SECONDS + 2:
                 return False
-        elif not any(map(self._is_due, self._courses)):
+        elif not any(map(self._is_due, self._schedules)):
             return False
         try:
-            post, event = self._events.get(timeout=0.25)
+            assignment, event = self._events.get(timeout=0.25)
         except Empty:
             return True
-        if isinstance(event, Harvest):
-            self._book(post, event)
+        if isinstance(event, TaskResult):
+            self._book(assignment, event)
         else:
-            self._fail(post, event)
+            self._fail(assignment, event)
         return True
 
-    def _overtime(self, course: Course) -> float:
+    def _overtime(self, schedule: ModelSchedule) -> float:
         """A run that compares nothing is of no use, so a model gets longer to start."""
-        return 0 if course.cases or course.target.model == GENERATED else GRACE_SECONDS
+        return 0 if schedule.cases or schedule.target.model == GENERATED else GRACE_SECONDS
 
-    def _is_due(self, course: Course) -> bool:
-        return course.has_work and monotonic() < self._last_call + self._overtime(course)
+    def _is_due(self, schedule: ModelSchedule) -> bool:
+        return schedule.has_work and monotonic() < self._last_call + self._overtime(schedule)
 
-    def _dispatch(self, worker: Worker, post: _Post, workers: int) -> None:
-        now, ticket = monotonic(), None
+    def _dispatch(self, worker: Worker, assignment: _Assignment, workers: int) -> None:
+        now, pending = monotonic(), None
         seconds = min(max(self._plan.seconds / 30, 1), _LONGEST_TASK_SECONDS)
         seconds = min(seconds, max(self._last_call - now, 0))
-        while not ticket and (course := self._course_for(post, workers)):
-            post.course, ticket = course, course.take(seconds)
-        if not ticket:
+        while not pending and (schedule := self._schedule_for(assignment, workers)):
+            assignment.schedule, pending = schedule, schedule.take(seconds)
+        if not pending:
             # Load the model while another worker replays its findings.
-            coming = (c for c in self._courses if c.stage in ("opening", "replaying"))
-            if post.course or now > self._last_call or not (course := next(coming, None)):
+            coming = (c for c in self._schedules if c.stage in ("opening", "replaying"))
+            if assignment.schedule or now > self._last_call or not (schedule := next(coming, None)):
                 return
-            post.course, ticket = course, Ticket(Opening(), spare=True)
-        assert course
-        post.ticket, post.since = ticket, now
+            assignment.schedule, pending = schedule, PendingTask(OpenModel(), spare=True)
+        assert schedule
+        assignment.pending, assignment.since = pending, now
         limit = min(
-            self._end - now + (0 if ticket.spare else self._overtime(course)), _TASK_LIMIT_SECONDS
+            self._end - now + (0 if pending.spare else self._overtime(schedule)),
+            _TASK_LIMIT_SECONDS,
         )
-        task = Task(course.target, ticket.work, course.knowledge, ticket.step.done, seconds, limit)
-        threading.Thread(target=self._attend, args=(worker, post, task), daemon=True).start()
+        task = Task(
+            schedule.target, pending.work, schedule.model_state, pending.step.done, seconds, limit
+        )
+        threading.Thread(target=self._attend, args=(worker, assignment, task), daemon=True).start()
 
-    def _attend(self, worker: Worker, post: _Post, task: Task) -> None:
+    def _attend(self, worker: Worker, assignment: _Assignment, task: Task) -> None:
         try:
-            for harvest in worker.run(task):
-                self._events.put((post, harvest))
+            for task_result in worker.run(task):
+                self._events.put((assignment, task_result))
         except BaseException as error:
-            self._events.put((post, error))
+            self._events.put((assignment, error))
 
-    def _course_for(self, post: _Post, workers: int) -> Course | None:
+    def _schedule_for(self, assignment: _Assignment, workers: int) -> ModelSchedule | None:
         """Keep a worker on its model for a shift; then move it to the one that is owed most."""
-        now, own = monotonic(), post.course
-        if own and self._is_due(own) and (now < post.shift_end or not own.has_begun):
+        now, own = monotonic(), assignment.schedule
+        if own and self._is_due(own) and (now < assignment.shift_end or not own.has_begun):
             return own
-        if not (courses := [course for course in self._courses if self._is_due(course)]):
+        if not (schedules := [schedule for schedule in self._schedules if self._is_due(schedule)]):
             return None
-        fair = self._plan.seconds * workers / len(self._courses)
+        fair = self._plan.seconds * workers / len(self._schedules)
         shift = min(fair / 2, _LONGEST_SHIFT_SECONDS)
 
-        def owed(course: Course) -> float:
-            if course.stage == "unopened":
+        def owed(schedule: ModelSchedule) -> float:
+            if schedule.stage == "unopened":
                 return -_TASK_LIMIT_SECONDS
             # Moving costs the time that it takes to load the other model.
-            worthwhile = course is own or self._last_call - now > 2 * course.opening_seconds
-            moving = 0 if course is own else course.opening_seconds
-            debt = course.debt / (_HEAD_START if course.is_behind else 1)
-            return debt + moving / _weight(course) if worthwhile else float("inf")
+            worthwhile = schedule is own or self._last_call - now > 2 * schedule.opening_seconds
+            moving = 0 if schedule is own else schedule.opening_seconds
+            debt = schedule.debt / (_HEAD_START if schedule.is_behind else 1)
+            return debt + moving / _weight(schedule) if worthwhile else float("inf")
 
-        course = min(courses, key=owed)
-        if course.target.model == GENERATED:
+        schedule = min(schedules, key=owed)
+        if schedule.target.model == GENERATED:
             shift *= _GENERATED_WEIGHT
-        elif course is not own and course.stage != "unopened":
-            shift = max(shift, min(8 * course.opening_seconds, fair))
-        course.debt += shift / _weight(course)
-        post.shift_end = now + shift
-        return course
+        elif schedule is not own and schedule.stage != "unopened":
+            shift = max(shift, min(8 * schedule.opening_seconds, fair))
+        schedule.debt += shift / _weight(schedule)
+        assignment.shift_end = now + shift
+        return schedule
 
-    def _book(self, post: _Post, harvest: Harvest) -> None:
-        course, ticket, now = post.course, post.ticket, monotonic()
-        assert course and ticket
+    def _book(self, assignment: _Assignment, task_result: TaskResult) -> None:
+        schedule, pending, now = assignment.schedule, assignment.pending, monotonic()
+        assert schedule and pending
         opened: list[Finding] = []
-        if not ticket.spare and not self._is_duplicate(course, ticket, harvest):
+        if not pending.spare and not self._is_duplicate(schedule, pending, task_result):
             with self._store.transaction():
-                opened = course.book(ticket, harvest, now - post.since)
+                opened = schedule.book(pending, task_result, now - assignment.since)
                 self._store.put_run(replace(self._run, seconds=now - self._began))
-        if harvest.final:
-            post.ticket = None
-        if isinstance(ticket.work, Opening) and course.visit and not ticket.spare:
-            self._welcome(course)
+        if task_result.final:
+            assignment.pending = None
+        if isinstance(pending.work, OpenModel) and schedule.visit and not pending.spare:
+            self._welcome(schedule)
         for finding in opened:
             self._listener.found(finding)
 
-    def _is_duplicate(self, course: Course, ticket: Ticket, harvest: Harvest) -> bool:
-        if not isinstance(ticket.work, Opening) or not harvest.survey:
+    def _is_duplicate(
+        self, schedule: ModelSchedule, pending: PendingTask, task_result: TaskResult
+    ) -> bool:
+        if not isinstance(pending.work, OpenModel) or not task_result.model_plan:
             return False
-        key = harvest.survey.visit.model.sha256
-        if first := next((other for other in self._courses if key and other.key == key), None):
-            self._courses.remove(course)
-            course.stage = "failed"
-            self._gaps.append(f"{course.name}, which is the same file as {first.target.model}.")
+        key = task_result.model_plan.visit.model.sha256
+        if first := next((other for other in self._schedules if key and other.key == key), None):
+            self._schedules.remove(schedule)
+            schedule.stage = "failed"
+            self._gaps.append(f"{schedule.name}, which is the same file as {first.target.model}.")
         return first is not None
 
-    def _welcome(self, course: Course) -> None:
-        assert course.visit
-        readers = {one.spec for one in course.visit.engines if one.reads == "native"}
-        format = course.visit.model.format
+    def _welcome(self, schedule: ModelSchedule) -> None:
+        assert schedule.visit
+        readers = {one.spec for one in schedule.visit.engines if one.reads == "native"}
+        format = schedule.visit.model.format
         for target in self._plan.targets if format in _GENERATED_FORMATS else ():
             takers = readers if target.default_oracles else {*target.subjects, *target.oracles}
             if target.model == GENERATED and readers & takers:
-                self._setting.formats.add(cast(Format, format))
-        for spec, reason in course.absent.items():
-            if spec in course.target.subjects:
-                self._listener.trouble(f"{course.name}: {reason}")
-        self._require_something(course, " ".join([*course.absent.values(), *course.gaps]))
+                self._shared.formats.add(cast(Format, format))
+        for spec, reason in schedule.absent.items():
+            if spec in schedule.target.subjects:
+                self._listener.trouble(f"{schedule.name}: {reason}")
+        self._require_something(schedule, " ".join([*schedule.absent.values(), *schedule.gaps]))
 
-    def _require_something(self, course: Course, reason: str) -> None:
+    def _require_something(self, schedule: ModelSchedule, reason: str) -> None:
         """A run that can check nothing is a mistake in the command, and is refused as one."""
-        models = [one for one in self._courses if one.target.model != GENERATED]
+        models = [one for one in self._schedules if one.target.model != GENERATED]
         if all(one.stage == "failed" for one in models):
-            raise UsageError(reason or f"no oracle can check {course.name}; name a --subject")
+            raise UsageError(reason or f"no oracle can check {schedule.name}; name a --subject")
 
-    def _fail(self, post: _Post, error: BaseException) -> None:
-        course, ticket = post.course, post.ticket
-        assert course and ticket
+    def _fail(self, assignment: _Assignment, error: BaseException) -> None:
+        schedule, pending = assignment.schedule, assignment.pending
+        assert schedule and pending
         if isinstance(error, UsageError) or not isinstance(error, TokspecError | OSError):
             raise error
         if isinstance(error, OutOfTime) and monotonic() >= self._last_call:
-            self._cut_short(post)
+            self._cut_short(assignment)
             return
-        post.ticket = None
-        if ticket.spare:
+        assignment.pending = None
+        if pending.spare:
             return
-        if isinstance(error, Lost | OSError):
-            sentence = f"{course.name}: a task ({ticket.label}) was lost, as {error}"
-            if course.give_back(ticket):
+        if isinstance(error, TaskLost | OSError):
+            sentence = f"{schedule.name}: a task ({pending.label}) was lost, as {error}"
+            if schedule.give_back(pending):
                 self._listener.trouble(f"{sentence}; it will be done again")
                 return
         else:
-            course.stage = "failed"
-            sentence = str(error) if course.name in str(error) else f"{course.name}: {error}"
-        if not course.visit:
-            self._require_something(course, sentence)
+            schedule.stage = "failed"
+            sentence = str(error) if schedule.name in str(error) else f"{schedule.name}: {error}"
+        if not schedule.visit:
+            self._require_something(schedule, sentence)
         self._listener.trouble(sentence)
         self._doubts.append(f"{sentence}.")
 
-    def _cut_short(self, post: _Post) -> None:
-        if post.course and post.ticket:
-            self._doubts += shortfalls.of_task(post.course, post.ticket)
-        post.ticket = None
+    def _cut_short(self, assignment: _Assignment) -> None:
+        if assignment.schedule and assignment.pending:
+            self._doubts += unchecked.of_task(assignment.schedule, assignment.pending)
+        assignment.pending = None
 
 
-def _weight(course: Course) -> float:
-    return (1 + course.promise) * (_GENERATED_WEIGHT if course.target.model == GENERATED else 1)
+def _weight(schedule: ModelSchedule) -> float:
+    return (1 + schedule.promise) * (_GENERATED_WEIGHT if schedule.target.model == GENERATED else 1)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from tokspec.campaign.kept import Run, State
+from tokspec.campaign.schema import Run, State
 from tokspec.campaign.store import Store
 from tokspec.reports.records import Status
 
@@ -32,6 +32,8 @@ def _carries_on(night: Sequence[Run], run: Run) -> bool:
 
 
 class History:
+    """The nights of a store, and the status of each finding over them."""
+
     def __init__(self, store: Store) -> None:
         self.nights = nights_of(store.runs())
         self.counts: Counter[str] = Counter()

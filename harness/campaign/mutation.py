@@ -9,18 +9,18 @@ from itertools import pairwise
 from random import Random
 from zlib import crc32
 
-from tokspec.campaign.kept import Entry
-from tokspec.campaign.reached import Reached, holds, to_bytes
+from tokspec.campaign.coverage_bits import CoverageBits, holds, to_bytes
+from tokspec.campaign.schema import CorpusEntry
 from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.unicode import ucd
 from tokspec.oracles.engine import ENCODE
-from tokspec.properties import atoms
-from tokspec.properties.coverage import exercised
-from tokspec.properties.sweeps.base import distinct
-from tokspec.properties.sweeps.drawn import mixed_texts
-from tokspec.properties.traits import Traits
+from tokspec.properties.coverage import clauses_of
+from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs.sweeps.base import distinct
+from tokspec.properties.inputs.sweeps.random_text import mixed_texts
+from tokspec.properties.model_context import ModelContext
 
 MOST_ENTRIES = 2000
 LONGEST_ENTRY = 120
@@ -41,34 +41,36 @@ def _class_of(character: str) -> str:
     return repr(character) if character in _OWN_CLASS else ucd.category_of(character)
 
 
-def transitions(traits: Traits, text: str) -> set[int]:
+def transitions(context: ModelContext, text: str) -> set[int]:
     """Return which classes of character follow which, and whether the split cuts between them."""
     classes = ["start"]
-    for fragment in reference.fragments(traits.definition, text, parse_special=True):
+    for fragment in reference.fragments(context.definition, text, parse_special=True):
         if isinstance(fragment, AddedToken):
             flags = fragment.special, fragment.lstrip, fragment.rstrip, fragment.normalized
             classes.append(f"|added{flags}")
-        elif piece := traits.unspell(fragment.text).decode(errors="replace"):
+        elif piece := context.unspell(fragment.text).decode(errors="replace"):
             classes += ["|" + _class_of(piece[0]), *map(_class_of, piece[1:])]
     classes.append("|end")
     return {hashed(left.lstrip("|"), right) for left, right in pairwise(classes)}
 
 
-def _clauses(traits: Traits, text: str) -> set[int]:
-    return {hashed(*sorted(exercised(traits, ENCODE, text)))}
+def _clauses(context: ModelContext, text: str) -> set[int]:
+    return {hashed(*sorted(clauses_of(context, ENCODE, text)))}
 
 
-def _tokens(traits: Traits, text: str) -> set[int]:
+def _tokens(context: ModelContext, text: str) -> set[int]:
     """In BPE a token stands for its last merge."""
-    return {HASHED + bisect_left(traits.all_ids, id) for id in traits.ids(text)}
+    return {HASHED + bisect_left(context.all_ids, id) for id in context.ids(text)}
 
 
-def seen_in(reached: Reached) -> bytes:
+def seen_in(reached: CoverageBits) -> bytes:
     """Return the bit set of all features that `reached` has."""
     return to_bytes(reached.features | reached.tokens << HASHED)
 
 
-def entries(traits: Traits, reached: Reached, texts: Iterable[str]) -> Iterator[Entry | None]:
+def entries(
+    context: ModelContext, reached: CoverageBits, texts: Iterable[str]
+) -> Iterator[CorpusEntry | None]:
     """Yield what it takes to reach anything new, and None after each text, as a place to stop."""
     seen, taken, for_tokens = seen_in(reached), set[int](), 0
     for text in texts:
@@ -77,28 +79,31 @@ def entries(traits: Traits, reached: Reached, texts: Iterable[str]) -> Iterator[
             kinds.append(_tokens)
         for kind in kinds if len(text) <= LONGEST_ENTRY else ():
             with suppress(EncodeError):
-                if new := {one for one in kind(traits, text) - taken if not holds(seen, one)}:
+                if new := {one for one in kind(context, text) - taken if not holds(seen, one)}:
                     taken |= new
                     for_tokens += kind is _tokens
-                    yield Entry(_minimised(traits, text, kind, new), tuple(sorted(new)))
+                    yield CorpusEntry(_minimised(context, text, kind, new), tuple(sorted(new)))
         yield None
 
 
 def _minimised(
-    traits: Traits, text: str, kind: Callable[[Traits, str], set[int]], features: set[int]
+    context: ModelContext,
+    text: str,
+    kind: Callable[[ModelContext, str], set[int]],
+    features: set[int],
 ) -> str:
     """Delete what the features can do without. Nothing is made plainer: variety is the point."""
     size = len(text)
     while size := size // 2:
         for start in reversed(range(0, len(text), size)):
             shorter = text[:start] + text[start + size :]
-            text = shorter if features <= kind(traits, shorter) else text
+            text = shorter if features <= kind(context, shorter) else text
     return text
 
 
-def trimmed(entries: Iterable[Entry], most: int = MOST_ENTRIES) -> list[Entry]:
+def trimmed(entries: Iterable[CorpusEntry], most: int = MOST_ENTRIES) -> list[CorpusEntry]:
     """Drop entries that shorter ones cover, then those that reach only a token, then long ones."""
-    kept: list[Entry] = []
+    kept: list[CorpusEntry] = []
     covered: set[int] = set()
     for entry in sorted(entries, key=lambda e: (min(e.features) >= HASHED, len(e.text), e.text)):
         if len(kept) < most and not covered.issuperset(entry.features):
@@ -107,30 +112,30 @@ def trimmed(entries: Iterable[Entry], most: int = MOST_ENTRIES) -> list[Entry]:
     return kept
 
 
-def mutants(traits: Traits, parents: Sequence[str], seed: int, count: int) -> list[str]:
+def mutants(context: ModelContext, parents: Sequence[str], seed: int, count: int) -> list[str]:
     random = Random(seed)
-    pool = [*parents, *mixed_texts(traits, random, max(20, 100 - len(parents)))]
+    pool = [*parents, *mixed_texts(context, random, max(20, 100 - len(parents)))]
     found = []
     for _ in range(count):
         text = random.choice(pool)
         for _ in range(random.choice((1, 1, 2, 3, 5))):
             start = random.randint(0, len(text))
             end = min(len(text), start + random.choice((0, 0, 1, 1, 2, 6)))
-            text = text[:start] + _changed(traits, random, text[start:end], pool) + text[end:]
+            text = text[:start] + _changed(context, random, text[start:end], pool) + text[end:]
         found.append(text[:LONGEST_ENTRY])
     return distinct(found)
 
 
-def _changed(traits: Traits, random: Random, part: str, pool: Sequence[str]) -> str:
+def _changed(context: ModelContext, random: Random, part: str, pool: Sequence[str]) -> str:
     match random.randrange(12):
         case 0 | 1 | 2:
             return random.choice(pool)
         case 3 | 4:
             return random.choice(random.choice(atoms.GROUPS))
         case 5:
-            return traits.bytes_of_ids([random.choice(traits.all_ids)]).decode(errors="ignore")
-        case 6 if traits.added:
-            content = random.choice(traits.typical_added).content
+            return context.bytes_of_ids([random.choice(context.all_ids)]).decode(errors="ignore")
+        case 6 if context.added:
+            content = random.choice(context.typical_added).content
             return random.choice(
                 [content, random.choice([content, *atoms.near_spellings(content)])]
             )

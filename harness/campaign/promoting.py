@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
-from tokspec import corpus, outputs, results
+from tokspec import corpus, outputs
+from tokspec.findings import results
 from tokspec.impl.errors import UsageError, brief
-from tokspec.impl.formats.decoding import read_text
+from tokspec.impl.formats.text_io import read_text
 from tokspec.reports import storage, wording
 from tokspec.reports.records import Finding, Result
 

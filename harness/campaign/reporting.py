@@ -11,12 +11,12 @@ from pathlib import Path
 
 from tokspec import outputs
 from tokspec.campaign.history import History
-from tokspec.campaign.kept import Filed, Run, Specimen, Visit, specimen_name
+from tokspec.campaign.schema import GeneratedModel, ModelRun, Run, StoredFinding, specimen_name
 from tokspec.campaign.store import Store
+from tokspec.findings.verdicts import concluded
 from tokspec.impl.errors import UsageError
 from tokspec.reports import wording
 from tokspec.reports.records import Checked, Finding, ModelInfo, Night, Result, Share
-from tokspec.verdicts import concluded
 
 COUNTS = ("agreed", "diverged", "unsupported", "errored")
 _NIGHTS_SHOWN = 180
@@ -29,7 +29,7 @@ def added(one: Checked, counts: Counter[str], accepted_declines: Iterable[str]) 
     return replace(one, agreed=agreed, diverged=diverged, unsupported=unsupported, errored=errored)
 
 
-def _joined(earlier: Visit | None, later: Visit) -> Visit:
+def _joined(earlier: ModelRun | None, later: ModelRun) -> ModelRun:
     if earlier is None:
         return later
     engines = {one.name: one for one in earlier.engines}
@@ -45,18 +45,18 @@ def _joined(earlier: Visit | None, later: Visit) -> Visit:
             for name, share in new.shares.items()
         }
         model = replace(model, coverage=replace(new, shares=shares, cases_by_source=dict(cases)))
-    return Visit(model, tuple(engines.values()))
+    return ModelRun(model, tuple(engines.values()))
 
 
-def _visits(store: Store, night: Sequence[Run]) -> dict[str, Visit]:
-    visits: dict[str, Visit] = {}
+def _visits(store: Store, night: Sequence[Run]) -> dict[str, ModelRun]:
+    visits: dict[str, ModelRun] = {}
     for run in night:
         for key, visit in store.visits(run.id).items():
             visits[key] = _joined(visits.get(key), visit)
     return visits
 
 
-def _cases(visits: Iterable[Visit]) -> int:
+def _cases(visits: Iterable[ModelRun]) -> int:
     coverages = filter(None, (visit.model.coverage for visit in visits))
     return sum(sum(coverage.cases_by_source.values()) for coverage in coverages)
 
@@ -68,7 +68,7 @@ def _seconds(night: Sequence[Run]) -> float:
     return round(longest, 1)
 
 
-def _night(night: Sequence[Run], visits: Collection[Visit], tally: Counter[str]) -> Night:
+def _night(night: Sequence[Run], visits: Collection[ModelRun], tally: Counter[str]) -> Night:
     shares: dict[str, Share] = {}
     for visit in visits:
         for name, share in wording.shares(visit.model).items():
@@ -82,7 +82,7 @@ def _to_the_second(moment: str) -> str:
     return datetime.fromisoformat(moment).isoformat(timespec="seconds")
 
 
-def _with_all_reach(store: Store, key: str, visit: Visit) -> Visit:
+def _with_all_exercised(store: Store, key: str, visit: ModelRun) -> ModelRun:
     """Merged shards have reached more together than any of them has."""
     if not visit.model.coverage:
         return visit
@@ -90,15 +90,15 @@ def _with_all_reach(store: Store, key: str, visit: Visit) -> Visit:
     return replace(visit, model=replace(visit.model, coverage=coverage))
 
 
-def _idle(visit: Visit) -> Visit:
+def _idle(visit: ModelRun) -> ModelRun:
     """Return a visit of an earlier night, for the sake of the findings that name it."""
     engines = (
         replace(one, agreed=0, diverged=0, unsupported=0, errored=0) for one in visit.engines
     )
-    return Visit(replace(visit.model, coverage=None), tuple(engines))
+    return ModelRun(replace(visit.model, coverage=None), tuple(engines))
 
 
-def _specimen(folder: Path, specimen: Specimen) -> tuple[str, Visit]:
+def _specimen(folder: Path, specimen: GeneratedModel) -> tuple[str, ModelRun]:
     """Put a generated tokenizer where `tokspec replay` and its user can get at it."""
     content = base64.b64decode(specimen.base64)
     name = specimen_name(specimen.file_name, content)
@@ -111,7 +111,7 @@ def _specimen(folder: Path, specimen: Specimen) -> tuple[str, Visit]:
     return sha256(content).hexdigest(), replace(visit, model=model)
 
 
-def _names(visits: dict[str, Visit]) -> dict[str, str]:
+def _names(visits: dict[str, ModelRun]) -> dict[str, str]:
     """Findings refer to a model by name, which two files may share."""
     uses = Counter(visit.model.name for visit in visits.values())
     return {
@@ -127,29 +127,34 @@ def _as_it_stands(history: History, finding: Finding, model: str) -> Finding:
     return replace(finding, status=history.status(finding.id))
 
 
-def _engine_of(filed: Filed, earlier: Visit | None) -> Checked:
-    name = filed.finding.engine
+def _engine_of(stored_finding: StoredFinding, earlier: ModelRun | None) -> Checked:
+    name = stored_finding.finding.engine
     known = (one for one in (_idle(earlier).engines if earlier else ()) if one.name == name)
-    return next(known, Checked("", name, filed.spec))
+    return next(known, Checked("", name, stored_finding.spec))
 
 
 def _matrix(
-    store: Store, history: History, visits: dict[str, Visit], shown: list[tuple[str, Filed]]
+    store: Store,
+    history: History,
+    visits: dict[str, ModelRun],
+    shown: list[tuple[str, StoredFinding]],
 ) -> tuple[list[Finding], list[ModelInfo], list[Checked]]:
     """Add to last night's visits whatever else the findings name, and give each model one name."""
     visits, keyed = dict(visits), []
-    for key, filed in shown:
-        ((run,),) = store.rows("SELECT run FROM findings WHERE id = ?", filed.finding.id)
-        if filed.specimen:
-            key, visit = _specimen(store.path.parent, filed.specimen)
+    for key, stored_finding in shown:
+        ((run,),) = store.rows("SELECT run FROM findings WHERE id = ?", stored_finding.finding.id)
+        if stored_finding.specimen:
+            key, visit = _specimen(store.path.parent, stored_finding.specimen)
             visits.setdefault(key, visit)
         elif key not in visits:
             then = store.visits(run).get(key)
-            visits[key] = _idle(then) if then else Visit(ModelInfo(filed.finding.model), ())
-        if filed.finding.engine not in ("", *(one.name for one in visits[key].engines)):
-            row = _engine_of(filed, store.visits(run).get(key))
+            visits[key] = (
+                _idle(then) if then else ModelRun(ModelInfo(stored_finding.finding.model), ())
+            )
+        if stored_finding.finding.engine not in ("", *(one.name for one in visits[key].engines)):
+            row = _engine_of(stored_finding, store.visits(run).get(key))
             visits[key] = replace(visits[key], engines=(*visits[key].engines, row))
-        keyed.append((key, filed.finding))
+        keyed.append((key, stored_finding.finding))
     names = _names(visits)
     order = sorted(visits, key=lambda key: (names[key].startswith("generated"), names[key]))
     findings = [_as_it_stands(history, finding, names[key]) for key, finding in keyed]
@@ -165,11 +170,11 @@ def result(store: Store, *, without: Collection[str] = (), one_shard: bool = Fal
     """`without` are ids of findings to leave out; `one_shard` does not wait for the others."""
     history, stored = History(store), store.findings()
     tonight = history.nights[-1] if history.nights else []
-    visits = {k: _with_all_reach(store, k, v) for k, v in _visits(store, tonight).items()}
+    visits = {k: _with_all_exercised(store, k, v) for k, v in _visits(store, tonight).items()}
     shown = [
-        (key, filed)
-        for key, filed in stored
-        if (id := filed.finding.id) not in without
+        (key, stored_finding)
+        for key, stored_finding in stored
+        if (id := stored_finding.finding.id) not in without
         and (not history.is_superseded(id) or history.was_seen_last_night(id))
     ]
     findings, models, engines = _matrix(store, history, visits, shown)

@@ -9,8 +9,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tokspec import outputs
-from tokspec.campaign.kept import Entry, Filed, Lesson, Position, Run, State, Visit
-from tokspec.campaign.reached import Reached
+from tokspec.campaign.coverage_bits import CoverageBits
+from tokspec.campaign.schema import (
+    CachedDiagnosis,
+    CorpusEntry,
+    ModelRun,
+    Position,
+    Run,
+    State,
+    StoredFinding,
+)
 from tokspec.impl.errors import TokspecError
 from tokspec.reports import storage
 
@@ -42,6 +50,8 @@ def _to_json(record: object) -> str:
 
 
 class Store:
+    """An open campaign database, with a method for each kind of record."""
+
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self.path, self._connection = path, connection
 
@@ -76,27 +86,27 @@ class Store:
     def put_run(self, run: Run) -> None:
         self.put("runs", run.id, _to_json(run))
 
-    def visits(self, run: str) -> dict[str, Visit]:
+    def visits(self, run: str) -> dict[str, ModelRun]:
         rows = self.rows("SELECT model, record FROM visits WHERE run = ? ORDER BY model", run)
-        return {model: self.parse(Visit, record) for model, record in rows}
+        return {model: self.parse(ModelRun, record) for model, record in rows}
 
     def hashes(self) -> dict[str, set[str]]:
         """Return, for each MODEL argument, the files that it has ever named."""
         found: dict[str, set[str]] = {}
         argument = "json_extract(record, '$.model.argument')"
         for model, record in self.rows(f"SELECT model, record FROM visits GROUP BY 1, {argument}"):
-            found.setdefault(self.parse(Visit, record).model.argument, set()).add(model)
+            found.setdefault(self.parse(ModelRun, record).model.argument, set()).add(model)
         return found
 
-    def put_visit(self, run: str, model: str, visit: Visit) -> None:
+    def put_visit(self, run: str, model: str, visit: ModelRun) -> None:
         self.put("visits", run, model, _to_json(visit))
 
-    def findings(self, model: str | None = None) -> list[tuple[str, Filed]]:
+    def findings(self, model: str | None = None) -> list[tuple[str, StoredFinding]]:
         rows = self.rows("SELECT model, record FROM findings WHERE ?1 IS NULL OR model = ?1", model)
-        return [(model, self.parse(Filed, record)) for model, record in rows]
+        return [(model, self.parse(StoredFinding, record)) for model, record in rows]
 
-    def put_finding(self, run: str, model: str, filed: Filed) -> None:
-        self.put("findings", filed.finding.id, model, run, _to_json(filed))
+    def put_finding(self, run: str, model: str, stored_finding: StoredFinding) -> None:
+        self.put("findings", stored_finding.finding.id, model, run, _to_json(stored_finding))
 
     def sight(self, run: str, finding: str, state: State, count: int) -> None:
         self.rows(
@@ -105,14 +115,14 @@ class Store:
             *(finding, run, state, count),
         )
 
-    def lessons(self, model: str) -> list[Lesson]:
+    def cached_diagnoses(self, model: str) -> list[CachedDiagnosis]:
         rows = self.rows("SELECT record FROM lessons WHERE model = ? ORDER BY rowid", model)
-        return [self.parse(Lesson, record) for (record,) in rows]
+        return [self.parse(CachedDiagnosis, record) for (record,) in rows]
 
-    def put_lesson(self, model: str, lesson: Lesson) -> None:
-        self.put("lessons", model, lesson.key, _to_json(lesson))
+    def put_cached(self, model: str, cached: CachedDiagnosis) -> None:
+        self.put("lessons", model, cached.key, _to_json(cached))
 
-    def drop_lesson(self, model: str, key: str) -> None:
+    def drop_cached(self, model: str, key: str) -> None:
         self.rows("DELETE FROM lessons WHERE model = ? AND key = ?", model, key)
 
     def positions(self, model: str, shard: str) -> dict[str, Position]:
@@ -122,29 +132,29 @@ class Store:
     def put_position(self, model: str, shard: str, source: str, position: Position) -> None:
         self.put("positions", model, shard, source, _to_json(position))
 
-    def corpus(self, model: str) -> list[Entry]:
+    def corpus(self, model: str) -> list[CorpusEntry]:
         rows = self.rows("SELECT record FROM corpus WHERE model = ? ORDER BY record", model)
-        return [self.parse(Entry, record) for (record,) in rows]
+        return [self.parse(CorpusEntry, record) for (record,) in rows]
 
     def corpus_size(self, model: str | None = None) -> int:
         return int(
             self.rows("SELECT count(*) FROM corpus WHERE ?1 IS NULL OR model = ?1", model)[0][0]
         )
 
-    def put_corpus(self, model: str, entries: Iterable[Entry], *, only: bool = False) -> None:
+    def put_corpus(self, model: str, entries: Iterable[CorpusEntry], *, only: bool = False) -> None:
         if only:
             self.rows("DELETE FROM corpus WHERE model = ?", model)
         for entry in entries:
             self.put("corpus", model, _to_json(entry), replace=False)
 
-    def reached(self, model: str) -> Reached:
+    def reached(self, model: str) -> CoverageBits:
         rows = self.rows("SELECT record FROM reached WHERE model = ?", model)
         try:
-            return Reached.from_json(rows[0][0]) if rows else Reached()
+            return CoverageBits.from_json(rows[0][0]) if rows else CoverageBits()
         except (ValueError, TypeError, KeyError, zlib.error) as error:
             raise _damaged(self.path, error) from None
 
-    def put_reached(self, model: str, reached: Reached) -> None:
+    def put_reached(self, model: str, reached: CoverageBits) -> None:
         self.put("reached", model, reached.to_json())
 
 

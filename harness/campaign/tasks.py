@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from tokspec.campaign.kept import Entry, Filed, Lesson, State, Visit
-from tokspec.campaign.reached import Reached
+from tokspec.campaign.coverage_bits import CoverageBits
+from tokspec.campaign.schema import CachedDiagnosis, CorpusEntry, ModelRun, State, StoredFinding
 from tokspec.impl.definition import Format
 from tokspec.impl.errors import TokspecError
-from tokspec.jobs import Given
 from tokspec.oracles.engine import Answer
-from tokspec.properties.limits import Limits
-from tokspec.properties.sweeps import Unit
+from tokspec.properties.crash_limits import Limits
+from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.unanswered import Unanswered
+from tokspec.runner.engines import FixedInputs
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class ModelBundle:
     """A model's files, for a worker that cannot see the driver's disk. The model is the first."""
 
     name: str
@@ -39,14 +39,14 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Opening:
+class OpenModel:
     """Load the model, start the engines and describe them."""
 
 
 @dataclass(frozen=True)
 class Replay:
-    findings: tuple[Filed, ...]
-    lessons: tuple[Lesson, ...] = ()
+    findings: tuple[StoredFinding, ...]
+    cached_diagnoses: tuple[CachedDiagnosis, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,28 +66,28 @@ class Generation:
     formats: tuple[Format, ...]
 
 
-Work = Opening | Replay | Unit | Given | Timing | Mutation | Generation
-Witnessed = tuple[Lesson, Answer]
+Work = OpenModel | Replay | Unit | FixedInputs | Timing | Mutation | Generation
+Reproduced = tuple[CachedDiagnosis, Answer]
 """A lesson, and the wrong answer that its witness gets tonight."""
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class ModelState:
     """What the campaign knows of one model, so that no clerk works it out a second time."""
 
     sha256: str = ""
     open_findings: frozenset[str] = frozenset()
-    lessons: tuple[Witnessed, ...] = ()
-    refuted: tuple[Lesson, ...] = ()
+    cached_diagnoses: tuple[Reproduced, ...] = ()
+    refuted: tuple[CachedDiagnosis, ...] = ()
     limits: Mapping[str, Limits] = field(default_factory=dict)
-    reached: Reached = field(default_factory=Reached)
+    reached: CoverageBits = field(default_factory=CoverageBits)
 
 
 @dataclass(frozen=True)
 class Task:
     target: Target
     work: Work
-    knowledge: Knowledge = field(default_factory=Knowledge)
+    model_state: ModelState = field(default_factory=ModelState)
     done: int = 0
     """How many of the work's inputs to pass over."""
     seconds: float = 10.0
@@ -95,19 +95,19 @@ class Task:
     limit_seconds: float = 3600.0
     """When to be stopped, wherever that is."""
     remote: bool = False
-    parcel: Parcel | None = None
+    bundle: ModelBundle | None = None
 
 
 @dataclass(frozen=True)
-class Survey:
-    visit: Visit
+class ModelPlan:
+    visit: ModelRun
     quick: tuple[Unit, ...] = ()
     deep: tuple[Unit, ...] = ()
 
 
 @dataclass(frozen=True)
-class Sighting:
-    filed: Filed
+class FindingUpdate:
+    stored_finding: StoredFinding
     state: State = "failing"
     count: int = 0
     fresh: bool = False
@@ -115,20 +115,20 @@ class Sighting:
 
 
 @dataclass
-class Harvest:
+class TaskResult:
     final: bool = True
     """False for news from a task that is still running."""
-    survey: Survey | None = None
+    model_plan: ModelPlan | None = None
     cases: int = 0
     counts: dict[str, Counter[str]] = field(default_factory=dict)
     unanswered: dict[str, Unanswered] = field(default_factory=dict)
-    sightings: list[Sighting] = field(default_factory=list)
-    learned: list[Witnessed] = field(default_factory=list)
+    updates: list[FindingUpdate] = field(default_factory=list)
+    learned: list[Reproduced] = field(default_factory=list)
     unlearned: list[str] = field(default_factory=list)
-    refuted: list[Lesson] = field(default_factory=list)
+    refuted: list[CachedDiagnosis] = field(default_factory=list)
     limits: dict[str, Limits] = field(default_factory=dict)
-    reached: Reached = field(default_factory=Reached)
-    entries: list[Entry] = field(default_factory=list)
+    reached: CoverageBits = field(default_factory=CoverageBits)
+    entries: list[CorpusEntry] = field(default_factory=list)
     resume_at: int | None = None
     """Set if the task stopped before the end of its inputs."""
     gaps: list[str] = field(default_factory=list)
@@ -138,16 +138,16 @@ class Harvest:
     """An engine is taking far longer over some inputs than it has so far."""
 
 
-Tell = Callable[[Harvest], None]
+Tell = Callable[[TaskResult], None]
 
 
-class Lost(TokspecError):
+class TaskLost(TokspecError):
     """A task ended without a harvest: its worker died, or tokspec has a bug."""
 
 
-class OutOfTime(Lost):
+class OutOfTime(TaskLost):
     """The task was still running at its limit."""
 
 
-class NeedsParcel(TokspecError):
+class NeedsModel(TokspecError):
     """A remote clerk does not have the model."""

@@ -12,9 +12,9 @@ from tokspec.commands.common import DEFAULT_STORE
 from tokspec.impl.errors import LoadError, UsageError
 
 if TYPE_CHECKING:
-    from tokspec.campaign.clerk import Pool
-    from tokspec.campaign.driver import Plan
+    from tokspec.campaign.driver import CampaignPlan
     from tokspec.reports.records import Result
+    from tokspec.runner.pool import Pool
 
 Store = Annotated[
     Path | None,
@@ -75,13 +75,13 @@ def fuzz(
     is used. Stored findings are replayed first, and marked still failing, fixed or back again.
     """
     began = monotonic()
-    from tokspec import baseline as baselines
     from tokspec import trust
-    from tokspec.campaign import matrix
-    from tokspec.campaign.driver import Plan
+    from tokspec.campaign import arguments
+    from tokspec.campaign.driver import CampaignPlan
     from tokspec.campaign.store import FILE_NAME
     from tokspec.commands.check import DEFAULT_MODEL
     from tokspec.corpus import Corpus
+    from tokspec.findings import baseline as baselines
 
     views = common.views(json, html, junit, markdown)
     engines, given = [*(subject or ()), *(oracle or ())], [*(corpus or ()), baseline, settings]
@@ -97,11 +97,11 @@ def fuzz(
             raise UsageError("say how long to run, as in --for 20m")
         if scheduler and jobs:
             raise UsageError("with --scheduler the cluster sets the number of workers; drop --jobs")
-        seconds, share = matrix.duration(duration), matrix.shard(shard)
+        seconds, share = arguments.duration(duration), arguments.shard(shard)
         subjects, oracles = tuple(subject or ()), tuple(oracle or ())
         if not subjects and not oracles:
             subjects, oracles = file.fuzz.subjects, file.fuzz.oracles
-        targets, gaps = matrix.targets(
+        targets, gaps = arguments.targets(
             *(models or file.fuzz.models or [DEFAULT_MODEL], subjects, oracles),
             generated=generated,
             pattern=pattern or file.pattern,
@@ -114,21 +114,21 @@ def fuzz(
             texts = corpus or file.fuzz.corpus
             units = Corpus(texts).units if texts else None
             seed = file.seed if seed is None else seed
-            plan = Plan(targets, seconds, seed, share, units, gaps=gaps, began=began)
+            plan = CampaignPlan(targets, seconds, seed, share, units, gaps=gaps, began=began)
             trust.remember([*subjects, *oracles])
             result = accepted.apply(_run(plan, folder, jobs or file.fuzz.jobs, scheduler))
         common.finish(result, reports, verbose=verbose)
 
 
 def _pool(jobs: int | None, scheduler: str | None) -> "Pool":
-    from tokspec.campaign.clerk import LocalPool
-    from tokspec.campaign.cluster import DaskPool
-    from tokspec.workers import cores
+    from tokspec.campaign.dask_pool import DaskPool
+    from tokspec.runner.parallel import cores
+    from tokspec.runner.pool import LocalPool
 
     return DaskPool(scheduler) if scheduler else LocalPool(jobs or cores())
 
 
-def _run(plan: "Plan", folder: Path, jobs: int | None, scheduler: str | None) -> "Result":
+def _run(plan: "CampaignPlan", folder: Path, jobs: int | None, scheduler: str | None) -> "Result":
     from tokspec.campaign import store
     from tokspec.campaign.driver import Driver, Listener
     from tokspec.reports import wording
@@ -157,8 +157,8 @@ def _run(plan: "Plan", folder: Path, jobs: int | None, scheduler: str | None) ->
 
 
 def _is_store(place: Path) -> bool:
-    from tokspec import saved
     from tokspec.campaign import store
+    from tokspec.findings import saved
 
     if place.is_dir():
         return store.file_of(place).exists() or not (place / saved.LATEST).exists()
@@ -167,8 +167,8 @@ def _is_store(place: Path) -> bool:
 
 def _files_of(place: Path) -> list[Path]:
     """Return the files from which a result or a store may be read."""
-    from tokspec import saved
     from tokspec.campaign import store
+    from tokspec.findings import saved
 
     is_result = place.is_dir() and not _is_store(place)
     return [place / saved.LATEST if is_result else store.file_of(place)]
@@ -176,9 +176,9 @@ def _files_of(place: Path) -> list[Path]:
 
 def _read(place: Path) -> "Result":
     """Return what a result file or a store holds."""
-    from tokspec import saved
     from tokspec.campaign import reporting, store
-    from tokspec.impl.formats.decoding import to_text
+    from tokspec.findings import saved
+    from tokspec.impl.formats.text_io import to_text
     from tokspec.reports import storage
 
     if not place.exists():
@@ -210,7 +210,7 @@ def report(
 
     The exit status is that of the result.
     """
-    from tokspec import baseline as baselines
+    from tokspec.findings import baseline as baselines
 
     views = common.views(json, html, junit, markdown)
     read = [*_files_of(place), baseline, settings]
@@ -244,7 +244,7 @@ def merge(
 
 def _home_of(start: str, folders: list[Path]) -> Path:
     """Return the folder where a fault with such an id is saved, or else the last one."""
-    from tokspec.saved import FINDINGS
+    from tokspec.findings.saved import FINDINGS
 
     for folder in reversed(folders):
         if any(file.stem.startswith(start) for file in (folder / FINDINGS).glob("*.json")):

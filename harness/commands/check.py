@@ -10,12 +10,12 @@ from tokspec.commands import common
 from tokspec.impl.errors import UsageError
 
 if TYPE_CHECKING:
-    from tokspec.baseline import Baseline
+    from tokspec.findings.baseline import Baseline
     from tokspec.reports.records import Result
     from tokspec.settings import Settings
 
 DEFAULT_MODEL = "builtin:bytes.gguf"
-DEFAULT_TWIN = "model:builtin:bytes.json"
+DEFAULT_OTHER_FILE = "model:builtin:bytes.json"
 
 
 def check(
@@ -97,7 +97,7 @@ def check(
 
 
 def _known(wanted: "Settings", writing: bool, reason: str | None) -> "Baseline":
-    from tokspec import baseline
+    from tokspec.findings import baseline
 
     if writing and wanted.baseline is None:
         raise UsageError("--write-baseline needs a file to write; add --baseline FILE")
@@ -111,10 +111,10 @@ def _known(wanted: "Settings", writing: bool, reason: str | None) -> "Baseline":
 
 def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
     """Check each model in turn. Ctrl-C gives what was found so far."""
-    from tokspec import results
-    from tokspec.ledger import version
+    from tokspec.findings import results
+    from tokspec.findings.verdicts import concluded
     from tokspec.reports.records import Result
-    from tokspec.verdicts import concluded
+    from tokspec.runner.runner import version
 
     done: list[Result] = []
     gaps = []
@@ -133,25 +133,26 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
 
 
 def _check_each(wanted: "Settings", done: "list[Result]") -> None:
-    from tokspec import checking, trust, workers
+    from tokspec import trust
     from tokspec.loading import read_model
-    from tokspec.oracles.opening import default_oracles
+    from tokspec.oracles.registry import default_oracles
+    from tokspec.runner import check_run, parallel
 
     subjects, oracles = wanted.subjects, wanted.oracles
     trust.remember((*subjects, *oracles))
     if not (wanted.models or subjects or oracles):
-        oracles = (*default_oracles(read_model(DEFAULT_MODEL))[0], DEFAULT_TWIN)
+        oracles = (*default_oracles(read_model(DEFAULT_MODEL))[0], DEFAULT_OTHER_FILE)
     for model in wanted.models[1:]:
         read_model(model, pattern=wanted.pattern)  # a typo in the last must not cost the whole run
     for model in wanted.models or (DEFAULT_MODEL,):
         with common.progress_bar() as progress:
-            result = checking.check(
+            result = check_run.check(
                 model,
                 subjects=subjects,
                 oracles=oracles,
                 profile=wanted.profile or "standard",
                 seed=wanted.seed or 0,
-                jobs=wanted.jobs or min(workers.cores(), 4),
+                jobs=wanted.jobs or min(parallel.cores(), 4),
                 fail_fast=bool(wanted.fail_fast),
                 pattern=wanted.pattern,
                 timeout_seconds=wanted.timeout or common.DEFAULT_TIMEOUT_SECONDS,

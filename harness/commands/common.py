@@ -72,6 +72,8 @@ _ECHO_SECONDS = 3.0
 
 
 class Profile(StrEnum):
+    """The values of `--profile`."""
+
     quick = "quick"
     standard = "standard"
     deep = "deep"

@@ -20,6 +20,8 @@ AddSpecial = Annotated[bool, typer.Option("--add-special", help="Apply the model
 
 
 class Policy(StrEnum):
+    """The values of `--policy`."""
+
     full = "full"
     template_only = "template-only"
 
@@ -92,7 +94,7 @@ def explain(
     pattern: common.Pattern = None,
 ) -> None:
     """Show the text after each stage and each merge, with the clause that applies."""
-    from tokspec.describing import explanation
+    from tokspec.commands.model_views import explanation
 
     _print_rows(explanation(_load(model, pattern), _text(text), not plain, add_special))
 
@@ -106,7 +108,7 @@ def inspect(
     pattern: common.Pattern = None,
 ) -> None:
     """Show how tokspec reads a model: its stages, and what is not reproduced."""
-    from tokspec.describing import description
+    from tokspec.commands.model_views import description
     from tokspec.loading import read_model
 
     _print_rows(description(read_model(model, policy=policy.value, pattern=pattern)))

@@ -39,7 +39,8 @@ def replay(
     markdown: common.Markdown = None,
 ) -> None:
     """Ask a finding's question again. Exit 1 if it still fails, and 0 if it is fixed."""
-    from tokspec import outputs, results, saved, settings
+    from tokspec import outputs, settings
+    from tokspec.findings import results, saved
 
     views = common.views(json, html, junit, markdown)
     with common.reporting(
@@ -92,13 +93,13 @@ def _announce(spec: str, trusting: bool) -> None:
 def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: float) -> "Result":
     from time import monotonic
 
-    from tokspec import replaying
-    from tokspec.jobs import start_engine
-    from tokspec.ledger import describe_model, version
+    from tokspec.findings.verdicts import concluded
     from tokspec.loading import read_model
-    from tokspec.properties.traits import Traits
+    from tokspec.properties.model_context import ModelContext
     from tokspec.reports.records import Checked, ModelInfo, Result
-    from tokspec.verdicts import concluded
+    from tokspec.runner import replay
+    from tokspec.runner.engines import start_engine
+    from tokspec.runner.runner import describe_model, version
 
     began, (finding,) = monotonic(), recorded.findings
     was = recorded.models[0] if recorded.models else ModelInfo("")
@@ -118,7 +119,7 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
                 closing(start_engine(seat.spec, seat.role, definition, seconds))
             )
             finding = replace(finding, engine=engine.info.name)
-        now = replaying.replay(Traits(definition), engine, finding, seat.role)
+        now = replay.replay(ModelContext(definition), engine, finding, seat.role)
     seats = []
     if engine:
         fixed, failing = now.status == "fixed", now.status == "still failing"

@@ -26,7 +26,7 @@ def smoke(
     from rich.text import Text
 
     from tokspec.loading import read_model
-    from tokspec.oracles.opening import open_engine
+    from tokspec.oracles.registry import open_engine
     from tokspec.oracles.smoke import Smoke
     from tokspec.reports.visible import inert
 

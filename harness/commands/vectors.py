@@ -10,10 +10,12 @@ from tokspec.commands import common
 from tokspec.impl.errors import UsageError
 
 if TYPE_CHECKING:
-    from tokspec.vectors.writing import Written
+    from tokspec.vectors.writing import WrittenVectors
 
 
 class Format(StrEnum):
+    """The file formats that vectors are written in."""
+
     jsonl = "jsonl"
     llama = "llama.cpp"
 
@@ -67,13 +69,15 @@ def vectors(
     _describe(written)
 
 
-def _describe(written: "Written") -> None:
-    from tokspec.outcomes import to_call
+def _describe(written: "WrittenVectors") -> None:
+    from tokspec.findings.outcomes import to_call
     from tokspec.reports.evidence import call_text
     from tokspec.reports.visible import inert
 
-    notary, cover = written.notary, written.cover
-    oracles = (f"{e.info.name} {e.info.version} ({e.info.reads})" for e in notary.oracles.values())
+    confirmer, cover = written.confirmer, written.cover
+    oracles = (
+        f"{e.info.name} {e.info.version} ({e.info.reads})" for e in confirmer.oracles.values()
+    )
     lines = [
         f"Wrote {written.count:,} cases to {' and '.join(map(str, written.paths))}.",
         f"Confirmed by {', '.join(oracles)}.",
@@ -88,10 +92,10 @@ def _describe(written: "Written") -> None:
         )
     for line in lines:
         typer.echo(inert(line))
-    if notary.dispute:
-        name, case = notary.dispute
+    if confirmer.dispute:
+        name, case = confirmer.dispute
         common.warn(
-            f"{notary.left_out['disputed']:,} answers were left out because an oracle disputes "
+            f"{confirmer.left_out['disputed']:,} answers were left out because an oracle disputes "
             f"them, such as {name} on {call_text(to_call(case.mode, case.input))}; "
             "`tokspec check` says more"
         )

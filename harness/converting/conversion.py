@@ -8,17 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokspec import outputs
-from tokspec.diffing import ideal
+from tokspec.diffing import best_conversion
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
-from tokspec.diffing.hunting import no_progress
+from tokspec.diffing.counterexamples import no_progress
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
-from tokspec.impl.formats import gguf_writer, json_writer, rank_file
-from tokspec.impl.formats.gguf_container import pack_file, unsharded
-from tokspec.impl.formats.loading import load_definition
-from tokspec.jobs import Progress
-from tokspec.oracles import for_tiktoken
+from tokspec.impl.formats.detect import load_definition
+from tokspec.impl.formats.gguf import writer as gguf_writer
+from tokspec.impl.formats.gguf.container import pack_file, unsharded
+from tokspec.impl.formats.hf_json import writer as json_writer
+from tokspec.impl.formats.ranks import rank_file
+from tokspec.oracles import tiktoken_setup
 from tokspec.reports.records import Result
+from tokspec.runner.engines import Progress
 
 FORMATS = ("json", "gguf", "tiktoken")
 
@@ -71,7 +73,7 @@ def _render(definition: Definition, format: str) -> bytes:
         ).encode()
     if format == "tiktoken":
         return rank_file.to_text(definition).encode()
-    if keys := ideal.keys_of(definition):
+    if keys := best_conversion.keys_of(definition):
         return pack_file(unsharded(keys.values))
     return gguf_writer.to_bytes(definition)
 
@@ -81,7 +83,7 @@ def _read_back(path: Path, definition: Definition) -> tuple[Definition, list[str
         return load_definition(path), []
     except UsageError:  # a rank file that is not a published one
         try:
-            pattern = for_tiktoken.pattern_of(replace(definition, normalizers=()))
+            pattern = tiktoken_setup.pattern_of(replace(definition, normalizers=()))
         except UnsupportedError as reason:
             raise UnsupportedError(
                 f"a rank file cannot stand for {definition.source.name}, because of tiktoken: "

@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 
-from tokspec.diffing import ideal
+from tokspec.diffing import best_conversion
 from tokspec.diffing.canonical import Canonical, is_padding_name
 from tokspec.diffing.differences import compare
 from tokspec.impl.definition import Definition, Source
 from tokspec.impl.errors import LoadError, UsageError, brief
-from tokspec.impl.formats import gguf_reader, gguf_writer
-from tokspec.impl.formats.gguf_container import Type, Value
-from tokspec.impl.formats.gguf_keys import (
+from tokspec.impl.formats.gguf import reader as gguf_reader
+from tokspec.impl.formats.gguf import writer as gguf_writer
+from tokspec.impl.formats.gguf.container import Type, Value
+from tokspec.impl.formats.gguf.keys import (
     CHAT_TEMPLATE,
     ROLE_KEYS,
     Keys,
@@ -17,7 +18,7 @@ from tokspec.impl.formats.gguf_keys import (
     full_key,
     to_values,
 )
-from tokspec.impl.formats.gguf_types import ATOMIC
+from tokspec.impl.formats.gguf.token_types import ATOMIC
 
 Values = dict[str, Value]
 
@@ -46,7 +47,7 @@ def corrected(keys: Keys, source: Definition, *, has_tensors: bool) -> Values:
     _require_same_vocabulary(keys, source, new, has_tensors=has_tensors)
     if pre := source.source.details.get("pre"):
         new |= to_values({"pre": pre})
-    for role, adds in zip(("bos", "eos"), ideal.configured_template(source), strict=True):
+    for role, adds in zip(("bos", "eos"), best_conversion.configured_template(source), strict=True):
         flag = full_key(f"add_{role}_token")
         if flag in new and (unstated or old.get(flag) == Value(Type.BOOL, adds)):
             del new[flag]

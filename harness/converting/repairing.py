@@ -11,14 +11,15 @@ from typing import BinaryIO
 from tokspec import outputs
 from tokspec.converting import corrections
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
-from tokspec.diffing.hunting import no_progress
+from tokspec.diffing.counterexamples import no_progress
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, UsageError
-from tokspec.impl.formats import gguf_container, gguf_reader
-from tokspec.impl.formats.gguf_container import DEFAULT_ALIGNMENT, Metadata, Scanner, Value
-from tokspec.impl.formats.gguf_keys import Keys
-from tokspec.jobs import Progress
+from tokspec.impl.formats.gguf import container as gguf_container
+from tokspec.impl.formats.gguf import reader as gguf_reader
+from tokspec.impl.formats.gguf.container import DEFAULT_ALIGNMENT, Metadata, Scanner, Value
+from tokspec.impl.formats.gguf.keys import Keys
 from tokspec.reports.records import Result
+from tokspec.runner.engines import Progress
 
 BUFFER_BYTES = 4 << 20
 MAX_ALIGNMENT = 1 << 24

@@ -8,8 +8,8 @@ from functools import cached_property
 from tokspec.diffing import steps
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
-from tokspec.impl.formats.gguf_fitting import pieces
-from tokspec.impl.formats.live_merges import Bpe, live_merges
+from tokspec.impl.formats.gguf.fitting import pieces
+from tokspec.impl.formats.reachable_merges import Bpe, live_merges
 from tokspec.impl.models.bpe import MergeBpe, Pair, RankBpe, ScoreBpe
 from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.models.words import WordPiece
@@ -19,8 +19,8 @@ from tokspec.impl.stages.charsmap import MARKER
 from tokspec.impl.stages.decoders import ByteLevel, Verbatim, byte_of
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer, Input, Mode, answer
-from tokspec.properties.faults.decoding_bytes import replacement_count
-from tokspec.properties.traits import Traits
+from tokspec.properties.faults.decode.utf8 import replacement_count
+from tokspec.properties.model_context import ModelContext
 
 TEXT_BYTES = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 """The bytes that occur in UTF-8."""
@@ -44,15 +44,15 @@ class Canonical:
     def __init__(self, definition: Definition, *, relatives: Iterable["Canonical"] = ()) -> None:
         self.relatives = relatives  # which may have the same model, and so save working it out
         self.definition, self.model = definition, definition.model
-        self.traits = Traits(definition)
+        self.context = ModelContext(definition)
         self.name, self.format = definition.source.name, definition.source.format
 
     def answer(self, mode: Mode, input: Input) -> Answer:
-        return answer(self.traits.reference, mode, input)
+        return answer(self.context.reference, mode, input)
 
     def compared(self, mode: Mode, input: Input) -> Answer:
         """As `answer`, but without a difference that DEC-4 allows."""
-        return answer(self.traits.reference if mode.op == "encode" else self._decoder, mode, input)
+        return answer(self.context.reference if mode.op == "encode" else self._decoder, mode, input)
 
     @cached_property
     def _decoder(self) -> Tokenizer:
@@ -61,7 +61,7 @@ class Canonical:
     @cached_property
     def kind(self) -> str:
         family = "BPE" if isinstance(self.model, Bpe) else self.model.kind
-        return "byte-level " * self.traits.byte_level + family
+        return "byte-level " * self.context.byte_level + family
 
     @cached_property
     def front(self) -> tuple[steps.Form, ...]:
@@ -114,7 +114,7 @@ class Canonical:
         """The tokens that the model can start from: BPE's characters, and all of other models'."""
         model, ids = self.model, self.model.ids
         tokens: Iterable[str] = getattr(model, "scores", ids)
-        if isinstance(model, Bpe) and not (self.traits.prefix or self.traits.suffix):
+        if isinstance(model, Bpe) and not (self.context.prefix or self.context.suffix):
             tokens = (token for token in tokens if len(token) == 1)
         if isinstance(model, Unigram):
             silent = self.definition.silent
@@ -124,7 +124,7 @@ class Canonical:
     @cached_property
     def looked_up(self) -> dict[str, int]:
         """The tokens that BPE gives for a whole piece although no merges lead to them."""
-        if not self.traits.looks_up_pieces:
+        if not self.context.looks_up_pieces:
             return {}
         made = set(map("".join, self.merges))
         return self.whole_pieces(token for token in self.model.ids if token not in made)
@@ -134,7 +134,7 @@ class Canonical:
         return self._met_by_the_model(t for t in tokens if len(t) > 1 and self._is_text(t))
 
     def _is_text(self, token: str) -> bool:
-        if not self.traits.byte_level:
+        if not self.context.byte_level:
             return True
         data = byte_table.read(token)
         return data is not None and data.decode(errors="ignore").encode() == data
@@ -153,8 +153,8 @@ class Canonical:
         return replace(self.definition, added=())
 
     def _fits(self, token: str) -> bool:
-        text = self.traits.bytes_of(token).decode(errors="ignore")
-        inner = token.removeprefix(self.traits.prefix).removesuffix(self.traits.suffix)
+        text = self.context.bytes_of(token).decode(errors="ignore")
+        inner = token.removeprefix(self.context.prefix).removesuffix(self.context.suffix)
         texts = (text, " " + text, "a" + text, text + "a")
         try:
             found = any(inner in piece for one in texts for piece in pieces(self._bare, one))
@@ -165,14 +165,14 @@ class Canonical:
     @cached_property
     def options(self) -> Mapping[str, object]:
         """The settings of the model that can change an id, under tokenizer.json's names."""
-        model, traits = self.model, self.traits
-        found: dict[str, object] = {"byte_fallback": traits.byte_fallback and not self._spelled}
-        found |= {"continuing_subword_prefix": traits.prefix, "end_of_word_suffix": traits.suffix}
+        model, context = self.model, self.context
+        found: dict[str, object] = {"byte_fallback": context.byte_fallback and not self._spelled}
+        found |= {"continuing_subword_prefix": context.prefix, "end_of_word_suffix": context.suffix}
         if isinstance(model, WordPiece):
             found["max_input_chars_per_word"] = model.max_characters
         if isinstance(model, ScoreBpe):
             found |= {"user-defined pieces": model.user_defined, "unused pieces": model.unused}
-        if found["byte_fallback"] and (lacking := set(TEXT_BYTES) - traits.byte_ids.keys()):
+        if found["byte_fallback"] and (lacking := set(TEXT_BYTES) - context.byte_ids.keys()):
             found["byte tokens"] = f"without {len(lacking)} ({model.kind})"
         elif isinstance(model, Bpe) and (self._spelled or found["byte_fallback"]):
             return found  # nothing is ever unknown
@@ -187,9 +187,9 @@ class Canonical:
     @cached_property
     def _spelled(self) -> bool:
         """Whether the model is byte-level and has a token for every byte."""
-        traits = self.traits
-        plain = traits.byte_level and not traits.prefix and not traits.suffix
-        return plain and traits.byte_ids.keys() >= set(TEXT_BYTES)
+        context = self.context
+        plain = context.byte_level and not context.prefix and not context.suffix
+        return plain and context.byte_ids.keys() >= set(TEXT_BYTES)
 
 
 def _can_win(model: Unigram, token: str) -> bool:

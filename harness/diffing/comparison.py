@@ -8,20 +8,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from tokspec import outcomes
-from tokspec.diffing import describing, ideal, recording
+from tokspec.diffing import best_conversion, describing, recording
 from tokspec.diffing.canonical import Canonical
 from tokspec.diffing.causes import KINDS
+from tokspec.diffing.counterexamples import (
+    Candidate,
+    Counterexample,
+    CounterexampleSearch,
+    no_progress,
+)
 from tokspec.diffing.describing import Values
 from tokspec.diffing.differences import Item, compare
-from tokspec.diffing.hunting import Hunt, Search, Witness, no_progress
-from tokspec.diffing.natives import Native, alike
+from tokspec.diffing.native_oracles import Native, alike
+from tokspec.findings import outcomes
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
-from tokspec.jobs import Progress
 from tokspec.loading import read_model
 from tokspec.oracles.engine import ENCODE, Failure
 from tokspec.reports.records import Cause, Finding, Result
+from tokspec.runner.engines import Progress
 
 Model = str | os.PathLike[str] | Definition
 _SAMPLE = "Hello, world! It is 12345."
@@ -40,10 +45,10 @@ def diff(
 
     The one whose format the other is converted from counts as right; of the same format, `a`.
     With `strict`, a limit of the format is a fault too. `documents` are counted for how many
-    change. With `native`, each witness is run on the libraries that read the two files.
+    change. With `native`, each counterexample is run on the libraries that read the two files.
     """
     started = time.time()
-    source, target = ideal.source_first(*_named_apart(definition_of(a), definition_of(b)))
+    source, target = best_conversion.source_first(*_named_apart(definition_of(a), definition_of(b)))
     result = judge(
         source, target, strict=strict, native=native, progress=progress, documents=documents
     )
@@ -81,22 +86,26 @@ def judge(
     progress("comparing definitions", 0, 1)
     right, wrong = Canonical(source), Canonical(target)
     differences = compare(right, wrong)
-    keys = ideal.keys_of(target) if differences else None
-    best, wanted = ideal.best_conversion(source, target, keys) if differences else (source, {})
+    keys = best_conversion.keys_of(target) if differences else None
+    best, wanted = (
+        best_conversion.best_conversion(source, target, keys) if differences else (source, {})
+    )
     with (
         closing(Native(source, wanted=native)) as one,
         closing(Native(target, wanted=native)) as other,
     ):
         best_form = right if best is source else Canonical(best, relatives=(right, wrong))
-        search = Search(right, best_form, wrong, differences, (one, other), progress)
+        search = CounterexampleSearch(right, best_form, wrong, differences, (one, other), progress)
         facts = {} if documents is None else _corpus_facts(search, documents)
-        hunts = search.run()
-        if other.untried:  # even without a witness, it matters whether the library takes the file
+        candidates = search.run()
+        if (
+            other.untried
+        ):  # even without a counterexample, it matters whether the library takes the file
             other.ask(ENCODE, _SAMPLE, wrong.answer(ENCODE, _SAMPLE))
     reporter = _Reporter(search, wanted, keys.values if keys else {}, strict)
-    findings = [reporter.finding(hunt) for hunt in _worth_reporting(hunts, search)]
+    findings = [reporter.finding(candidate) for candidate in _worth_reporting(candidates, search)]
     verdict: Literal["identical", "no difference found", "different"] = "different"
-    if not any(hunt.witness for hunt in hunts):
+    if not any(candidate.counterexample for candidate in candidates):
         verdict = "no difference found" if differences else "identical"
     return replace(
         recording.conclude("diff", findings, len(search.cases), started),
@@ -108,11 +117,13 @@ def judge(
     )
 
 
-def _worth_reporting(hunts: list[Hunt], search: Search) -> list[Hunt]:
-    """Return the hunts with a witness, and one for each difference in form that has none."""
-    shown = [hunt for hunt in hunts if hunt.witness]
-    causes = {hunt.cause for hunt in shown}
-    silent = {h.cause: h for h in hunts if h.cause in search.differences and h.cause not in causes}
+def _worth_reporting(candidates: list[Candidate], search: CounterexampleSearch) -> list[Candidate]:
+    """Return the candidates with a counterexample, and one for each difference without one."""
+    shown = [candidate for candidate in candidates if candidate.counterexample]
+    causes = {candidate.cause for candidate in shown}
+    silent = {
+        h.cause: h for h in candidates if h.cause in search.differences and h.cause not in causes
+    }
     return shown + list(silent.values())
 
 
@@ -133,7 +144,7 @@ def _caveats(source: Definition, target: Definition) -> list[str]:
     return found
 
 
-def _corpus_facts(search: Search, documents: Iterable[str]) -> dict[str, str]:
+def _corpus_facts(search: CounterexampleSearch, documents: Iterable[str]) -> dict[str, str]:
     count = changed = 0
     totals = [0, 0]
     for count, text in enumerate(documents, 1):
@@ -157,30 +168,44 @@ def _corpus_facts(search: Search, documents: Iterable[str]) -> dict[str, str]:
 
 @dataclass
 class _Reporter:
-    search: Search
+    search: CounterexampleSearch
     wanted: Values
     held: Values
     strict: bool
 
-    def finding(self, hunt: Hunt) -> Finding:
-        source, target, witness = self.search.source, self.search.target, hunt.witness
-        kind = KINDS[hunt.cause]
-        if hunt.cause == "split" and self.held and "pre" not in target.definition.source.details:
-            kind = KINDS["pre-missing"] if hunt.fixable and target.traits.byte_level else kind
-        excuse, detail, fix = self._excuse(hunt), "", ""
-        if item := (witness and witness.item) or next(iter(hunt.items), None):
-            detail = self._detail(hunt, item)
-            if hunt.fixable and witness and not self._unstated(hunt):
-                fix = describing.fix(hunt.cause, item, target, self.wanted, self.held)
-        counts = witness and not witness.refuted and (self.strict or not excuse)
+    def finding(self, candidate: Candidate) -> Finding:
+        source, target, counterexample = (
+            self.search.source,
+            self.search.target,
+            candidate.counterexample,
+        )
+        kind = KINDS[candidate.cause]
+        if (
+            candidate.cause == "split"
+            and self.held
+            and "pre" not in target.definition.source.details
+        ):
+            kind = KINDS["pre-missing"] if candidate.fixable and target.context.byte_level else kind
+        excuse, detail, fix = self._excuse(candidate), "", ""
+        if item := (counterexample and counterexample.item) or next(iter(candidate.items), None):
+            detail = self._detail(candidate, item)
+            if candidate.fixable and counterexample and not self._unstated(candidate):
+                fix = describing.fix(candidate.cause, item, target, self.wanted, self.held)
+        counts = counterexample and not counterexample.refuted and (self.strict or not excuse)
         finding = Finding(
-            recording.finding_id(kind.id, hunt.fixable, source.name, target.name),
+            recording.finding_id(kind.id, candidate.fixable, source.name, target.name),
             "fault" if counts else "note",
             "equivalence",
             "",
             kind.clause,
             None,
-            Cause(kind.id, kind.stage, kind.title + " (in form only)" * (not witness), fix, detail),
+            Cause(
+                kind.id,
+                kind.stage,
+                kind.title + " (in form only)" * (not counterexample),
+                fix,
+                detail,
+            ),
             model=target.name,
             stage=kind.stage,
             excuse="" if counts else excuse,
@@ -188,52 +213,58 @@ class _Reporter:
             if counts and excuse
             else "",
         )
-        return self._with_witness(finding, witness) if witness else finding
+        return self._with_counterexample(finding, counterexample) if counterexample else finding
 
-    def _detail(self, hunt: Hunt, item: Item) -> str:
+    def _detail(self, candidate: Candidate, item: Item) -> str:
         """Describe the entry as the source has it, if the source has such an entry."""
-        source, target, count = self.search.source, self.search.target, len(hunt.items)
-        own = self.search.differences.get(hunt.cause, [])
-        if same := next((one for one in own if one.key == item.key or not hunt.witness), None):
-            return describing.detail(hunt.cause, same, count, source, target, source.name)
-        return describing.detail(hunt.cause, item, count, hunt.base, target, "a right conversion")
+        source, target, count = self.search.source, self.search.target, len(candidate.items)
+        own = self.search.differences.get(candidate.cause, [])
+        if same := next(
+            (one for one in own if one.key == item.key or not candidate.counterexample), None
+        ):
+            return describing.detail(candidate.cause, same, count, source, target, source.name)
+        return describing.detail(
+            candidate.cause, item, count, candidate.base, target, "a right conversion"
+        )
 
-    def _unstated(self, hunt: Hunt) -> str:
+    def _unstated(self, candidate: Candidate) -> str:
         source, target = self.search.source.definition, self.search.target.definition
-        return ideal.unstated(hunt.cause, hunt.items, source, target)
+        return best_conversion.unstated(candidate.cause, candidate.items, source, target)
 
-    def _excuse(self, hunt: Hunt) -> str:
-        if not hunt.witness:
+    def _excuse(self, candidate: Candidate) -> str:
+        if not candidate.counterexample:
             return "no input was found on which it matters"
-        if hunt.witness.refuted:
+        if candidate.counterexample.refuted:
             return "the libraries that read the two files agree on this input, unlike the reference"
         limit = (
             f"a limit of the format: a {self.search.target.format} cannot say what the source does"
         )
-        stated = KINDS[hunt.cause].excuse or self._unstated(hunt)
-        return stated or ("" if hunt.fixable else limit)
+        stated = KINDS[candidate.cause].excuse or self._unstated(candidate)
+        return stated or ("" if candidate.fixable else limit)
 
-    def _with_witness(self, finding: Finding, witness: Witness) -> Finding:
-        search, mode, input = self.search, witness.mode, witness.input
+    def _with_counterexample(self, finding: Finding, counterexample: Counterexample) -> Finding:
+        search, mode, input = self.search, counterexample.mode, counterexample.input
         sides, shown = (search.source, search.target), []
         for at, (side, native) in enumerate(zip(sides, search.natives, strict=True)):
-            ours, theirs = witness.answers[at], witness.native[at]
+            ours, theirs = counterexample.answers[at], counterexample.native[at]
             who = native.who if theirs is not None and alike(theirs, ours) else side.name
-            shown.append(outcomes.outcome(side.traits, who, mode, ours, witness.answers[1 - at]))
-        doubts = [
+            shown.append(
+                outcomes.outcome(side.context, who, mode, ours, counterexample.answers[1 - at])
+            )
+        caveats = [
             f"{native.who} gives {theirs!r:.200}, which `tokspec check` can explain."
             for native, ours, theirs in zip(
-                search.natives, witness.answers, witness.native, strict=True
+                search.natives, counterexample.answers, counterexample.native, strict=True
             )
             if theirs is not None and not alike(theirs, ours)
         ]
-        text = input if isinstance(input, str) else witness.answers[0]
+        text = input if isinstance(input, str) else counterexample.answers[0]
         return replace(
             finding,
-            text=text if isinstance(text, str) else str(witness.answers[1]),
+            text=text if isinstance(text, str) else str(counterexample.answers[1]),
             call=outcomes.to_call(mode, input),
             expected=shown[0],
             actual=shown[1],
-            summary=" ".join(filter(None, [finding.summary, *doubts])),
+            summary=" ".join(filter(None, [finding.summary, *caveats])),
             trace=outcomes.trace(search.target.definition, mode, input[: outcomes.LONGEST_TRACED]),
         )

@@ -7,8 +7,8 @@ from tokspec.diffing.canonical import Canonical
 from tokspec.diffing.causes import KINDS
 from tokspec.diffing.differences import Item
 from tokspec.impl.errors import brief
-from tokspec.impl.formats.gguf_container import Value
-from tokspec.impl.formats.gguf_keys import TokenType, full_key
+from tokspec.impl.formats.gguf.container import Value
+from tokspec.impl.formats.gguf.keys import TokenType, full_key
 from tokspec.impl.stages.added import AddedToken
 
 Values = Mapping[str, Value]

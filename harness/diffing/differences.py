@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tokspec.diffing import steps
 from tokspec.diffing.canonical import Canonical, is_padding_name
-from tokspec.impl.formats.live_merges import Bpe
+from tokspec.impl.formats.reachable_merges import Bpe
 from tokspec.impl.models.bpe import MergeBpe, Pair
 from tokspec.impl.models.unigram import Unigram, float32
 from tokspec.impl.stages.added import AddedToken
@@ -118,7 +118,7 @@ def _model(right: Canonical, wrong: Canonical, follows: Callable[[str], bool]) -
 
 def _bpe(right: Canonical, wrong: Canonical, follows: Callable[[str], bool]) -> Found:
     one, other = right.model, wrong.model
-    lookups = [side.traits.looks_up_pieces for side in (right, wrong)]
+    lookups = [side.context.looks_up_pieces for side in (right, wrong)]
     same_list = (
         isinstance(one, MergeBpe) and isinstance(other, MergeBpe) and one.merges == other.merges
     )

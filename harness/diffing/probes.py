@@ -7,13 +7,13 @@ from random import Random
 from tokspec.diffing.canonical import TEXT_BYTES, Canonical
 from tokspec.diffing.differences import Item
 from tokspec.diffing.steps import JOBS
-from tokspec.impl.formats.gguf_fitting import TELLING_TEXTS
+from tokspec.impl.formats.gguf.fitting import TELLING_TEXTS
 from tokspec.impl.models.bpe import Pair
 from tokspec.impl.patterns.pattern import partition
 from tokspec.impl.stages.splitters import Split
 from tokspec.impl.unicode.charset import SCALARS
 from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, ENCODE, PLAIN, WRAPPED, Input, Mode
-from tokspec.properties.sweeps.vocabulary import completions, lengthened
+from tokspec.properties.inputs.sweeps.vocabulary import completions, lengthened
 
 Probe = tuple[Mode, Input]
 Sides = tuple[Canonical, Canonical]
@@ -49,7 +49,7 @@ def direct(cause: str, item: Item, sides: Sides) -> Iterator[Probe]:
     elif cause in (*JOBS, "unicode-version"):
         yield from _plain([*TELLING_TEXTS, *_ODD_TEXTS])
         yield from (
-            (ENCODE, text) for id in sides[0].traits.typical_added for text in _around(id.content)
+            (ENCODE, text) for id in sides[0].context.typical_added for text in _around(id.content)
         )
     else:
         token = _spelling(item, sides)
@@ -80,7 +80,7 @@ def _spelling(item: Item, sides: Sides) -> str:
     if isinstance(id := item.key[0] if isinstance(item.key, tuple) else item.key, int):
         return sides[0].definition.tokens.get(id) or sides[1].definition.tokens[id]
     if isinstance(item.key, tuple):
-        return str(item.key[0] + item.key[1].removeprefix(sides[0].traits.prefix))
+        return str(item.key[0] + item.key[1].removeprefix(sides[0].context.prefix))
     return str(item.key)
 
 
@@ -90,18 +90,18 @@ def _around(text: str) -> Iterator[str]:
 
 def _texts(spellings: Iterable[str], sides: Sides) -> Iterator[str]:
     """Yield texts in which the model may meet each spelling."""
-    traits = sides[0].traits
-    looks_up = any(side.traits.looks_up_pieces for side in sides)
+    context = sides[0].context
+    looks_up = any(side.context.looks_up_pieces for side in sides)
     for spelling in spellings:
-        for text in completions(traits.bytes_of(spelling))[:3]:
-            if traits.marker and text.startswith(" "):
+        for text in completions(context.bytes_of(spelling))[:3]:
+            if context.marker and text.startswith(" "):
                 yield text[1:]
             yield text
-            if (traits.marker or traits.prefix) and not text.startswith(" "):
-                yield traits.loner + text
-            if traits.suffix:
-                yield text + traits.loner
-            if looks_up and (longer := lengthened(traits, text)):
+            if (context.marker or context.prefix) and not text.startswith(" "):
+                yield context.loner + text
+            if context.suffix:
+                yield text + context.loner
+            if looks_up and (longer := lengthened(context, text)):
                 yield longer
 
 
@@ -114,7 +114,7 @@ def _token(id: int, sides: Sides) -> Iterator[Probe]:
         elif id in side.definition.tokens:
             texts += _texts([side.definition.tokens[id]], sides)
     yield from ((mode, text) for text in dict.fromkeys(texts) for mode in (ENCODE, PLAIN))
-    first = tuple(sides[0].traits.ids("a"))
+    first = tuple(sides[0].context.ids("a"))
     yield from product((DECODE, DECODE_SKIPPING), [(id,), (*first, id, *first)])
 
 
@@ -125,9 +125,9 @@ def _beside_other_tokens(item: Item, sides: Sides) -> Iterator[Probe]:
             shared = [n for n in range(len(right) + 1) if left.endswith(right[:n])]
             yield from ((ENCODE, left + right[n:]) for n in shared)
             yield ENCODE, f"{left} {right}"
-    traits, random = sides[0].traits, Random(0)
-    atoms = [*" \t\n\u3000_.", *(token.content for token in traits.typical_added)]
-    atoms += [traits.bytes_of(token).decode(errors="ignore") for token in traits.tokens[-20:]]
+    context, random = sides[0].context, Random(0)
+    atoms = [*" \t\n\u3000_.", *(token.content for token in context.typical_added)]
+    atoms += [context.bytes_of(token).decode(errors="ignore") for token in context.tokens[-20:]]
     for _ in range(_RANDOM_CONTEXTS):
         yield ENCODE, _amid(text, atoms, random)
 
@@ -138,10 +138,10 @@ def _amid(text: str, atoms: list[str], random: Random) -> str:
 
 
 def _id_sequences(side: Canonical) -> Iterator[Probe]:
-    traits = side.traits
+    context = side.context
     texts = ("a b", " a", "  a", "a .", "it 's", "unbelievably", "é🦙\n", *TELLING_TEXTS)
-    plain = [tuple(traits.ids(text)) for text in texts]
-    marked = [token.id for token in traits.typical_added] + [side.definition.unk_id or 0]
+    plain = [tuple(context.ids(text)) for text in texts]
+    marked = [token.id for token in context.typical_added] + [side.definition.unk_id or 0]
     sequences = [*plain, *((id, *plain[0], id) for id in marked)]
     return ((mode, ids) for ids in sequences for mode in (DECODE, DECODE_SKIPPING))
 
@@ -172,7 +172,7 @@ def _rivals(pair: Pair, sides: Sides) -> Iterator[str]:
 
 def _overlapping(token: str, side: Canonical) -> Iterator[str]:
     """Spell `token` inside other tokens, and across their ends."""
-    tokens = sorted(side.traits.tokens, key=len)
+    tokens = sorted(side.context.tokens, key=len)
     yield from (token * count for count in (2, 3, 4))
     if len(set(token)) == 1:
         yield from (token[0] * count for count in range(2, 130))
@@ -189,18 +189,18 @@ def _overlapping(token: str, side: Canonical) -> Iterator[str]:
     )
     # What competes with the token may itself hinge on tokens further away.
     letters = set(token).union(*before[:_WIDEST_PRODUCT], *after[:_WIDEST_PRODUCT])
-    near = [one.removeprefix(side.traits.prefix) for one in tokens if not letters.isdisjoint(one)]
+    near = [one.removeprefix(side.context.prefix) for one in tokens if not letters.isdisjoint(one)]
     near, random = near[:_WIDEST_PRODUCT] or [token], Random(0)
     yield from (_amid(token, near, random) for _ in range(most))
 
 
 def _across_cuts(sides: Sides) -> Iterator[str]:
     """Yield short strings of each class of character, then each token that one side cuts."""
-    kinds = partition(kind for side in sides for kind in side.traits.kinds)
+    kinds = partition(kind for side in sides for kind in side.context.kinds)
     letters = [next(iter(found)) for kind in kinds if (found := kind & SCALARS).edges][:40]
     for length in (2, 3):
         yield from islice(map("".join, product(letters, repeat=length)), 3000)
-    right, wrong = (side.traits for side in sides)
+    right, wrong = (side.context for side in sides)
     for token in right.tokens:
         text = right.bytes_of(token).decode(errors="ignore")
         if text.isascii() and text[1:].isalpha() and text[1:].islower() and text[:1] in " aeiou":

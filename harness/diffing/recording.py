@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from tokspec.findings.verdicts import concluded
 from tokspec.impl.definition import Definition
-from tokspec.ledger import describe_model, version
 from tokspec.reports.records import Finding, ModelInfo, Result
-from tokspec.verdicts import concluded
+from tokspec.runner.runner import describe_model, version
 
 
 def model_info(definition: Definition) -> ModelInfo:

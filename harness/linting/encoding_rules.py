@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tokspec.impl.definition import Source
-from tokspec.impl.formats import companions, decoding
+from tokspec.impl.formats import companions, text_io
 from tokspec.linting.rules import Problem
 
 _READERS = {
@@ -25,10 +25,10 @@ def check(source: Source) -> Iterator[Problem]:
     if source.format not in ("rank file", "tekken.json"):
         readers |= dict.fromkeys(map(source.path.with_name, companions.SETTINGS), "transformers")
     for path, reader in readers.items():
-        if not path.is_file() or not (encoding := decoding.unusual_encoding(path)):
+        if not path.is_file() or not (encoding := text_io.unusual_encoding(path)):
             continue
         effect, excuse = f"which {reader} refuses", ""
-        if encoding == decoding.UTF8_WITH_BOM and path == source.path:
+        if encoding == text_io.UTF8_WITH_BOM and path == source.path:
             if source.format == "vocab.txt":
                 effect = f"which {reader} takes for a part of the first token"
             elif source.format == "rank file":

@@ -9,7 +9,7 @@ from typing import Any
 from tokspec.diffing.describing import and_more
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, brief
-from tokspec.impl.formats import companions, decoding
+from tokspec.impl.formats import companions, text_io
 from tokspec.linting.rules import Problem, folded
 from tokspec.oracles.engine import WRAPPED
 
@@ -32,8 +32,8 @@ def _repeated(items: list[Any]) -> list[Any]:
 def read_document(path: Path) -> Json:
     """Return the file's JSON object, or an empty one if it does not hold any."""
     try:
-        text = decoding.read_text(path)
-        decoding.parse_json(text)  # for its limits
+        text = text_io.read_text(path)
+        text_io.parse_json(text)  # for its limits
         document = json.loads(text, object_pairs_hook=_Object)
     except (LoadError, OSError, ValueError):
         return {}

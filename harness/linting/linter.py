@@ -6,20 +6,20 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from tokspec import outcomes
-from tokspec.diffing import ideal, recording
-from tokspec.diffing.natives import Native, alike
+from tokspec.diffing import best_conversion, recording
+from tokspec.diffing.native_oracles import Native, alike
+from tokspec.findings import outcomes
 from tokspec.impl.definition import Definition, Source
 from tokspec.impl.errors import LoadError
-from tokspec.impl.formats import gguf_reader
-from tokspec.impl.formats.gguf_container import is_gguf, read_metadata
-from tokspec.impl.formats.gguf_keys import Keys, to_values
-from tokspec.impl.formats.locating import locate
+from tokspec.impl.formats.gguf import reader as gguf_reader
+from tokspec.impl.formats.gguf.container import is_gguf, read_metadata
+from tokspec.impl.formats.gguf.keys import Keys, to_values
+from tokspec.impl.sources.locate import locate
 from tokspec.linting import encoding_rules, gguf_rules, json_rules, model_rules, token_rules
 from tokspec.linting.rules import RULES, Problem
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Failure, answer
-from tokspec.properties.traits import Traits
+from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Cause, Finding, ModelInfo, Result
 
 _LIBRARY_ONLY = ("truncation-on", "padding-on")
@@ -31,7 +31,7 @@ def lint(
 ) -> Result:
     """Return a finding for each rule that the model breaks.
 
-    With `native`, each witness is run on the library that reads the file.
+    With `native`, each counterexample is run on the library that reads the file.
     """
     started = time.time()
     try:
@@ -41,11 +41,13 @@ def lint(
         if (stand_in := _despite_its_pre(path, name)) is None:
             return _unloadable(path, name, error, started)
         definition = stand_in
-    traits = Traits(definition)
+    context = ModelContext(definition)
     with closing(Native(definition, wanted=native)) as library:
-        problems = _problems(traits)
+        problems = _problems(context)
         findings = [
-            _with_witness(_finding(problem, definition.source.name), problem, traits, library)
+            _with_counterexample(
+                _finding(problem, definition.source.name), problem, context, library
+            )
             for problem in problems
         ]
     cases = sum(problem.input is not None for problem in problems)
@@ -59,16 +61,16 @@ def lint(
     )
 
 
-def _problems(traits: Traits) -> list[Problem]:
-    source, problems = traits.definition.source, [*encoding_rules.check(traits.definition.source)]
-    if keys := ideal.keys_of(traits.definition):
-        problems += gguf_rules.check(keys, traits)
+def _problems(context: ModelContext) -> list[Problem]:
+    source, problems = context.definition.source, [*encoding_rules.check(context.definition.source)]
+    if keys := best_conversion.keys_of(context.definition):
+        problems += gguf_rules.check(keys, context)
     elif source.path and "json" in source.format and source.format != "tekken.json":
         document = json_rules.read_document(source.path)
         problems += json_rules.check_vocabulary(document)
         if source.format != "vocab.json":
-            problems += json_rules.check(document, traits.definition)
-    return [*problems, *model_rules.check(traits), *token_rules.check(traits)]
+            problems += json_rules.check(document, context.definition)
+    return [*problems, *model_rules.check(context), *token_rules.check(context)]
 
 
 def _despite_its_pre(path: Path, name: str) -> Definition | None:
@@ -109,20 +111,22 @@ def _finding(problem: Problem, model: str) -> Finding:
     )
 
 
-def _with_witness(finding: Finding, problem: Problem, traits: Traits, library: Native) -> Finding:
+def _with_counterexample(
+    finding: Finding, problem: Problem, context: ModelContext, library: Native
+) -> Finding:
     mode, input, expected = problem.mode, problem.input, problem.expected
     if input is None:
         return finding
-    ours = answer(traits.reference, mode, input)
+    ours = answer(context.reference, mode, input)
     theirs = library.ask(mode, input, ours)
     who = library.who if theirs is not None and alike(theirs, ours) else finding.model
     shown = wanted = None
     if problem.rule in _LIBRARY_ONLY:
         expected = ours
     elif expected is not None or not isinstance(ours, Failure):
-        shown = outcomes.outcome(traits, who, mode, ours, ours if expected is None else expected)
+        shown = outcomes.outcome(context, who, mode, ours, ours if expected is None else expected)
     if expected is not None:
-        wanted = outcomes.outcome(traits, "expected", mode, expected, ours)
+        wanted = outcomes.outcome(context, "expected", mode, expected, ours)
     text = input if isinstance(input, str) else ours
     return replace(
         finding,

@@ -9,15 +9,15 @@ from itertools import islice, zip_longest
 
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.jobs import Progress
 from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, STREAM, Answer, Input, Mode
-from tokspec.oracles.variation import twin
-from tokspec.properties import sweeps
+from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import predict
-from tokspec.properties.diagnosis import general_probes
+from tokspec.properties.diagnosis.experiments import general_probes
 from tokspec.properties.faults import CATALOGUE, Fault
-from tokspec.properties.sweeps.base import Profile, distinct, spread
-from tokspec.vectors.confirming import Notary, Vector
+from tokspec.properties.inputs import sweeps
+from tokspec.properties.inputs.sweeps.base import Profile, distinct, spread
+from tokspec.runner.engines import Progress
+from tokspec.vectors.confirming import Confirmer, Vector
 
 LONGEST_SHORT = 300
 USUAL_COUNT = 300
@@ -61,23 +61,25 @@ def _catches(vector: Vector, fault: Fault, faulty: Tokenizer) -> bool:
 class Cover:
     """A greedy cover. A fault keeps a case of its own clause, so that a failure points at it."""
 
-    def __init__(self, notary: Notary, shape: Shape) -> None:
-        self._notary, self._shape, self._traits = notary, shape, notary.traits
-        self._right = cache(lambda mode, input: predict(self._traits.reference, mode, input))
+    def __init__(self, confirmer: Confirmer, shape: Shape) -> None:
+        self._confirmer, self._shape, self._context = confirmer, shape, confirmer.context
+        self._right = cache(lambda mode, input: predict(self._context.reference, mode, input))
         self._chosen: dict[str, Vector] = {}
         self._by_sweep = [self._sample(unit) for unit in self._first_units()]
-        self._general = self._short(general_probes(self._traits))
+        self._general = self._short(general_probes(self._context))
         self._wide = self._short(text for texts in self._by_sweep for text in texts)
         self.caught: list[str] = []
         self.missed: list[str] = []
         """Faults that a short text shows, but only where the answer is not settled."""
 
     def _first_units(self) -> list[sweeps.Unit]:
-        units = sweeps.plan(self._traits, "quick", 0, (*_UNSTEADY, *_TOO_LONG))
+        units = sweeps.plan(self._context, "quick", 0, (*_UNSTEADY, *_TOO_LONG))
         return [unit for unit in units if unit.index == 0]
 
     def _sample(self, unit: sweeps.Unit) -> list[str]:
-        texts = self._short(input for batch in unit.batches(self._traits) for input in batch.inputs)
+        texts = self._short(
+            input for batch in unit.batches(self._context) for input in batch.inputs
+        )
         # Ordered by hash, so that a text added to a sweep moves no other in or out.
         texts.sort(key=lambda text: sha256(text.encode()).digest())
         return texts[:_SAMPLED_PER_SWEEP]
@@ -100,15 +102,15 @@ class Cover:
 
     def _cover(self, fault: Fault) -> None:
         outcomes: list[bool] = []
-        for params in fault.instances(self._traits):
-            faulty = twin(self._traits.definition, [fault.variation(params)])
-            if fault.wrap is None and faulty.definition == self._traits.definition:
+        for params in fault.instances(self._context):
+            faulty = apply_variations(self._context.definition, [fault.variation(params)])
+            if fault.wrap is None and faulty.definition == self._context.definition:
                 continue
             known = [v for v in self._chosen.values() if any(outcomes) or v.clause == fault.clause]
             vector = next((one for one in known if _catches(one, fault, faulty)), None)
             shown = False
             if vector is None:
-                probes = fault.probes(self._traits, *params) if fault.probes else ()
+                probes = fault.probes(self._context, *params) if fault.probes else ()
                 shown, vector = self._search(fault, faulty, self._short(self._as_texts(probes)))
             if vector is None:
                 chosen = self._chosen.values()
@@ -125,7 +127,7 @@ class Cover:
     def _as_texts(self, inputs: Iterable[Input]) -> Iterator[str]:
         for input in inputs:
             with suppress(EncodeError):
-                yield input if isinstance(input, str) else self._traits.reference.decode(input)
+                yield input if isinstance(input, str) else self._context.reference.decode(input)
 
     def _search(
         self, fault: Fault, faulty: Tokenizer, own: list[str]
@@ -139,7 +141,9 @@ class Cover:
                 showing = (text for text in texts if self._shows(fault, faulty, mode, text))
                 while asked < _MOST_ASKED and (batch := list(islice(showing, _ASKED_AT_ONCE))):
                     shown, asked = True, asked + 1
-                    for vector in self._notary.vectors(mode, batch, decoding=self._shape.decoding):
+                    for vector in self._confirmer.vectors(
+                        mode, batch, decoding=self._shape.decoding
+                    ):
                         if _catches(vector, fault, faulty):
                             if self._is_whole(vector):
                                 return True, vector
@@ -167,7 +171,7 @@ class Cover:
         turns = [modes[0], *(one for other in modes[1:] for one in (modes[0], other))]
         for at, row in enumerate(zip_longest(*self._by_sweep)):
             texts = [text for text in row if text is not None]
-            for vector in self._notary.vectors(turns[at % len(turns)], texts, decoding=decoding):
+            for vector in self._confirmer.vectors(turns[at % len(turns)], texts, decoding=decoding):
                 if self._is_whole(vector):
                     self._chosen.setdefault(vector.id, vector)
             if len(self._chosen) >= USUAL_COUNT:
@@ -175,20 +179,22 @@ class Cover:
 
 
 def of_texts(
-    notary: Notary, shape: Shape, texts: Sequence[str], modes: Iterable[Mode]
+    confirmer: Confirmer, shape: Shape, texts: Sequence[str], modes: Iterable[Mode]
 ) -> Iterator[Vector]:
     """Yield the vectors of these texts, in those of `modes` that the format has, or its first."""
     held = [text for text in texts if shape.holds(text)]
     for mode in [mode for mode in modes if mode in shape.modes] or shape.modes[:1]:
-        yield from notary.vectors(mode, held, decoding=shape.decoding)
+        yield from confirmer.vectors(mode, held, decoding=shape.decoding)
 
 
-def swept(notary: Notary, shape: Shape, profile: Profile, progress: Progress) -> Iterator[Vector]:
+def swept(
+    confirmer: Confirmer, shape: Shape, profile: Profile, progress: Progress
+) -> Iterator[Vector]:
     """Yield a vector for every text of a profile's sweeps, however long."""
-    traits = notary.traits
-    units = sweeps.plan(traits, profile, 0, _UNSTEADY)
+    context = confirmer.context
+    units = sweeps.plan(context, profile, 0, _UNSTEADY)
     for done, unit in enumerate(units):
         progress(unit.sweep, done, len(units))
-        for batch in unit.batches(traits):
+        for batch in unit.batches(context):
             texts = [input for input in batch.inputs if isinstance(input, str)]
-            yield from of_texts(notary, shape, texts, batch.modes)
+            yield from of_texts(confirmer, shape, texts, batch.modes)

@@ -8,12 +8,12 @@ from hashlib import sha256
 
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode import ucd
-from tokspec.oracles import deviations, skew
+from tokspec.oracles import deviations, unicode_versions
 from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, Answer, Engine, Failure, Input, Mode
-from tokspec.oracles.variation import Variation, twin
+from tokspec.oracles.variation import Variation, apply_variations
 from tokspec.properties.cases import Case, comparable, explains, predict
 from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.traits import Traits
+from tokspec.properties.model_context import ModelContext
 
 Settled = tuple[Answer, tuple[str, ...]] | None
 """An answer and the oracles that gave it."""
@@ -21,6 +21,8 @@ Settled = tuple[Answer, tuple[str, ...]] | None
 
 @dataclass(frozen=True)
 class Vector:
+    """One test case: an input and its confirmed answers."""
+
     text: str
     mode: Mode
     ids: tuple[int, ...]
@@ -37,31 +39,38 @@ class Vector:
         return sha256(json.dumps([self.text, self.mode.options]).encode()).hexdigest()[:12]
 
 
-def allowed_variations(traits: Traits) -> list[Variation]:
+def allowed_variations(context: ModelContext) -> list[Variation]:
     """Return each way in which the spec lets a port differ on this model."""
     found = [
         fault.variation(params)
         for fault in CATALOGUE.values()
         if fault.allowed
-        for params in fault.instances(traits)
+        for params in fault.instances(context)
     ]
-    tables = skew.tables_used(traits.definition)
+    tables = unicode_versions.tables_used(context.definition)
     groups = dict.fromkeys([tables, *((table,) for table in tables)] if tables else [])
-    return found + [skew.unicode_version(v, group) for group in groups for v in ucd.VERSIONS]
+    return found + [
+        unicode_versions.unicode_version(v, group) for group in groups for v in ucd.VERSIONS
+    ]
 
 
-class Notary:
+class Confirmer:
     """Puts the reference's answers to the oracles."""
 
-    def __init__(self, traits: Traits, oracles: Mapping[str, Engine]) -> None:
-        self.traits, self.oracles = traits, oracles
+    def __init__(self, context: ModelContext, oracles: Mapping[str, Engine]) -> None:
+        self.context, self.oracles = context, oracles
         self.left_out: Counter[str] = Counter()
         """How many questions were `open` to several answers, `unconfirmed` or `disputed`."""
         self.dispute: tuple[str, Case] | None = None
         """The first answer of an oracle that differs with no known deviation to explain it."""
-        twins = ((one, twin(traits.definition, [one])) for one in allowed_variations(traits))
-        self._allowed = [(v, t) for v, t in twins if v.wrap or t.definition != traits.definition]
-        self._twins: dict[str, Tokenizer] = {}
+        predictors = (
+            (one, apply_variations(context.definition, [one]))
+            for one in allowed_variations(context)
+        )
+        self._allowed = [
+            (v, t) for v, t in predictors if v.wrap or t.definition != context.definition
+        ]
+        self._predictors: dict[str, Tokenizer] = {}
 
     def vectors(self, mode: Mode, texts: Sequence[str], *, decoding: bool = True) -> list[Vector]:
         """Return a vector for each text whose ids are settled."""
@@ -87,7 +96,7 @@ class Notary:
         )
 
     def _settle(self, mode: Mode, inputs: Sequence[Input]) -> list[Settled]:
-        rights = {input: predict(self.traits.reference, mode, input) for input in inputs}
+        rights = {input: predict(self.context.reference, mode, input) for input in inputs}
         asked = [
             input
             for input, right in rights.items()
@@ -111,11 +120,11 @@ class Notary:
     def _disputes(self, name: str, case: Case, right: Answer) -> bool:
         if case.failure or not comparable(right, case.actual):
             return False
-        if name not in self._twins:
-            definition = self.traits.definition
+        if name not in self._predictors:
+            definition = self.context.definition
             known = deviations.known(self.oracles[name].info, definition)
-            self._twins[name] = twin(definition, known)
-        if explains(self._twins[name], case):
+            self._predictors[name] = apply_variations(definition, known)
+        if explains(self._predictors[name], case):
             return False
         self.dispute = self.dispute or (name, case)
         return True

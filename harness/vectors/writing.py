@@ -12,16 +12,16 @@ from pathlib import Path
 from tokspec.corpus import INP_MARKER, Corpus
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
-from tokspec.jobs import OTHER_FILE, Progress
-from tokspec.ledger import version
 from tokspec.oracles.engine import ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED, Engine, EngineError
-from tokspec.oracles.opening import default_oracles, open_engine
+from tokspec.oracles.registry import default_oracles, open_engine
 from tokspec.outputs import writing
-from tokspec.properties.sweeps.base import Profile
-from tokspec.properties.traits import Traits
+from tokspec.properties.inputs.sweeps.base import Profile
+from tokspec.properties.model_context import ModelContext
+from tokspec.runner.engines import OTHER_FILE, Progress
+from tokspec.runner.runner import version
 from tokspec.vectors import choosing
 from tokspec.vectors.choosing import Cover, Shape
-from tokspec.vectors.confirming import Notary, Vector
+from tokspec.vectors.confirming import Confirmer, Vector
 
 SCHEMA = 1
 JSON_LINES = Shape((ENCODE, PLAIN, WRAPPED, PLAIN_WRAPPED), decoding=True)
@@ -29,11 +29,13 @@ LLAMA_CPP = Shape((PLAIN,), decoding=False, holds=lambda text: INP_MARKER not in
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenVectors:
+    """What `tokspec vectors` wrote, for its summary."""
+
     paths: tuple[Path, ...]
     count: int
     cover: Cover
-    notary: Notary
+    confirmer: Confirmer
     left_out: list[str]
     """Sentences on the oracles that were not used."""
 
@@ -52,12 +54,12 @@ def export(
     profile: Profile | None = None,
     corpus: Corpus | None = None,
     progress: Progress = lambda label, done, total: None,
-) -> Written:
+) -> WrittenVectors:
     """Write the cover, then the corpus, then all of `profile`. A failure leaves no file."""
     with ExitStack() as stack:
         engines, left_out = _started(stack, definition, oracles)
-        notary = Notary(Traits(definition), engines)
-        cover = Cover(notary, shape)
+        confirmer = Confirmer(ModelContext(definition), engines)
+        cover = Cover(confirmer, shape)
         vectors: Iterable[Vector] = cover.vectors(progress)
         if not vectors:
             raise UsageError(
@@ -66,16 +68,16 @@ def export(
             )
         if corpus:
             texts = (unit.given[0].inputs for unit in corpus.units())
-            own = (choosing.of_texts(notary, shape, batch, ()) for batch in texts)  # type: ignore[arg-type]
+            own = (choosing.of_texts(confirmer, shape, batch, ()) for batch in texts)  # type: ignore[arg-type]
             vectors = chain(vectors, chain.from_iterable(own))
         if profile:
-            vectors = chain(vectors, choosing.swept(notary, shape, profile, progress))
+            vectors = chain(vectors, choosing.swept(confirmer, shape, profile, progress))
         if shape is LLAMA_CPP:
             paths: tuple[Path, ...] = llama_paths(output)
             count = _write_llama(paths[0], paths[1], _once_each(vectors))
         else:
-            paths, count = (output,), _write_lines(output, notary, cover, _once_each(vectors))
-    return Written(paths, count, cover, notary, left_out)
+            paths, count = (output,), _write_lines(output, confirmer, cover, _once_each(vectors))
+    return WrittenVectors(paths, count, cover, confirmer, left_out)
 
 
 def _started(
@@ -115,8 +117,10 @@ def _line(record: dict[str, object]) -> bytes:
     return json.dumps(record).encode("ascii") + b"\n"
 
 
-def _write_lines(output: Path, notary: Notary, cover: Cover, vectors: Iterable[Vector]) -> int:
-    source, count = notary.traits.definition.source, 0
+def _write_lines(
+    output: Path, confirmer: Confirmer, cover: Cover, vectors: Iterable[Vector]
+) -> int:
+    source, count = confirmer.context.definition.source, 0
     with tempfile.TemporaryFile() as body:  # the header comes first, and holds the count
         for vector in vectors:
             count += 1
@@ -139,7 +143,7 @@ def _write_lines(output: Path, notary: Notary, cover: Cover, vectors: Iterable[V
             "model": {"name": name, "format": source.format, "sha256": source.sha256},
             "oracles": [
                 {"name": name, "version": one.info.version, "reads": one.info.reads}
-                for name, one in notary.oracles.items()
+                for name, one in confirmer.oracles.items()
             ],
             "cases": count,
             "misses": cover.missed,

@@ -9,9 +9,9 @@ from typing import Any
 
 from tokspec.impl.definition import Definition, Notice
 from tokspec.impl.errors import LoadError, brief
-from tokspec.impl.formats import decoding
-from tokspec.impl.formats.json_nodes import Node
-from tokspec.impl.formats.json_reader import with_roles
+from tokspec.impl.formats import text_io
+from tokspec.impl.formats.hf_json.nodes import Node
+from tokspec.impl.formats.hf_json.reader import with_roles
 
 CONFIG = "tokenizer_config.json"
 SETTINGS = (CONFIG, "special_tokens_map.json")
@@ -43,9 +43,9 @@ def read_object(path: Path) -> dict[str, Any]:
     with about(path.name):
         if not path.is_file():
             return {}
-        text = decoding.read_text(path)
+        text = text_io.read_text(path)
         refuse_stand_in(text)
-        return Node(decoding.parse_json(text)).fields
+        return Node(text_io.parse_json(text)).fields
 
 
 def own_config(path: Path) -> Path:
@@ -112,7 +112,7 @@ def with_companions(definition: Definition, path: Path) -> Definition:
 def _chat_template(folder: Path, config: dict[str, Any]) -> str | None:
     if (path := folder / "chat_template.jinja").is_file():
         with about(path.name):
-            return decoding.read_text(path).replace("\r\n", "\n")
+            return text_io.read_text(path).replace("\r\n", "\n")
     holder = config if config.get("chat_template") else read_object(folder / "chat_template.json")
     found = holder.get("chat_template")
     if isinstance(found, list):

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from tokspec.impl.definition import Definition, Notice, Source, Template
 from tokspec.impl.errors import LoadError, UnsupportedError, brief
-from tokspec.impl.formats.decoding import MAX_TOKENS
-from tokspec.impl.formats.gguf_keys import PRODUCED, TokenType
+from tokspec.impl.formats.gguf.keys import PRODUCED, TokenType
+from tokspec.impl.formats.text_io import MAX_TOKENS
 from tokspec.impl.models.base import Model
 from tokspec.impl.models.bpe import ScoreBpe
 from tokspec.impl.models.unigram import UNK_PENALTY, Unigram, float32

@@ -12,9 +12,11 @@ from typing import Any
 
 from tokspec.impl.definition import Definition, Notice, Source, Template
 from tokspec.impl.errors import LoadError, UnsupportedError, brief
-from tokspec.impl.formats import companions, decoding, json_models, json_reader
+from tokspec.impl.formats import companions, text_io
 from tokspec.impl.formats.companions import CONFIG, ROLES
-from tokspec.impl.formats.json_nodes import Node
+from tokspec.impl.formats.hf_json import models as json_models
+from tokspec.impl.formats.hf_json import reader as json_reader
+from tokspec.impl.formats.hf_json.nodes import Node
 from tokspec.impl.formats.split_patterns import QWEN2
 from tokspec.impl.stages.added import AddedToken
 from tokspec.spec import implements
@@ -65,7 +67,7 @@ def read_bpe(vocabulary: dict[str, Any], source: Source, folder: Path) -> Defini
     config = _config(folder)
     family = _family(config, folder, "vocab.json")
     with companions.about("merges.txt"):
-        text = decoding.read_text(folder / "merges.txt")
+        text = text_io.read_text(folder / "merges.txt")
         companions.refuse_stand_in(text)
         lines = [line for line in lines_of(text) if line]
         # Only the first line can be a header: Qwen has merges that begin with `#`.

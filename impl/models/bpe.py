@@ -50,18 +50,18 @@ class MergeBpe(Model):
         if all(map(self.ids.__contains__, symbols)):
             return symbols
         known: list[str] = []
-        owed: list[str] = []  # an unk is written only once a known symbol or the end is reached
+        pending: list[str] = []  # an unk is written only once a known symbol or the end is reached
         for symbol in symbols:
             if symbol in self.ids:
-                known += [*owed, symbol]
-                owed = []
+                known += [*pending, symbol]
+                pending = []
             elif self.byte_fallback and (fallback := self.byte_tokens(symbol)):
                 known += fallback
             elif self.unk is not None:
                 self.unk_id(symbol)
-                known += [] if self.fuse_unk else owed
-                owed = [self.unk]
-        return known + owed
+                known += [] if self.fuse_unk else pending
+                pending = [self.unk]
+        return known + pending
 
     def rank(self, left: str, right: str) -> float | None:
         return self.merges.get((left, right))

@@ -21,6 +21,8 @@ def float32(value: float) -> float:
 
 @dataclass(frozen=True)
 class Unigram(Model):
+    """The model that picks the segmentation with the highest sum of scores."""
+
     kind: ClassVar[str] = "Unigram"
     clause: ClassVar[str] = "UNIGRAM-1"
     scores: Mapping[str, float] = field(repr=False)

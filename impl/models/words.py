@@ -11,6 +11,8 @@ from tokspec.spec import implements
 
 @dataclass(frozen=True)
 class WordPiece(Model):
+    """The model that takes the longest known prefix of a word, again and again."""
+
     kind: ClassVar[str] = "WordPiece"
     clause: ClassVar[str] = "WORD-1"
     prefix: str = "##"
@@ -45,6 +47,8 @@ class WordPiece(Model):
 @implements("WORD-3")
 @dataclass(frozen=True)
 class WordLevel(Model):
+    """The model that looks each piece up whole."""
+
     kind: ClassVar[str] = "WordLevel"
     clause: ClassVar[str] = "WORD-3"
 

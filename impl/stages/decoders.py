@@ -74,6 +74,8 @@ def ends_mid_character(data: bytes) -> bool:
 @implements("DEC-2")
 @dataclass(frozen=True)
 class ByteLevel(Decoder):
+    """Turns byte-level spellings back into bytes, and those into text."""
+
     clause: ClassVar[str] = "DEC-2"
     fuses: ClassVar[bool] = True
     ill_formed: IllFormed = "subpart"
@@ -102,6 +104,8 @@ class ByteLevel(Decoder):
 @implements("DEC-5")
 @dataclass(frozen=True)
 class ByteFallback(Decoder):
+    """Turns runs of tokens such as `<0x41>` into text."""
+
     clause: ClassVar[str] = "DEC-5"
     ill_formed: IllFormed = "run"
 
@@ -127,6 +131,8 @@ class ByteFallback(Decoder):
 @implements("DEC-6")
 @dataclass(frozen=True)
 class ReplaceEach(Decoder):
+    """Applies a replacement to each token's text."""
+
     clause: ClassVar[str] = "DEC-6"
     replace: Replace
 
@@ -137,6 +143,8 @@ class ReplaceEach(Decoder):
 @implements("DEC-1", "DEC-6")
 @dataclass(frozen=True)
 class Fuse(Decoder):
+    """Joins all token texts into one."""
+
     clause: ClassVar[str] = "DEC-6"
     fuses: ClassVar[bool] = True
     separator: str = ""
@@ -148,6 +156,8 @@ class Fuse(Decoder):
 @implements("DEC-6")
 @dataclass(frozen=True)
 class StripEach(Decoder):
+    """Removes a character from the ends of each token's text."""
+
     clause: ClassVar[str] = "DEC-6"
     character: str
     start: int
@@ -220,6 +230,8 @@ class EndWords(Decoder):
 @implements("DEC-9")
 @dataclass(frozen=True)
 class Ctc(Decoder):
+    """The CTC decoder: drops repeated tokens and padding."""
+
     clause: ClassVar[str] = "DEC-9"
     pad: str
     delimiter: str
@@ -235,6 +247,8 @@ class Ctc(Decoder):
 @implements("DEC-10")
 @dataclass(frozen=True)
 class SentencePieceDecoder(Decoder):
+    """Decodes as the sentencepiece library does."""
+
     clause: ClassVar[str] = "DEC-10"
     fuses: ClassVar[bool] = True
     unk: str | None

@@ -30,6 +30,8 @@ def substitute(characters: CharSet, replacement: str, text: str) -> str:
 @implements("NORM-1")
 @dataclass(frozen=True)
 class NormalForm(Rewrite):
+    """Applies NFC, NFD, NFKC or NFKD."""
+
     clause: ClassVar[str] = "NORM-1"
     form: forms.Form
     unicode: str = ucd.TOKENIZERS_0.normalization
@@ -41,6 +43,8 @@ class NormalForm(Rewrite):
 @implements("NORM-2")
 @dataclass(frozen=True)
 class Lowercase(Rewrite):
+    """Lowercases each character."""
+
     clause: ClassVar[str] = "NORM-2"
     unicode: str = ucd.TOKENIZERS_0.lowercase
 
@@ -52,6 +56,8 @@ class Lowercase(Rewrite):
 @implements("NORM-3")
 @dataclass(frozen=True)
 class StripMarks(Rewrite):
+    """Removes combining marks."""
+
     clause: ClassVar[str] = "NORM-3"
     categories: str = "M"
     unicode: str = ucd.TOKENIZERS_0.marks
@@ -65,6 +71,8 @@ class StripMarks(Rewrite):
 @implements("NORM-4")
 @dataclass(frozen=True)
 class Strip(Rewrite):
+    """Removes whitespace from the ends."""
+
     clause: ClassVar[str] = "NORM-4"
     left: bool
     right: bool
@@ -80,6 +88,8 @@ class Strip(Rewrite):
 @implements("NORM-5")
 @dataclass(frozen=True)
 class Prepend(Rewrite):
+    """Puts a string in front of the text."""
+
     clause: ClassVar[str] = "NORM-5"
     prefix: str
 
@@ -90,6 +100,8 @@ class Prepend(Rewrite):
 @implements("NORM-6")
 @dataclass(frozen=True)
 class Replace(Rewrite):
+    """Replaces each match of a pattern."""
+
     clause: ClassVar[str] = "NORM-6"
     pattern: Pattern
     content: str
@@ -117,6 +129,8 @@ class Replace(Rewrite):
 @implements("NORM-7")
 @dataclass(frozen=True)
 class BertCleanup(Rewrite):
+    """Removes control characters and turns whitespace into spaces, as BERT does."""
+
     clause: ClassVar[str] = "NORM-7"
     unicode: str = ucd.TOKENIZERS_0.bert_cleanup
 
@@ -132,6 +146,8 @@ def _bert_deleted(version: str) -> CharSet:
 @implements("NORM-7")
 @dataclass(frozen=True)
 class PadIdeographs(Rewrite):
+    """Puts spaces around each CJK ideograph."""
+
     clause: ClassVar[str] = "NORM-7"
     ideographs: CharSet = IDEOGRAPHS
 
@@ -160,6 +176,8 @@ def bert_normalizer(
 @implements("NORM-8")
 @dataclass(frozen=True)
 class Nmt(Rewrite):
+    """Removes control characters and turns some others into spaces, by the NMT rules."""
+
     clause: ClassVar[str] = "NORM-8"
 
     def apply(self, text: str) -> str:
@@ -169,6 +187,8 @@ class Nmt(Rewrite):
 @implements("BYTE-1")
 @dataclass(frozen=True)
 class SpellBytes(Rewrite):
+    """Writes each UTF-8 byte as its character in the byte-level table."""
+
     clause: ClassVar[str] = "BYTE-1"
 
     def apply(self, text: str) -> str:

@@ -43,6 +43,8 @@ class Cutting(Step):
 @implements("SPLIT-1", "SPLIT-2")
 @dataclass(frozen=True)
 class Split(Cutting):
+    """Cuts at the matches of a pattern."""
+
     clause: ClassVar[str] = "SPLIT-2"
     pattern: Pattern
     behavior: Behavior = "Isolated"
@@ -98,6 +100,8 @@ def into_words() -> Split:
 @implements("SPLIT-4")
 @dataclass(frozen=True)
 class FixedLength(Cutting):
+    """Cuts into pieces of one length."""
+
     clause: ClassVar[str] = "SPLIT-4"
     length: int
 
@@ -108,6 +112,8 @@ class FixedLength(Cutting):
 @implements("SPLIT-4")
 @dataclass(frozen=True)
 class ByScript(Cutting):
+    """Cuts where the Unicode script changes."""
+
     clause: ClassVar[str] = "SPLIT-4"
 
     def spans(self, text: str) -> list[Span]:
@@ -139,6 +145,8 @@ def _script_runs() -> tuple[list[int], list[tuple[int, str]]]:
 @implements("SPLIT-5")
 @dataclass(frozen=True)
 class PrefixSpace(Rewrite):
+    """Puts a space in front of a piece that has none."""
+
     clause: ClassVar[str] = "SPLIT-5"
 
     def apply(self, text: str) -> str:

@@ -6,14 +6,14 @@ from tokspec.oracles.deviations.confirming import expected_of, holds_for
 from tokspec.oracles.deviations.predictors import predicts, variations
 from tokspec.oracles.deviations.table import Change, deviations
 from tokspec.oracles.engine import EngineError, EngineInfo, Failure, Input, Mode
-from tokspec.oracles.opening import open_engine
+from tokspec.oracles.registry import open_engine
 from tokspec.oracles.variation import Variation
 
 _SLOW_BUT_RIGHT: dict[tuple[str, str, Mode, Input], bool] = {}
 
 
 def known(info: EngineInfo, definition: Definition) -> list[Variation]:
-    """Return the variations whose `twin` answers exactly as this engine does."""
+    """Return the variations with which the reference answers exactly as this engine does."""
     rows = expected_of(info)
     found = variations(rows, definition)
     return [found[row.id] for row in rows if row.id in found and holds_for(row, info)]

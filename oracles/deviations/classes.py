@@ -37,6 +37,8 @@ def own_pipeline(definition: Definition) -> Change | None:
 
 
 class Whisper(Wrapper):
+    """Decodes as transformers' Whisper tokenizer does."""
+
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         ids = list(ids)
         prompt, start = map(self.token_to_id, ("<|startofprev|>", "<|startoftranscript|>"))

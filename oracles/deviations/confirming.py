@@ -10,8 +10,8 @@ from tokspec.oracles.deviations.failures import RECOGNISERS
 from tokspec.oracles.deviations.predictors import predicts, variations
 from tokspec.oracles.deviations.table import Deviation, deviations
 from tokspec.oracles.engine import EngineInfo, Failure
-from tokspec.oracles.opening import open_engine
-from tokspec.oracles.session import DEFAULT_TIMEOUT_SECONDS
+from tokspec.oracles.registry import open_engine
+from tokspec.oracles.transport.subprocess_transport import DEFAULT_TIMEOUT_SECONDS
 
 
 def expected_of(info: EngineInfo) -> list[Deviation]:

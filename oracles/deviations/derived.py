@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.models.bpe import MergeBpe, RankBpe
-from tokspec.oracles import for_tiktoken
-from tokspec.oracles.derivation import written
+from tokspec.oracles import tiktoken_setup
+from tokspec.oracles.derived_json import written
 from tokspec.oracles.deviations.table import Change, Predictor
 
 
@@ -27,7 +27,9 @@ def _as_written(affects: str, *fields: str) -> Predictor:
 def merges_by_rank(definition: Definition) -> Change | None:
     if not isinstance(definition.model, MergeBpe):
         return None
-    return Change(lambda edited: replace(edited, model=RankBpe(for_tiktoken.ranks_of(definition))))
+    return Change(
+        lambda edited: replace(edited, model=RankBpe(tiktoken_setup.ranks_of(definition)))
+    )
 
 
 PREDICTORS: dict[str, Predictor] = {

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.formats.gguf_container import pack_file
-from tokspec.impl.formats.gguf_keys import to_values
-from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.detect import load_definition
+from tokspec.impl.formats.gguf.container import pack_file
+from tokspec.impl.formats.gguf.keys import to_values
 from tokspec.impl.stages.byte_table import ALPHABET
 from tokspec.oracles.engine import Input, Mode
 

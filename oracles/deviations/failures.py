@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from tokspec.impl import reference
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
-from tokspec.impl.formats import gguf_pre_llama
-from tokspec.impl.formats import gguf_pre_patterns as patterns
-from tokspec.impl.formats.gguf_pre import PRES
+from tokspec.impl.formats.gguf import pre_llama as gguf_pre_llama
+from tokspec.impl.formats.gguf import pre_patterns as patterns
+from tokspec.impl.formats.gguf.pre_names import PRES
 from tokspec.impl.formats.split_patterns import LLAMA3, QWEN2
 from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
 from tokspec.impl.stages.decoders import StripEach
@@ -17,7 +17,7 @@ from tokspec.oracles.deviations.hf_alignment import inserts_at_the_start
 from tokspec.oracles.deviations.llama_encoding import pre_of
 from tokspec.oracles.deviations.table import Recogniser
 from tokspec.oracles.engine import Failure, Input, Mode
-from tokspec.oracles.screens import stretches
+from tokspec.oracles.exclusions import stretches
 
 SHORTEST_FATAL_MATCH = 5_000
 """std::regex recurses once or more per character. With 8 MB of stack, 9,400 have been enough."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError, UnsupportedError
-from tokspec.impl.formats.json_reader import SPECIAL_AT_FIRST
+from tokspec.impl.formats.hf_json.reader import SPECIAL_AT_FIRST
 from tokspec.impl.formats.split_patterns import LLAMA3
 from tokspec.impl.models.bpe import MergeBpe, RankBpe
 from tokspec.impl.models.words import WordLevel
@@ -21,7 +21,7 @@ from tokspec.impl.stages.splitters import MarkWords, Metaspace, Split
 from tokspec.impl.stages.steps import Piece
 from tokspec.impl.unicode import ucd
 from tokspec.impl.unicode.charset import CharSet
-from tokspec.oracles import skew
+from tokspec.oracles import unicode_versions
 from tokspec.oracles.deviations.table import Change, Predictor, each_step, recast
 from tokspec.oracles.variation import Wrapper
 
@@ -78,6 +78,8 @@ class StrayingStream(HoldingStream):
 
 @dataclass(frozen=True)
 class MixedWordTables(Cutter):
+    """Finds word boundaries around added tokens as tokenizers 1.x does."""
+
     def touches_word(self, text: str, start: int, end: int) -> bool:
         neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
         return any(character in _mixed_word() for character in neighbours)
@@ -85,6 +87,8 @@ class MixedWordTables(Cutter):
 
 @dataclass(frozen=True)
 class KeepsEmptyPiece(MarkWords):
+    """A step that passes on an empty piece, where the spec drops it."""
+
     def pieces(self, piece: Piece) -> list[Piece]:
         return super().pieces(piece) or [Piece("")]
 
@@ -142,7 +146,7 @@ def empty_piece(definition: Definition) -> Change | None:
 
 def newer_unicode(definition: Definition) -> Change | None:
     pins = ucd.TOKENIZERS_1
-    versions: dict[skew.Table | None, str] = {
+    versions: dict[unicode_versions.Table | None, str] = {
         "forms": pins.normalization,
         "digits": pins.digits,
         "lowercase": pins.lowercase,
@@ -150,10 +154,10 @@ def newer_unicode(definition: Definition) -> Change | None:
     }
 
     def swap(step: Any) -> Any:
-        table = skew.table_of(step)
+        table = unicode_versions.table_of(step)
         if table == "punctuation" and step.behavior not in ("Isolated", "Removed"):
             return step
-        return skew.at_version(step, versions[table]) if table in versions else step
+        return unicode_versions.at_version(step, versions[table]) if table in versions else step
 
     return each_step(definition, swap)
 

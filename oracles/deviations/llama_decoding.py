@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.formats.gguf_pre import PRES
+from tokspec.impl.formats.gguf.pre_names import PRES
 from tokspec.impl.models.bpe import MergeBpe
 from tokspec.impl.models.words import WordPiece
 from tokspec.impl.stages import byte_table
@@ -20,6 +20,8 @@ _BEFORE_ENDING = re.compile(r" (?='(?:[sm]|re|ve))")
 
 
 class CleansSpaces(Wrapper):
+    """Removes spaces before punctuation from decoded text, as llama.cpp does."""
+
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         text = _BEFORE_MARK.sub("", self.inner.decode(ids, skip_special))
         return _BEFORE_ENDING.sub("", text.replace(" ' ", "'"))
@@ -43,6 +45,8 @@ def _is_first(definition: Definition) -> bool:
 
 @dataclass(frozen=True)
 class NamesUnknownBytes(ByteLevel):
+    """Writes llama.cpp's placeholder for a character outside the byte-level table."""
+
     def to_bytes(self, tokens: Sequence[str]) -> bytes:
         return b"".join(
             token.encode() if isinstance(token, Verbatim) else _named(token) for token in tokens

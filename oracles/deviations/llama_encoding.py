@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.formats import gguf_pre_llama
-from tokspec.impl.formats.gguf_container import read_metadata
-from tokspec.impl.formats.gguf_keys import Keys
-from tokspec.impl.formats.gguf_pre import PRES
+from tokspec.impl.formats.gguf import pre_llama as gguf_pre_llama
+from tokspec.impl.formats.gguf.container import read_metadata
+from tokspec.impl.formats.gguf.keys import Keys
+from tokspec.impl.formats.gguf.pre_names import PRES
 from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
 from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.models.words import WordPiece
@@ -20,7 +20,7 @@ from tokspec.impl.stages.normalizers import BertCleanup, Lowercase, NormalForm, 
 from tokspec.impl.stages.splitters import Split
 from tokspec.impl.stages.steps import Step
 from tokspec.impl.unicode.ucd import PATTERN_VERSION
-from tokspec.oracles import skew
+from tokspec.oracles import unicode_versions
 from tokspec.oracles.deviations import llama_stages as stages
 from tokspec.oracles.deviations.table import Change, Predictor, each_step, recast
 
@@ -160,7 +160,11 @@ def unigram_shields(definition: Definition) -> Change | None:
 
 
 def unicode_15(definition: Definition) -> Change | None:
-    return Change(skew.unicode_version("15.1").edit) if skew.tables_used(definition) else None
+    return (
+        Change(unicode_versions.unicode_version("15.1").edit)
+        if unicode_versions.tables_used(definition)
+        else None
+    )
 
 
 PREDICTORS: dict[str, Predictor] = {

@@ -13,7 +13,7 @@ from tokspec.impl.stages.added import AddedToken, Cut, Cutter
 from tokspec.impl.stages.charsmap import MARKER, SentencePieceNormalizer
 from tokspec.impl.stages.normalizers import BertCleanup, Lowercase, NormalForm
 from tokspec.impl.unicode import forms
-from tokspec.oracles.screens import occurrences
+from tokspec.oracles.exclusions import occurrences
 
 _CONTROL_SPACES = str.maketrans("\v\f\x85", "   ")
 _NO_TOKEN = "\U0010ffff"
@@ -21,6 +21,8 @@ _NO_TOKEN = "\U0010ffff"
 
 @dataclass(frozen=True)
 class LlamaCutter(Cutter):
+    """Cuts added tokens out in llama.cpp's order."""
+
     longest_first: bool = False
     ascii_spaces: bool = False
 
@@ -93,6 +95,8 @@ class MarkedWordPiece(WordPiece):
 
 @dataclass(frozen=True)
 class FirstOfDecomposition(NormalForm):
+    """Keeps only the first character of each decomposition, in place of NFD."""
+
     def apply(self, text: str) -> str:
         return "".join(_first(character, self.unicode) for character in text)
 
@@ -104,18 +108,24 @@ def _first(character: str, version: str) -> str:
 
 @dataclass(frozen=True)
 class SpacesBeforeCleanup(BertCleanup):
+    """BERT's cleanup, with whitespace recognised before control characters are removed."""
+
     def apply(self, text: str) -> str:
         return super().apply(text.translate(_CONTROL_SPACES))
 
 
 @dataclass(frozen=True)
 class SimpleLowercase(Lowercase):
+    """Lowercases by Unicode's one-to-one mapping."""
+
     def apply(self, text: str) -> str:
         return super().apply(text.replace("\u0130", "i"))
 
 
 @dataclass(frozen=True)
 class UnigramNormalizer(SentencePieceNormalizer):
+    """SentencePiece's normalizer as llama.cpp runs it for a Unigram model."""
+
     own_spaces: bool = False
     shields: frozenset[str] = field(default=frozenset(), repr=False)
     """Tokens of which any beginning, even half a character, is passed over unnormalized."""

@@ -13,7 +13,7 @@ from tokspec.oracles.deviations import (
 )
 from tokspec.oracles.deviations.table import Deviation
 from tokspec.oracles.engine import Answer, Failure, Input, Mode, answer
-from tokspec.oracles.variation import Variation, twin
+from tokspec.oracles.variation import Variation, apply_variations
 
 PREDICTORS = {
     id: predictor
@@ -32,5 +32,5 @@ def predicts(
     definition: Definition, applied: Iterable[Variation], mode: Mode, input: Input, given: Answer
 ) -> bool:
     """Say whether the reference, so changed, gives exactly this answer. Errors are all alike."""
-    both = (given, answer(twin(definition, applied), mode, input))
+    both = (given, answer(apply_variations(definition, applied), mode, input))
     return both[0] == both[1] or all(isinstance(a, Failure) and a.kind == "error" for a in both)

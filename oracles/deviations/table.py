@@ -18,6 +18,8 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Change:
+    """The code that predicts one deviation's output."""
+
     edit: Callable[[Definition], Definition] | None = None
     wrap: Callable[[Tokenizer], Tokenizer] | None = None
     detail: str = ""
@@ -31,6 +33,8 @@ Recogniser = Callable[[Definition, Mode, Input, Failure], bool]
 
 @dataclass(frozen=True)
 class Deviation:
+    """One row of known.toml: a way in which a library differs from the spec."""
+
     id: str
     library: str
     versions: list[str]

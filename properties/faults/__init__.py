@@ -2,14 +2,15 @@
 
 from importlib import import_module
 
-from tokspec.properties.faults.base import CATALOGUE, Fault
+from tokspec.properties.faults.registry import CATALOGUE, Fault
 
 __all__ = ["CATALOGUE", "Fault"]
 
 # Importing a module adds its faults. Of two that explain as much, the earlier one is named.
 for _module in (
-    *("templating", "boundary", "added", "matching", "normalizing", "prefixing", "splitting"),
-    *("merging", "loading", "numbering", "lookups", "scoring", "cutting", "rewriting", "skew"),
-    *("decoding", "decoding_bytes", "streaming", "options"),
-):
+    "template input_text added.flags added.matching normalize.steps normalize.prefix_space "
+    "split.patterns model.merging load.merges load.vocabulary model.lookups model.scoring "
+    "split.cuts normalize.characters unicode_tables decode.text decode.utf8 decode.streaming "
+    "options"
+).split():
     import_module(f"{__name__}.{_module}")

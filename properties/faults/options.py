@@ -2,10 +2,10 @@
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.properties.faults.added import flagged, probes
-from tokspec.properties.faults.base import Evidence, Params, Shelf, each
+from tokspec.properties.faults.added.flags import flagged, probes
+from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each
 
-fault = Shelf("added")
+fault = FaultRegistry("added")
 
 _FIX = (
     "Keep each added token's `special` flag or GGUF type; parse_special and skip_special go by it."
@@ -15,7 +15,7 @@ _FIX = (
 def _tokens(evidence: Evidence, which: str, *, special: bool) -> list[Params]:
     found = [
         token.content
-        for token in evidence.traits.added
+        for token in evidence.context.added
         if token.special == special and (token.content in evidence.text or token.id in evidence.ids)
     ]
     return each(which, *found[:2]) if found else []
@@ -31,7 +31,7 @@ def _describe(which: str) -> str:
     "Control tokens are taken for user-defined ones",
     _FIX,
     guess=lambda found: _tokens(found, "control tokens", special=True),
-    plant=lambda traits: each("control tokens"),
+    plant=lambda context: each("control tokens"),
     probes=probes,
     detail=_describe,
     decodes=True,
@@ -46,7 +46,7 @@ def special_flag_lost(definition: Definition, which: str) -> Definition:
     "User-defined tokens are taken for control tokens",
     _FIX,
     guess=lambda found: _tokens(found, "user-defined tokens", special=False),
-    plant=lambda traits: each("user-defined tokens"),
+    plant=lambda context: each("user-defined tokens"),
     probes=probes,
     detail=_describe,
     decodes=True,

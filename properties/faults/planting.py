@@ -5,44 +5,46 @@ from dataclasses import dataclass
 
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import ENCODE, Input, Mode
-from tokspec.oracles.variation import twin
+from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import fit, predict
-from tokspec.properties.diagnosis import general_probes
+from tokspec.properties.diagnosis.experiments import general_probes
 from tokspec.properties.faults import CATALOGUE, Fault
-from tokspec.properties.faults.base import Params
-from tokspec.properties.sweeps.base import EVERY_MODE, spread
-from tokspec.properties.traits import Traits
+from tokspec.properties.faults.registry import Params
+from tokspec.properties.inputs.sweeps.base import EVERY_MODE, spread
+from tokspec.properties.model_context import ModelContext
 
 
 @dataclass(frozen=True)
 class Plant:
+    """An instance of a fault that changes some answer of a model."""
+
     fault: Fault
     params: Params
-    witness: tuple[Mode, Input]
+    example: tuple[Mode, Input]
     """Shows that the fault changes something on this model. It comes from the fault's probes."""
 
-    def tokenizer(self, traits: Traits) -> Tokenizer:
-        return twin(traits.definition, [self.fault.variation(self.params)])
+    def tokenizer(self, context: ModelContext) -> Tokenizer:
+        return apply_variations(context.definition, [self.fault.variation(self.params)])
 
 
-def _witness(traits: Traits, fault: Fault, params: Params) -> tuple[Mode, Input] | None:
-    faulty = twin(traits.definition, [fault.variation(params)])
-    if fault.wrap is None and faulty.definition == traits.definition:
+def _example(context: ModelContext, fault: Fault, params: Params) -> tuple[Mode, Input] | None:
+    faulty = apply_variations(context.definition, [fault.variation(params)])
+    if fault.wrap is None and faulty.definition == context.definition:
         return None
-    inputs = [*(fault.probes(traits, *params) if fault.probes else ()), *general_probes(traits)]
+    inputs = [*(fault.probes(context, *params) if fault.probes else ()), *general_probes(context)]
     for mode in EVERY_MODE:
         if (fault.stage == "decode") != (mode.op == "encode"):
             few = mode != ENCODE and mode != Mode("decode")
-            for input in fit(traits, mode, spread(inputs, 300) if few else inputs):
-                if predict(faulty, mode, input) != predict(traits.reference, mode, input):
+            for input in fit(context, mode, spread(inputs, 300) if few else inputs):
+                if predict(faulty, mode, input) != predict(context.reference, mode, input):
                     return mode, input
     return None
 
 
-def plants(traits: Traits, fault_id: str, most: int = 1) -> Iterator[Plant]:
+def plants(context: ModelContext, fault_id: str, most: int = 1) -> Iterator[Plant]:
     """Yield up to `most` instances of a fault that make a difference on this model."""
     fault = CATALOGUE[fault_id]
-    for params in fault.instances(traits):
-        if most and (witness := _witness(traits, fault, params)):
+    for params in fault.instances(context):
+        if most and (example := _example(context, fault, params)):
             most -= 1
-            yield Plant(fault, params, witness)
+            yield Plant(fault, params, example)

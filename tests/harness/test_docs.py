@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support import ROOT
-from tokspec.properties.sweeps import SWEEPS
+from tokspec.properties.inputs.sweeps import SWEEPS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("spec/*.md"))]
 

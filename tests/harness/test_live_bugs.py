@@ -10,8 +10,8 @@ import pytest
 import tokenizers
 
 from support import ROOT, hf1_python, hub, library, program, setting
-from tokspec import checking
-from tokspec.properties.sweeps import SWEEPS
+from tokspec.properties.inputs.sweeps import SWEEPS
+from tokspec.runner import check_run
 
 PAGE = (ROOT / "docs/live-bugs.md").read_text(encoding="utf-8")
 MODELS = {
@@ -65,6 +65,6 @@ def test_a_sweep_finds_it_without_being_told_the_input(subject, model, sweep, ca
         "node": f"cmd:node '{folder / 'adapter.mjs'}'",
         "hf": f"hf@{hf1_python()}",
     }[subject]
-    with checking.opened(str(folder / f"{model}.json"), [engine]) as ledger:
-        result = checking.run(ledger, profile="quick", without={*SWEEPS, "growth"} - {sweep})
+    with check_run.opened(str(folder / f"{model}.json"), [engine]) as runner:
+        result = check_run.run(runner, profile="quick", without={*SWEEPS, "growth"} - {sweep})
     assert cause in {finding.cause.id for finding in result.findings if finding.cause}

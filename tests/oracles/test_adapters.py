@@ -10,15 +10,16 @@ from support import ROOT, checks, hf1_python, real
 from support.deviations import awkward_inputs, spec_of, unexplained
 from support.engines import ANY_MODEL, command, conforms
 from tokspec import corpora
-from tokspec.impl.formats import rank_file
-from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.detect import load_definition
+from tokspec.impl.formats.ranks import rank_file
 from tokspec.impl.formats.split_patterns import LLAMA3
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import engine as modes
-from tokspec.oracles import opening, protocol
+from tokspec.oracles import registry
 from tokspec.oracles.deviations.examples import model_of
 from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, EngineError, Failure, answer
-from tokspec.oracles.opening import default_oracles, open_engine
+from tokspec.oracles.registry import default_oracles, open_engine
+from tokspec.oracles.transport import protocol
 
 pytestmark = pytest.mark.slow
 
@@ -201,13 +202,13 @@ def test_llama_cpp_decodes_long_tokens_whole():
 
 
 def test_default_oracles_are_native_first_and_say_what_is_left_out(monkeypatch):
-    monkeypatch.setattr(opening, "find_spec", lambda module: module)
+    monkeypatch.setattr(registry, "find_spec", lambda module: module)
     assert default_oracles(builtin("bytes.gguf")) == (["llama.cpp", "hf", "tiktoken"], [])
     assert default_oracles(builtin("wordpiece.json")) == (["hf"], [])
     chosen, (sentence,) = default_oracles(builtin("spm.model"))
     assert chosen == ["sentencepiece"]
     assert sentence.startswith("hf would run an approximation")
-    monkeypatch.setattr(opening, "find_spec", lambda module: module != "llama_cpp" or None)
+    monkeypatch.setattr(registry, "find_spec", lambda module: module != "llama_cpp" or None)
     chosen, (sentence,) = default_oracles(builtin("unigram.gguf"))
     assert chosen == ["hf"]
     assert "pip install llama-cpp-python" in sentence

@@ -10,7 +10,7 @@ import pytest
 from support import HUB_MODELS, checks, model_path
 from support.deviations import awkward_inputs, same, spec_of, unexplained
 from tokspec import check, corpora, spec
-from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.detect import load_definition
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.deviations import failures, known, known_failure
 from tokspec.oracles.deviations.examples import call_of, model_of
@@ -18,8 +18,8 @@ from tokspec.oracles.deviations.failures import RECOGNISERS
 from tokspec.oracles.deviations.predictors import PREDICTORS
 from tokspec.oracles.deviations.table import deviations
 from tokspec.oracles.engine import ENCODE, EngineInfo, Failure, answer
-from tokspec.oracles.opening import default_oracles, open_engine
-from tokspec.oracles.variation import twin
+from tokspec.oracles.registry import default_oracles, open_engine
+from tokspec.oracles.variation import apply_variations
 
 pytestmark = pytest.mark.slow
 
@@ -49,8 +49,8 @@ def test_the_deviation_still_reproduces(id, version, tmp_path):
     variations = known(engine.info, definition)
     without = [variation for variation in variations if variation.id != id]
     assert not same(given, answer(Tokenizer(definition), mode, input)), gone
-    assert same(given, answer(twin(definition, variations), mode, input))
-    assert not same(given, answer(twin(definition, without), mode, input))
+    assert same(given, answer(apply_variations(definition, variations), mode, input))
+    assert not same(given, answer(apply_variations(definition, without), mode, input))
 
 
 def test_nothing_is_excused_in_somebody_elses_engine():

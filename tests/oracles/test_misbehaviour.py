@@ -12,9 +12,9 @@ import pytest
 from support import ROOT, checks
 from support.engines import ANY_MODEL, fake
 from tokspec.impl.errors import UsageError
-from tokspec.oracles import allowance, session
 from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, STREAM, EngineError, Failure
-from tokspec.oracles.opening import open_engine
+from tokspec.oracles.registry import open_engine
+from tokspec.oracles.transport import request_limits, subprocess_transport
 
 pytestmark = pytest.mark.slow  # these start processes
 
@@ -92,7 +92,7 @@ def test_a_subject_that_eats_memory_is_stopped():
 
 
 def test_a_reply_without_end_is_cut_off(monkeypatch):
-    monkeypatch.setattr(session, "_LINE_BYTES", 1 << 20)
+    monkeypatch.setattr(subprocess_transport, "_LINE_BYTES", 1 << 20)
     assert "no line end" in verdict_on_one_guilty_input("endless-line").message
 
 
@@ -154,9 +154,9 @@ def test_a_slow_subject_is_not_accused():
 def test_time_spent_waiting_for_a_processor_is_not_charged(monkeypatch):
     def ticks_survived(usage):
         clock = iter(range(10_000))
-        monkeypatch.setattr(allowance.time, "monotonic", lambda: next(clock) / 8)
-        monkeypatch.setattr(allowance.Allowance, "_usage", usage)
-        watch = allowance.Allowance(1, 1 << 30, 0)
+        monkeypatch.setattr(request_limits.time, "monotonic", lambda: next(clock) / 8)
+        monkeypatch.setattr(request_limits.RequestLimits, "_usage", usage)
+        watch = request_limits.RequestLimits(1, 1 << 30, 0)
         return next(tick for tick in range(1000) if watch.exceeded(os.getpid()))
 
     asleep = ticks_survived(lambda watch: (0, False, 0))
@@ -175,7 +175,7 @@ def test_only_what_is_offered_is_asked():
     with opened("encode-only") as engine:
         assert engine.info.can == {"encode"}
         assert engine.ask(PLAIN, ["a"]) == [
-            Failure("unsupported", "it does not offer plain", screened=True)
+            Failure("unsupported", "it does not offer plain", excluded=True)
         ]
         assert engine.session.requests == 0
 
@@ -206,7 +206,7 @@ def test_a_subject_that_cannot_restart_does_not_end_the_run(tmp_path):
 )
 def test_an_engine_that_cannot_start_is_one_clear_line(spec, message, monkeypatch):
     if "flush" in message or "newline" in message:
-        monkeypatch.setattr(session, "_SHORTEST_START_SECONDS", 0.3)
+        monkeypatch.setattr(subprocess_transport, "_SHORTEST_START_SECONDS", 0.3)
     with pytest.raises(EngineError, match=message) as raised:
         open_engine(spec, ANY_MODEL, timeout_seconds=0.05)
     assert "\n" not in str(raised.value)

@@ -8,8 +8,8 @@ import pytest
 from support import ROOT
 from support.engines import command, fake
 from tokspec import corpora
-from tokspec.impl.formats.loading import load_definition
-from tokspec.oracles.opening import open_engine
+from tokspec.impl.formats.detect import load_definition
+from tokspec.oracles.registry import open_engine
 from tokspec.oracles.smoke import Smoke
 
 pytestmark = pytest.mark.slow

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from support import checks
-from support.planted import builtin_traits, with_faults
+from support.planted import builtin_context, with_faults
 from tokspec.impl.stages.decoders import Fuse
-from tokspec.properties import remarks, round_trip
-from tokspec.properties.claims import PROPERTIES
+from tokspec.properties import file_checks, round_trip
 from tokspec.properties.generated import generate
-from tokspec.properties.traits import Traits
+from tokspec.properties.invariants import PROPERTIES
+from tokspec.properties.model_context import ModelContext
 
 pytestmark = checks("PROP-1")
 
@@ -23,12 +23,12 @@ pytestmark = checks("PROP-1")
     ],
 )
 def test_each_pipeline_states_its_precondition(name, how):
-    assert round_trip.promise(builtin_traits(name)) == how
+    assert round_trip.promise(builtin_context(name)) == how
 
 
 def test_nothing_is_promised_of_a_decoder_that_does_not_undo_the_encoder():
-    definition = replace(builtin_traits().definition, decoders=(Fuse(" "),))
-    assert round_trip.promise(Traits(definition)) is None
+    definition = replace(builtin_context().definition, decoders=(Fuse(" "),))
+    assert round_trip.promise(ModelContext(definition)) is None
 
 
 @pytest.mark.parametrize(
@@ -42,21 +42,21 @@ def test_nothing_is_promised_of_a_decoder_that_does_not_undo_the_encoder():
     ],
 )
 def test_a_loss_by_design_is_named(name, text, said):
-    assert remarks.about(builtin_traits(name), text) == said
+    assert file_checks.about(builtin_context(name), text) == said
 
 
 @pytest.mark.parametrize("name", ["bytes.json", "spm.json"])
 def test_a_port_that_loses_text_breaks_the_property(name):
-    traits = builtin_traits(name)
-    breaches = PROPERTIES["round-trip"].breaches
-    assert list(breaches(traits, with_faults(traits), "a , b")) == []
-    assert len(list(breaches(traits, with_faults(traits, ("spaces-tidied", "")), "a , b"))) == 1
+    context = builtin_context(name)
+    violations = PROPERTIES["round-trip"].violations
+    assert list(violations(context, with_faults(context), "a , b")) == []
+    assert len(list(violations(context, with_faults(context, ("spaces-tidied", "")), "a , b"))) == 1
 
 
 @pytest.mark.parametrize("seed", [28, 129, 140, 189, 378, 536])
 def test_a_file_that_breaks_its_promise_gets_a_note_and_no_fault(seed, tmp_path):
     generated = generate(seed)
-    traits = Traits(generated.load(tmp_path))
-    said = {name for text in generated.texts for name in remarks.about(traits, text)}
+    context = ModelContext(generated.load(tmp_path))
+    said = {name for text in generated.texts for name in file_checks.about(context, text)}
     assert "file-does-not-round-trip" in said
     assert said.isdisjoint(PROPERTIES)

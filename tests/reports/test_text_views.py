@@ -38,7 +38,7 @@ def test_a_fault_reads_as_a_bug_report():
         "  cause      Ties between merges go to the rightmost pair [rightmost-tie, stage model]",
         "             Reproduced on 40 fresh probes.",
         "  fix        Among pairs of equal rank, join the leftmost.",
-        "  seen       on 1,990 inputs, found by vocabulary",
+        "  seen       1,990 inputs failed (sweep: vocabulary)",
         "  replay     tokspec replay findings/bpe-2-7c1e.json",
     ]
 

@@ -6,7 +6,9 @@ from functools import cache
 
 from support import ROOT
 from support.spec_files import BYTE_TABLE
-from tokspec.impl.formats import gguf_pre, gguf_types, split_patterns
+from tokspec.impl.formats import split_patterns
+from tokspec.impl.formats.gguf import pre_names as gguf_pre
+from tokspec.impl.formats.gguf import token_types as gguf_types
 from tokspec.impl.stages.splitters import GPT2_PATTERN
 from tokspec.impl.unicode import ucd
 from tokspec.spec import clauses

@@ -11,11 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tokspec.campaign import reporting, store
-from tokspec.campaign.driver import Driver, Listener, Plan
-from tokspec.campaign.office import Office
+from tokspec.campaign.driver import CampaignPlan, Driver, Listener
 from tokspec.campaign.tasks import Target
-from tokspec.jobs import Given
-from tokspec.properties.sweeps.base import Batch
+from tokspec.properties.inputs.sweeps.base import Batch
+from tokspec.runner.engines import FixedInputs
+from tokspec.runner.worker_main import WorkerState
 
 MODEL = "builtin:bytes.json"
 MOODY = f"py:{Path(__file__).with_name('moody_subject.py')}:Moody"
@@ -28,14 +28,14 @@ class Inline:
 
     def __init__(self):
         self._scratch, self._output = TemporaryDirectory(), BytesIO()
-        self._office = Office(Path(self._scratch.name), self._output)
+        self._state = WorkerState(Path(self._scratch.name), self._output)
 
     def workers(self):
         return [self]
 
     def run(self, task):
         start = self._output.tell()
-        self._office.serve(task)
+        self._state.serve(task)
         self._output.seek(start)
         while True:
             message = pickle.load(self._output)
@@ -46,12 +46,12 @@ class Inline:
                 return
 
     def close(self):
-        self._office.clear()
+        self._state.clear()
         self._scratch.cleanup()
 
 
 def units(*groups):
-    return lambda: (Given("corpus", [Batch(texts)]) for texts in groups)
+    return lambda: (FixedInputs("corpus", [Batch(texts)]) for texts in groups)
 
 
 def night(bugs="", *, groups=(TEXTS,), folder="store", targets=None, pool=None, **plan):
@@ -61,7 +61,7 @@ def night(bugs="", *, groups=(TEXTS,), folder="store", targets=None, pool=None, 
     plan = {"seconds": 600, "seed": 1, "corpus": units(*groups), "only": ["corpus"]} | plan
     with store.writing(Path(folder)) as opened, closing(pool or Inline()) as pool:
         return Driver(
-            opened, pool, Plan(targets or [Target(MODEL, (MOODY,))], **plan), listener
+            opened, pool, CampaignPlan(targets or [Target(MODEL, (MOODY,))], **plan), listener
         ).run()
 
 

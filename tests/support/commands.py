@@ -10,8 +10,9 @@ import pytest
 
 from support import setting
 from tokspec import cli, corpora
-from tokspec.properties import growth, sweeps
-from tokspec.properties.sweeps.base import EVERY_MODE, Batch, Sweep
+from tokspec.properties.diagnosis import growth
+from tokspec.properties.inputs import sweeps
+from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, Sweep
 
 PORT = "py:port:Port"
 TEXTS = ["Hello world", " a", "a ", "a\0b", "<think>é", ""]
@@ -57,7 +58,7 @@ def shorten(monkeypatch):
 def tokspec(tmp_path, monkeypatch, capsys):
     make_project(tmp_path, monkeypatch)
     shorten(monkeypatch)
-    monkeypatch.setattr("tokspec.workers.cores", lambda: 1)
+    monkeypatch.setattr("tokspec.runner.parallel.cores", lambda: 1)
 
     def run(*words, bugs=""):
         monkeypatch.setenv("PORT_BUGS", bugs)

@@ -5,9 +5,10 @@ import json
 from itertools import product
 
 from support import ggufs
-from tokspec.impl.formats import gguf_reader, json_writer
-from tokspec.impl.formats.gguf_keys import TokenType
-from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.detect import load_definition
+from tokspec.impl.formats.gguf import reader as gguf_reader
+from tokspec.impl.formats.gguf.keys import TokenType
+from tokspec.impl.formats.hf_json import writer as json_writer
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import engine
 

@@ -10,7 +10,7 @@ from tokspec.oracles.deviations import table
 from tokspec.oracles.deviations.examples import call_of
 from tokspec.oracles.engine import Failure, answer
 from tokspec.oracles.libraries import LIBRARIES
-from tokspec.oracles.variation import twin
+from tokspec.oracles.variation import apply_variations
 from tokspec.reports.visible import quote
 
 ATOMS = [
@@ -62,7 +62,7 @@ def same(given, predicted):
 
 def unexplained(opened, definition, texts, lists):
     """Return how many answers were compared, and those that the twin does not predict."""
-    predictor = twin(definition, deviations.known(opened.info, definition))
+    predictor = apply_variations(definition, deviations.known(opened.info, definition))
     compared, wrong = 0, []
     for mode in ENCODE_MODES + DECODE_MODES:
         inputs = texts if mode.op == "encode" else lists

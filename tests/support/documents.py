@@ -7,7 +7,8 @@ import tokenizers
 
 from tokspec import corpora
 from tokspec.impl.definition import Source
-from tokspec.impl.formats import decoding, json_reader
+from tokspec.impl.formats import text_io
+from tokspec.impl.formats.hf_json import reader as json_reader
 from tokspec.impl.tokenizer import Tokenizer
 
 ODD = [
@@ -34,7 +35,7 @@ def added(id, content, **flags):
 
 
 def define(document, **options):
-    parsed = decoding.parse_json(json.dumps(document))
+    parsed = text_io.parse_json(json.dumps(document))
     return json_reader.read(parsed, Source("tokenizer.json", "test.json"), **options)
 
 

@@ -3,15 +3,15 @@
 import json
 
 from support import corruption, ggufs
-from tokspec.diffing import hunting
-from tokspec.impl.formats import json_writer
+from tokspec.diffing import counterexamples
+from tokspec.impl.formats.hf_json import writer as json_writer
 
 
 def sweep_lightly(monkeypatch):
     """The sweeps take seconds whatever the size of the model, and have tests of their own."""
-    monkeypatch.setattr(hunting, "swept", lambda traits: ())
-    monkeypatch.setattr(hunting, "MOST_DEEP_PROBES", 3000)
-    monkeypatch.setattr(hunting, "MOST_DEEP_ITEMS", 2)
+    monkeypatch.setattr(counterexamples, "swept", lambda context: ())
+    monkeypatch.setattr(counterexamples, "MOST_DEEP_PROBES", 3000)
+    monkeypatch.setattr(counterexamples, "MOST_DEEP_ITEMS", 2)
 
 
 def document(folder, fields=None):

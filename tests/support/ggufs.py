@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from support import library
-from tokspec.impl.formats.gguf_container import pack_file
-from tokspec.impl.formats.gguf_keys import TokenType, to_values
+from tokspec.impl.formats.gguf.container import pack_file
+from tokspec.impl.formats.gguf.keys import TokenType, to_values
 from tokspec.impl.stages.byte_table import ALPHABET
 
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]

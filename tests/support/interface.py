@@ -12,19 +12,21 @@ from typing import get_args
 
 import typer
 
-from tokspec import baseline, cli, load, settings, spec
+from tokspec import cli, load, settings, spec
 from tokspec.diffing.causes import KINDS
-from tokspec.findings import write_up
+from tokspec.findings import baseline
+from tokspec.findings.build import write_up
 from tokspec.linting.rules import RULES
-from tokspec.oracles import skew
+from tokspec.oracles import unicode_versions
 from tokspec.oracles.deviations.table import deviations
 from tokspec.oracles.engine import ENCODE
 from tokspec.oracles.variation import Stage
-from tokspec.properties import growth, history, narrowing, remarks, round_trip
+from tokspec.properties import file_checks, round_trip
 from tokspec.properties.cases import Case
+from tokspec.properties.diagnosis import call_history, growth, localize
+from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.leads import Lead
-from tokspec.properties.traits import Traits
+from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Result
 
 
@@ -75,15 +77,20 @@ def _values(command, parameter):
 
 
 def ids():
-    others = (*growth.CAUSES, *history.CAUSES, narrowing.OVERFLOWS, skew.unicode_version("15.1"))
+    others = (
+        *growth.CAUSES,
+        *call_history.CAUSES,
+        localize.OVERFLOWS,
+        unicode_versions.unicode_version("15.1"),
+    )
     return {
         "clauses": list(spec.clauses()),
         "causes": [
             *CATALOGUE,
             *(one.id for one in others),
-            *(narrowing.in_stage(stage, "", "").id for stage in get_args(Stage)),
+            *(localize.in_stage(stage, "", "").id for stage in get_args(Stage)),
             *round_trip.LOSSES,
-            remarks.REACHABLE,
+            file_checks.REACHABLE,
         ],
         "known deviations": [row.id for row in deviations()],
         "causes of diff": list(KINDS),
@@ -92,14 +99,14 @@ def ids():
 
 
 @cache
-def _traits():
-    return Traits(load("builtin:bytes.json").definition)
+def _context():
+    return ModelContext(load("builtin:bytes.json").definition)
 
 
 def is_accepted(cause_id, params, details):
     """Say whether a baseline entry with these details accepts this instance of a cause."""
     cause = CATALOGUE[cause_id].variation(params)
-    finding = write_up(_traits(), "port", Lead(Case(ENCODE, "a", [1]), cause), "")
+    finding = write_up(_context(), "port", FailureGroup(Case(ENCODE, "a", [1]), cause), "")
     entry = baseline.Entry("port", "known", cause_id, details=tuple(details))
     judged = baseline.Baseline((entry,)).apply(Result("check", "fail", 1, 0.0, (finding,)))
     return cause.allowed or judged.findings[0].severity == "note"

@@ -2,34 +2,34 @@
 
 from functools import cache
 
-from tokspec import checking
-from tokspec.jobs import Bench, Job, Seat
-from tokspec.ledger import Ledger
 from tokspec.loading import read_model
 from tokspec.oracles.engine import CAPABILITIES, EngineInfo, Failure, LocalEngine, answer
-from tokspec.oracles.variation import twin
+from tokspec.oracles.variation import apply_variations
 from tokspec.properties.faults import CATALOGUE
-from tokspec.properties.sweeps import SWEEPS
-from tokspec.properties.traits import Traits
+from tokspec.properties.inputs.sweeps import SWEEPS
+from tokspec.properties.model_context import ModelContext
+from tokspec.runner import check_run
+from tokspec.runner.engines import EngineConfig, EngineSet, Job
+from tokspec.runner.runner import Runner
 
 EARLY = ("everyday text", "added tokens", "first and last")
 
 
 @cache
-def builtin_traits(name="bytes.json"):
-    return Traits(read_model(f"builtin:{name}"))
+def builtin_context(name="bytes.json"):
+    return ModelContext(read_model(f"builtin:{name}"))
 
 
-def with_faults(traits, *recipes):
+def with_faults(context, *recipes):
     variations = [CATALOGUE[id].variation(tuple(params)) for id, *params in recipes]
-    return LocalEngine(twin(traits.definition, variations), "port")
+    return LocalEngine(apply_variations(context.definition, variations), "port")
 
 
 class Scripted:
     """An engine whose `encode` is `function(right, text, memory)`; a restart empties `memory`."""
 
-    def __init__(self, traits, function, can=("encode",)):
-        self.reference, self.function, self.memory = traits.reference, function, {}
+    def __init__(self, context, function, can=("encode",)):
+        self.reference, self.function, self.memory = context.reference, function, {}
         self.info = EngineInfo("port", "port", "", frozenset(can or CAPABILITIES))
 
     def ask(self, mode, inputs):
@@ -50,13 +50,13 @@ class Scripted:
         self.memory = None
 
 
-def ledger_for(traits, engine, role="subject"):
-    return Ledger(Job("", (Seat("", role, "port"),)), Bench(traits, {"port": engine}))
+def runner_for(context, engine, role="subject"):
+    return Runner(Job("", (EngineConfig("", role, "port"),)), EngineSet(context, {"port": engine}))
 
 
-def run(traits, engine, sweeps=EARLY, profile="quick", **options):
+def run(context, engine, sweeps=EARLY, profile="quick", **options):
     without = {*SWEEPS, "growth"} - set(sweeps)
-    return checking.run(ledger_for(traits, engine), profile=profile, without=without, **options)
+    return check_run.run(runner_for(context, engine), profile=profile, without=without, **options)
 
 
 def about_port(result):

@@ -14,9 +14,9 @@ import tokenizers
 from support import hf1_python, library
 from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
-from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.detect import load_definition
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles import engine, opening
+from tokspec.oracles import engine, registry
 
 AUTHORITIES = {
     "json": "tokenizers",
@@ -58,7 +58,7 @@ def authority(file, format):
         yield _without_exceptions(opener(file))
         return
     spec = library("llama_cpp") and "llama.cpp" if format == "gguf" else f"hf@{hf1_python()}"
-    with opening.open_engine(spec, definition_of(file)) as opened:
+    with registry.open_engine(spec, definition_of(file)) as opened:
         yield _of_engine(opened)
 
 

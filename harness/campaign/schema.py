@@ -1,0 +1,121 @@
+"""The records that a store keeps. Their fields are part of its format."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+from tokspec.reports.records import Call, Cause, Checked, Finding, ModelInfo
+from tokspec.reports.storage import dump
+
+GENERATED = "generated tokenizers"
+"""Stands for all of them wherever a model is named or keyed."""
+
+State = Literal["failing", "fixed", "superseded"]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One invocation of `tokspec fuzz`."""
+
+    id: str
+    started: str
+    seed: int
+    tokspec: str
+    shard: int = 1
+    shards: int = 1
+    seconds: float = 0.0
+    finished: bool = False
+    gaps: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Gaps that rule out a pass."""
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    """What one run did on one model. Its coverage is that of all runs up to then."""
+
+    model: ModelInfo
+    engines: tuple[Checked, ...]
+
+
+@dataclass(frozen=True)
+class GeneratedModel:
+    """A generated tokenizer on which something was found."""
+
+    visit: ModelRun
+    file_name: str
+    base64: str
+
+
+@dataclass(frozen=True)
+class StoredFinding:
+    """A finding, with what it takes to replay it."""
+
+    finding: Finding
+    spec: str = ""
+    specimen: GeneratedModel | None = None
+
+
+@dataclass(frozen=True)
+class CachedDiagnosis:
+    """The outcome of one investigation, which need not be made again while its witness holds."""
+
+    kind: Literal["cause", "dead end", "suspect"]
+    """A suspect is a disagreement whose investigation was cut short."""
+    engine: str
+    versions: str
+    """Of tokspec and of the engine. When either changes, the question is open again."""
+    witness: Call
+    source: str = ""
+    recipe: str = ""
+    """Of a cause: the fault's id and parameters, as a Python literal."""
+    earlier: tuple[Call, ...] | None = None
+    cause: Cause | None = None
+    """Of a dead end: as much as the evidence showed."""
+    clause: str = ""
+    inexact: bool = False
+    """Of a cause: it mispredicts a few wrong answers."""
+
+    @cached_property
+    def key(self) -> str:
+        what = self.recipe or [dump(self.witness), self.source]
+        return sha256(json.dumps([self.kind, self.engine, what]).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class UnitProgress:
+    """A unit of a source, and how many of its inputs are done."""
+
+    unit: int
+    done: int = 0
+    unanswered: bool = False
+    """An earlier run was incomplete for what an engine left unanswered in it."""
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far one source of inputs has come on one model."""
+
+    next: int = 0
+    unfinished: tuple[UnitProgress, ...] = ()
+    promise: float = 2.0
+    """How much it has found lately."""
+    debt: float = 0.0
+    """The time that it has had beyond its share."""
+    updated: str = ""
+
+
+@dataclass(frozen=True)
+class CorpusEntry:
+    """An input of the corpus, and what it was the first to reach."""
+
+    text: str
+    features: tuple[int, ...]
+
+
+def specimen_name(file_name: str, content: bytes) -> str:
+    """Return the name of a generated tokenizer, which is also its path within the store."""
+    return f"generated/{sha256(content).hexdigest()[:8]}/{Path(file_name).name}"

@@ -1,0 +1,1 @@
+"""Build, merge, save and baseline findings, and reach a verdict."""

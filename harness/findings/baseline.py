@@ -1,0 +1,272 @@
+"""Faults that a team has decided to live with, each with its reason.
+
+An entry names a cause, and the instances of it that were seen. A finding that nothing explains
+stands for every unexplained disagreement of its kind, so a new fault could hide behind it: its
+entry lists every wrong answer instead.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from tokspec import outputs
+from tokspec.findings import results
+from tokspec.findings.verdicts import concluded
+from tokspec.impl.errors import LoadError, UsageError
+from tokspec.impl.formats.text_io import read_text
+from tokspec.properties.diagnosis.backlog import MOST_FAILURES
+from tokspec.properties.inputs.sweeps.base import PROFILES, Profile
+from tokspec.reports import evidence, storage
+from tokspec.reports.records import Finding, ModelInfo, Result
+from tokspec.settings import unknown_key
+
+SCHEMA = 1
+EXCUSE = "Accepted by the baseline: "
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One accepted fault, with the limits within which it is accepted."""
+
+    engine: str
+    reason: str
+    cause: str | None = None
+    title: str = ""
+    """For the reader alone, as is `example` where there is a cause."""
+    model: str | None = None
+    sha256: str | None = None
+    details: tuple[str, ...] | None = None
+    property: str | None = None
+    example: str = ""
+    answer: str | None = None
+    """A digest of the whole call and its wrong answer."""
+    counts: dict[str, int] | None = None
+    """The most inputs that may fail, by profile and seed. Without it, any number may."""
+    wrong_answers: dict[str, tuple[str, ...]] | None = None
+    """Digests of each call that may fail with its answer, by profile and seed."""
+    profile: Profile = "quick"
+    """The lightest that has shown it. A run that looks less hard cannot say that it is gone."""
+
+    def is_for(self, engine: str, model: ModelInfo) -> bool:
+        if self.sha256:
+            return engine == self.engine and model.sha256.startswith(self.sha256)
+        return engine == self.engine and self.model in (None, model.name)
+
+    def names(self, finding: Finding) -> bool:
+        cause = results.proven_cause(finding)
+        return cause == self.cause and (cause is not None or finding.property == self.property)
+
+    def objection(self, finding: Finding, result: Result) -> str:
+        """Say how a finding that this entry names goes beyond it, if it does."""
+        if self.cause and self.details is not None:
+            if new := [one for one in _details(finding) if one not in self.details]:
+                return f"accepts other instances of this cause, and not: {'; '.join(new)}"
+        if not self.cause and self.answer != _answer(finding):
+            return f"accepts another finding without a cause, {self.example}"
+        if self.counts is None or finding.property == "growth":
+            return ""
+        run = _run(result)
+        if run is not None and run not in self.counts:
+            return f"has no count for this finding with {run}, so cannot tell if it has grown"
+        listable = finding.property != "determinism"
+        if listable and self.wrong_answers and (run is None or run in self.wrong_answers):
+            return _unlisted(finding, {d for listed in self.wrong_answers.values() for d in listed})
+        if results.failure_kind(finding) in MOST_FAILURES and not result.complete:
+            return ""  # it was asked until it had failed too often, so the count says nothing
+        most = max(self.counts.values(), default=0) if run is None else self.counts[run]
+        return f"accepts this finding on up to {most:,} inputs" * (finding.count > most)
+
+
+def _unlisted(finding: Finding, accepted: set[str]) -> str:
+    if finding.wrong_answers is None:
+        return "accepts only the wrong answers that it lists, and a campaign keeps no such list"
+    if accepted.issuperset(finding.wrong_answers):
+        return ""
+    return "accepts this smallest input, but not all the wrong answers on other inputs"
+
+
+def _details(finding: Finding) -> tuple[str, ...]:
+    return results.instances(finding.cause) if finding.cause else ()
+
+
+def _answer(finding: Finding) -> str:
+    actual, call = finding.actual, finding.call
+    facts: list[object] = []
+    if actual and call:  # a finding on time has no answer, and its text is random
+        ids = actual.tokens and [token.id for token in actual.tokens]
+        failure = results.failure_kind(finding)
+        facts = [storage.dump(call), ids, actual.total_tokens, actual.text, actual.chunks, failure]
+    return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _run(result: Result) -> str | None:
+    """Name the inputs of a run, if they are the same each time."""
+    profile, seed = (result.facts.get(name) for name in ("profile", "seed"))
+    return f"profile {profile}, seed {seed}" if profile in PROFILES and seed else None
+
+
+def _model(result: Result, name: str) -> ModelInfo:
+    return next((model for model in result.models if model.name == name), ModelInfo(name))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The accepted faults, which turn matching findings into notes."""
+
+    entries: tuple[Entry, ...] = ()
+
+    def _naming(self, result: Result, finding: Finding) -> list[Entry]:
+        model = _model(result, finding.model)
+        return [e for e in self.entries if e.is_for(finding.engine, model) and e.names(finding)]
+
+    def _judged(self, result: Result, finding: Finding) -> Finding:
+        if finding.severity != "fault":
+            return finding
+        objections = []
+        for entry in self._naming(result, finding):
+            objections.append(entry.objection(finding, result))
+            if not objections[-1]:
+                return replace(finding, severity="note", excuse=EXCUSE + entry.reason)
+        if any(e.engine == finding.engine and e.names(finding) for e in self.entries):
+            objections.append("accepts this on another file only")
+        remark = f" The baseline {objections[0]}." if objections else ""
+        return replace(finding, summary=finding.summary + remark)
+
+    def gone(self, result: Result) -> Iterator[tuple[Entry, str]]:
+        """Yield each entry that this run should have shown and did not, with its model's name."""
+        if not result.complete or _run(result) is None:
+            return
+        depth = PROFILES.index(result.facts["profile"])
+        seen = [entry for one in result.findings for entry in self._naming(result, one)]
+        seats = [(one.name, _model(result, one.model)) for one in result.engines]
+        seats += [("", model) for model in result.models]
+        for entry in self.entries:
+            if entry not in seen and PROFILES.index(entry.profile) <= depth:
+                if model := next((m for engine, m in seats if entry.is_for(engine, m)), None):
+                    yield entry, model.name
+
+    def apply(self, result: Result) -> Result:
+        """Turn the faults that are accepted into notes, and list the entries that are gone."""
+        if not self.entries:
+            return result
+        findings = [self._judged(result, finding) for finding in result.findings]
+        findings += [_fixed(entry, model) for entry, model in self.gone(result)]
+        judged = concluded(replace(result, findings=tuple(findings)))
+        accepted = len(results.faults(result.findings)) - len(results.faults(findings))
+        if accepted and judged.verdict == "pass":
+            summary = f"Found no new fault; the baseline accepts {accepted:,} known."
+            return replace(judged, summary=summary)
+        return judged
+
+    def without_counted(self) -> "Baseline":
+        """Return the entries that hold however many inputs fail."""
+        return Baseline(tuple(one for one in self.entries if one.cause or one.counts is None))
+
+    def updated(self, result: Result, reason: str) -> "Baseline":
+        """Return a baseline that accepts this run. Entries that still apply keep their reasons."""
+        gone = [entry for entry, _ in self.gone(result)]
+        entries = [entry for entry in self.entries if entry not in gone]
+        for finding in results.faults(result.findings):
+            new = _entry(result, finding, reason)
+            naming = Baseline(tuple(entries))._naming(result, finding)
+            if old := next((e for e in naming if e.cause or e.answer == new.answer), None):
+                entries[entries.index(old)] = _widened(old, new)
+            else:
+                entries.append(new)
+        return Baseline(tuple(entries))
+
+    def write(self, path: Path) -> None:
+        accepted = [
+            {key: value for key, value in storage.dump(entry).items() if value is not None}
+            for entry in self.entries
+        ]
+        text = json.dumps({"schema": SCHEMA, "accepted": accepted}, indent=2, ensure_ascii=False)
+        outputs.write(path, text.encode(errors="backslashreplace") + b"\n")
+
+
+def _entry(result: Result, finding: Finding, reason: str) -> Entry:
+    model, cause = _model(result, finding.model), results.proven_cause(finding)
+    entry = Entry(
+        *(finding.engine, reason, cause, finding.cause.title if finding.cause else ""),
+        *(model.name, model.sha256[:16] or None),
+        example=evidence.call_text(finding.call)[:200] if finding.call else "",
+        profile=next(one for one in PROFILES if one == result.facts["profile"]),
+    )
+    run = _run(result) or ""
+    if finding.wrong_answers is not None:
+        listed = {run: finding.wrong_answers}
+        entry = replace(entry, counts={run: finding.count}, wrong_answers=listed)
+    if cause:
+        return replace(entry, details=_details(finding))
+    counts = {run: finding.count}
+    return replace(entry, property=finding.property, answer=_answer(finding), counts=counts)
+
+
+def _widened(old: Entry, new: Entry) -> Entry:
+    """A limit that the user took out stays out."""
+    details = None if old.details is None else (*old.details, *(new.details or ()))
+    listed = (old.wrong_answers or {}) | (new.wrong_answers or {})
+    return replace(
+        old,
+        wrong_answers=listed if listed and old.counts else None,
+        details=details and tuple(dict.fromkeys(details)),
+        counts=old.counts and old.counts | (new.counts or {}),
+        profile=min(old.profile, new.profile, key=PROFILES.index),
+    )
+
+
+def _fixed(entry: Entry, model: str) -> Finding:
+    what = entry.cause or entry.example or entry.property
+    return Finding(
+        id=sha256(repr((entry, model)).encode()).hexdigest()[:8],
+        severity="note",
+        property="baseline",
+        engine=entry.engine,
+        clause="",
+        text=None,
+        model=model,
+        summary=f"The baseline's entry for {what} no longer reproduces; remove it.",
+        excuse=EXCUSE + entry.reason,
+        status="fixed",
+    )
+
+
+def _checked(path: Path, number: int, data: Any) -> Entry:
+    where = f"{path}, entry {number}"
+    known = [one.name for one in fields(Entry)]
+    # A key that is misspelled and passed over would make the entry accept more than it says.
+    for key in data if isinstance(data, dict) else ():
+        if key not in known:
+            raise UsageError(f"{where}: {unknown_key(key, known)}")
+    try:
+        entry = storage.parse(Entry, data)
+    except storage.ResultError as error:
+        raise UsageError(f"{where}: {error}") from None
+    if not entry.reason.strip():
+        raise UsageError(f"{where}: its reason is empty; say why this fault is accepted")
+    if not entry.cause and not (entry.answer and entry.property):
+        raise UsageError(f"{where} names no cause; let --write-baseline write such an entry")
+    return entry
+
+
+def read(path: Path) -> Baseline:
+    try:
+        data = json.loads(read_text(path))
+    except FileNotFoundError:
+        raise UsageError(f"there is no baseline {path}; --write-baseline makes one") from None
+    except OSError as error:
+        raise UsageError(f"cannot read the baseline {path}: {error.strerror}") from None
+    except (LoadError, ValueError, RecursionError) as error:
+        raise UsageError(f"the baseline {path} is not valid JSON: {error}") from None
+    schema = data.get("schema") if isinstance(data, dict) else None
+    if type(schema) is int and schema > SCHEMA:
+        raise UsageError(f"the baseline {path} has schema {schema}, not {SCHEMA}; upgrade tokspec")
+    if schema != SCHEMA or not isinstance(data.get("accepted"), list):
+        raise UsageError(
+            f'{path} is not a baseline, which has "schema" and a list "accepted"; '
+            "--write-baseline makes one"
+        )
+    return Baseline(tuple(_checked(path, *item) for item in enumerate(data["accepted"], 1)))

@@ -1,0 +1,155 @@
+"""Build `Finding` records from groups of wrong answers and from checks of the file."""
+
+from hashlib import sha256
+
+from tokspec.findings.outcomes import LONGEST_TRACED, outcome, to_call, trace
+from tokspec.impl import reference
+from tokspec.impl.errors import EncodeError
+from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, Answer, Failure, Mode, answer
+from tokspec.oracles.variation import Variation
+from tokspec.properties import invariants, round_trip
+from tokspec.properties.cases import Case
+from tokspec.properties.diagnosis.failure_group import FailureGroup
+from tokspec.properties.diagnosis.investigator import Investigator
+from tokspec.properties.diagnosis.shrinking import Effort, shrink
+from tokspec.properties.file_checks import REACHABLE, FileChecks, about
+from tokspec.properties.model_context import ModelContext
+from tokspec.reports.records import Cause, Finding, Outcome
+
+_MOST_EARLIER_CALLS = 20_000
+_READABLE_UP_TO = 2000
+_FAILURES = {
+    "error": "gives an error where the spec has an answer",
+    "crash": "crashes",
+    "timeout": "does not answer in time",
+    "malformed": "gives a reply that breaks the protocol",
+}
+
+
+def finding_id(context: ModelContext, engine: str, key: str) -> str:
+    """Return an id that depends on the file, the engine and the cause, but not on the run."""
+    named = "\0".join((context.definition.source.sha256, engine, key))
+    return sha256(named.encode(errors="replace")).hexdigest()[:8]
+
+
+def _expected(context: ModelContext, case: Case) -> Answer:
+    mode, input = case.mode, case.input
+    if mode.op == "stream":
+        mode = Mode("decode", skip_special=mode.skip_special)
+    expected = answer(context.reference, mode, input)
+    if len(input) <= _READABLE_UP_TO and not isinstance(expected, Failure):
+        readable = reference.encode if isinstance(input, str) else reference.decode
+        if readable(context.definition, input, **mode.options) != expected:  # type: ignore[arg-type]
+            raise RuntimeError(f"the reference's fast path is wrong on {input!r}")
+    return expected
+
+
+def _observation(group: FailureGroup) -> tuple[str, str, str]:
+    """Return the property, the clause and what the engine does."""
+    case = group.case
+    if group.earlier is not None:
+        again = "only after earlier calls" if group.earlier else "once, but not when asked again"
+        what = _FAILURES.get(case.failure, "differs from the reference")
+        return "determinism", "PROP-5", f"{what} {again}"
+    if isinstance(case.actual, Failure):
+        return "robustness", "PROP-6", _FAILURES[case.actual.kind]
+    if case.mode.op == "stream":
+        return "streaming", "DEC-11", "streams chunks that do not join to the decoded text"
+    if case.mode.op == "decode":
+        return "agreement", "DEC-1", "decodes to other text than the reference"
+    return "agreement", "IN-2", "gives other ids than the reference"
+
+
+def cause_of(found: Variation) -> Cause:
+    return Cause(found.id, found.stage, found.title, found.fix, found.detail, found.instances)
+
+
+def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: str) -> Finding:
+    """Return the record of `group`: a note if there is an `excuse`, else a fault."""
+    case, found = group.case, group.cause
+    property, clause, observed = _observation(group)
+    expected = _expected(context, case)
+    try:
+        text = case.input if isinstance(case.input, str) else context.reference.decode(case.input)
+    except EncodeError:
+        text = None
+    key = found.id if found else " ".join((group.property or property, *case.symptom))
+    earlier = (group.earlier or ())[-_MOST_EARLIER_CALLS:]
+    traced = len(case.input) <= LONGEST_TRACED
+    return Finding(
+        id=finding_id(context, engine, key),
+        severity="note" if excuse else "fault",
+        property=group.property or property,
+        engine=engine,
+        clause=found.clause if found else "PROP-7" if group.property == "growth" else clause,
+        text=text,
+        cause=cause_of(found) if found else None,
+        model=context.definition.source.name,
+        summary=group.remark
+        if group.property == "growth"
+        else f"{engine} {observed}. {group.remark}".strip(),
+        stage=found.stage if found else None,
+        count=max(group.count, 1),
+        call=to_call(case.mode, case.input),
+        earlier_calls=tuple(to_call(*question) for question in earlier),
+        expected=None
+        if group.property == "growth"
+        else outcome(context, "reference", case.mode, expected, case.actual),
+        actual=None
+        if group.property == "growth"
+        else outcome(context, engine, case.mode, case.actual, expected),
+        trace=trace(context.definition, case.mode, case.input) if traced else (),
+        found_by=case.source,
+        excuse=excuse,
+        wrong_answers=group.digests,
+    )
+
+
+def of_engine(
+    investigator: Investigator, *, experiment: bool = True, digests: bool = False
+) -> list[Finding]:
+    """Return one finding for each cause. With `experiment` off, the engine is not asked again."""
+    groups = investigator.groups(experiment=experiment, digests=digests)
+    return [write_up(investigator.context, investigator.name, *group) for group in groups]
+
+
+def of_file(context: ModelContext, file_checks: FileChecks) -> list[Finding]:
+    return [_remark(context, name, *file_checks.seen[name]) for name in sorted(file_checks.seen)]
+
+
+def _remark(context: ModelContext, name: str, count: int, text: str) -> Finding:
+    text = shrink(text, lambda texts: [name in about(context, t) for t in texts], Effort(100_000))
+    mode = PLAIN if name in (REACHABLE, "no-control-from-plain") else ENCODE
+    ids = context.ids(text, parse_special=mode.parse_special)
+    expected, actual = None, outcome(context, "reference", mode, ids, ids)
+    if name in round_trip.LOSSES:
+        property, cause = invariants.PROPERTIES["round-trip"], Cause(name, *round_trip.LOSSES[name])
+    elif name == REACHABLE:
+        property = invariants.PROPERTIES["no-control-from-plain"]
+        cause = Cause(
+            name, "model", "Plain text can yield a control id, as the model has its token"
+        )
+    else:
+        property, cause = invariants.PROPERTIES[name], None
+    if property.name == "round-trip":
+        expected = Outcome("text", text=text)
+        actual = outcome(context, "decoded", DECODE, context.reference.decode(ids), text)
+    return Finding(
+        id=finding_id(context, "", name),
+        severity="note" if cause else "fault",
+        property=property.name,
+        engine="",
+        clause=property.clause,
+        text=text,
+        cause=cause,
+        model=context.definition.source.name,
+        summary=f"{cause.title}."
+        if cause
+        else f"On this file it is not true that: {property.claim}.",
+        count=count,
+        call=to_call(mode, text),
+        expected=expected,
+        actual=actual,
+        trace=trace(context.definition, mode, text),
+        excuse="The tokenizer is made this way." if cause else "",
+    )

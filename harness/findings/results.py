@@ -1,0 +1,108 @@
+"""Merge results, and select findings from them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from tokspec.findings.verdicts import concluded
+from tokspec.reports.records import Cause, Checked, Finding, ModelInfo, Result
+
+_Record = TypeVar("_Record", Finding, Checked)
+_COUNTS = ("agreed", "diverged", "unsupported", "errored")
+
+
+def faults(findings: Iterable[Finding]) -> list[Finding]:
+    return [one for one in findings if one.severity == "fault" and one.status != "fixed"]
+
+
+def proven_cause(finding: Finding) -> str | None:
+    """Return the cause, unless all that is known of it is its stage."""
+    known = finding.cause and not finding.cause.id.startswith("unidentified-")
+    return finding.cause.id if finding.cause and known else None
+
+
+def instances(cause: Cause) -> tuple[str, ...]:
+    """Return the names by which a baseline knows the instances of a cause."""
+    in_detail = tuple(filter(None, cause.detail.split("; ")))
+    return in_detail if cause.instances is None else cause.instances
+
+
+def failure_kind(finding: Finding) -> str:
+    """Return `crash`, `timeout` and so on, without the message, which may differ each time."""
+    return ((finding.actual and finding.actual.failure) or "").partition(":")[0]
+
+
+def about(result: Result, finding: Finding) -> Result:
+    """Return one finding with the model and the engine that it is about."""
+    key = (finding.model, finding.engine)
+    return replace(
+        result,
+        findings=(finding,),
+        models=tuple(replace(m, coverage=None) for m in result.models if m.name == finding.model),
+        engines=tuple(one for one in result.engines if (one.model, one.name) == key),
+        not_checked=(),
+        nights=(),
+    )
+
+
+def _named_apart(results: Sequence[Result]) -> Iterator[Result]:
+    """Findings refer to a model by name, and many different files are called tokenizer.json."""
+    files = {(model.name, model.sha256) for result in results for model in result.models}
+    uses = Counter(name for name, _ in files)
+    for result in results:
+        names = {m.name: f"{m.name} [{m.sha256[:8]}]" for m in result.models if uses[m.name] > 1}
+
+        def renamed(record: _Record, names: dict[str, str] = names) -> _Record:
+            return replace(record, model=names.get(record.model, record.model))
+
+        yield replace(
+            result,
+            models=tuple(replace(m, name=names.get(m.name, m.name)) for m in result.models),
+            engines=tuple(renamed(one) for one in result.engines),
+            findings=tuple(renamed(one) for one in result.findings),
+        )
+
+
+def combined(results: Sequence[Result]) -> Result:
+    """Return one result for several runs. A finding that two of them share is listed once."""
+    if len(results) == 1:
+        return results[0]
+    models: dict[str, ModelInfo] = {}
+    engines: dict[tuple[str, str], Checked] = {}
+    findings: dict[tuple[str, str], Finding] = {}
+    gaps, reasons = list[str](), list[str]()
+    several = len({model.sha256 for result in results for model in result.models}) > 1
+    for result in _named_apart(sorted(results, key=lambda one: not _has_coverage(one))):
+        for model in result.models:
+            models.setdefault(model.name, model)
+        for engine in result.engines:
+            if known := engines.get((engine.model, engine.name)):
+                sums = {name: getattr(known, name) + getattr(engine, name) for name in _COUNTS}
+                kinds = dict.fromkeys((*known.accepted_declines, *engine.accepted_declines))
+                engine = replace(known, **sums, accepted_declines=tuple(kinds))
+            engines[engine.model, engine.name] = engine
+        for finding in result.findings:
+            findings.setdefault((finding.id, finding.severity), finding)
+        where = f"{result.models[0].name}: " if several and result.models else ""
+        gaps += [where + gap for gap in result.not_checked]
+        reasons += [where + reason for reason in result.why_incomplete]
+    found = sorted(findings.values(), key=lambda one: one.severity)
+    whole = replace(
+        results[0],
+        why_incomplete=tuple(reasons),
+        cases=sum(one.cases for one in results),
+        seconds=round(sum(one.seconds for one in results), 1),
+        findings=tuple(found),
+        summary="",
+        comparison=None,
+        models=tuple(models.values()),
+        engines=tuple(engines.values()),
+        not_checked=tuple(dict.fromkeys(gaps)),
+        partial=any(one.partial for one in results),
+    )
+    return concluded(whole)
+
+
+def _has_coverage(result: Result) -> bool:
+    return any(model.coverage for model in result.models)

@@ -1,0 +1,1 @@
+"""Run the tests that `tokspec.testing.suite` makes."""

@@ -1,0 +1,1 @@
+"""The runner that `check`, `fuzz` and the pytest plugin share."""

@@ -1,0 +1,1 @@
+"""The fast path: optimized versions of the reference's stages, each tested against the original."""

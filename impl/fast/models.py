@@ -1,0 +1,232 @@
+"""Fast versions of the models, as plain functions of a piece.
+
+They inline the look-ups that the readable models make through methods, and hand anything unusual
+back to those. It is used only for a model of exactly its class.
+"""
+
+from array import array
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import pairwise, repeat
+from math import inf
+from operator import add
+
+from tokspec.impl.fast import heap_merge, merge_by_id, tables
+from tokspec.impl.fast.heap_merge import LONGEST_LIST
+from tokspec.impl.fast.memo import Memo, TextMemo
+from tokspec.impl.models.base import BYTE_TOKENS, Model
+from tokspec.impl.models.bpe import MergeBpe, RankBpe, ScoreBpe
+from tokspec.impl.models.unigram import REBASE_BEYOND, Unigram
+from tokspec.impl.models.words import WordPiece
+
+Encode = Callable[[str], list[int]]
+
+PIECES_BEFORE_A_TABLE = 200
+_FOREIGN = 0xD800  # a surrogate, which no token holds
+
+
+def encode_of(model: Model) -> Encode:
+    """Return a function equal to `model.encode`."""
+
+    def general(piece: str) -> list[int]:
+        return model.encode(piece, heap_merge.merge)
+
+    if type(model) is MergeBpe and not model.prefix and not model.suffix:
+        return _by_merges_then_ids(model, general)
+    if type(model) is RankBpe:
+        return _by_ranks(model.ids, general)
+    if type(model) is ScoreBpe and not model.unused:
+        return _by_scores(model, general)
+    if type(model) is Unigram and model.unk in model.ids:
+        return _by_unigram(model)
+    if type(model) is WordPiece and model.unk in model.ids:
+        return _by_longest_match(model)
+    return general
+
+
+def _by_merges_then_ids(model: MergeBpe, general: Encode) -> Encode:
+    """A few texts are encoded sooner than the table for merging by ids is built."""
+    current, pieces = _by_merges(model, general), 0
+
+    def encode(piece: str) -> list[int]:
+        nonlocal current, pieces
+        pieces += 1
+        if pieces == PIECES_BEFORE_A_TABLE and (merge := merge_by_id.merge_of(model)):
+            current = _by_ids(model, merge, general)
+        return current(piece)
+
+    return encode
+
+
+def _by_ids(model: MergeBpe, merge: Callable[[list[int]], list[int]], general: Encode) -> Encode:
+    ids, id_of, whole = model.ids, model.ids.__getitem__, model.ignore_merges
+    byte_ids = [ids[token] for token in BYTE_TOKENS if model.byte_fallback and token in ids]
+
+    def with_unknown(piece: str) -> list[int]:
+        if len(byte_ids) < len(BYTE_TOKENS):
+            return [*map(id_of, model.symbols(piece))]
+        parts: list[int] = []
+        for character in piece:
+            if character in ids:
+                parts.append(ids[character])
+            else:
+                parts += map(byte_ids.__getitem__, character.encode())
+        return parts
+
+    def encode(piece: str) -> list[int]:
+        if whole and piece in ids:
+            return [ids[piece]]
+        if len(piece) > LONGEST_LIST:
+            return general(piece)
+        try:
+            parts = [*map(id_of, piece)]
+        except KeyError:
+            parts = with_unknown(piece)
+        return merge(parts) if len(parts) > 1 else parts
+
+    return encode
+
+
+def _by_merges(model: MergeBpe, general: Encode) -> Encode:
+    ids, rank, whole = model.ids, model.merges.get, model.ignore_merges
+    known, id_of, never = ids.__contains__, ids.__getitem__, repeat(inf)
+
+    def encode(piece: str) -> list[int]:
+        if whole and piece in ids:
+            return [ids[piece]]
+        if len(piece) > LONGEST_LIST:
+            return general(piece)
+        parts = [*piece] if all(map(known, piece)) else model.symbols(piece)
+        ranks = [*map(rank, pairwise(parts), never), inf]
+        while (best := min(ranks)) is not inf:
+            at = ranks.index(best)
+            joined = parts[at] = parts[at] + parts.pop(at + 1)
+            if at:
+                ranks[at - 1] = rank((parts[at - 1], joined), inf)
+            del ranks[at]
+            if at + 1 < len(parts):
+                ranks[at] = rank((joined, parts[at + 1]), inf)
+        try:
+            return [*map(id_of, parts)]
+        except KeyError:
+            return general(piece)
+
+    return encode
+
+
+def _by_ranks(ids: Mapping[str, int], general: Encode) -> Encode:
+    rank, id_of, never = ids.get, ids.__getitem__, repeat(inf)
+
+    def encode(piece: str) -> list[int]:
+        if piece in ids or len(piece) > LONGEST_LIST:
+            return general(piece)
+        parts = [*piece]
+        ranks = [*map(rank, map(add, piece, piece[1:]), never), inf]
+        while (best := min(ranks)) is not inf:
+            at = ranks.index(best)
+            joined = parts[at] = parts[at] + parts.pop(at + 1)
+            if at:
+                ranks[at - 1] = rank(parts[at - 1] + joined, inf)
+            del ranks[at]
+            if at + 1 < len(parts):
+                ranks[at] = rank(joined + parts[at + 1], inf)
+        try:
+            return [*map(id_of, parts)]
+        except KeyError:
+            return general(piece)
+
+    return encode
+
+
+def _by_scores(model: ScoreBpe, general: Encode) -> Encode:
+    score, never, may_hold_user_defined = (
+        model.scores.get,
+        repeat(-inf),
+        model.finder.opening.search,
+    )
+
+    def encode(piece: str) -> list[int]:
+        if len(piece) > LONGEST_LIST or may_hold_user_defined(piece):
+            return general(piece)
+        parts = [*piece]
+        scores = [*map(score, map(add, piece, piece[1:]), never), -inf]
+        while (best := max(scores)) != -inf:
+            at = scores.index(best)
+            joined = parts[at] = parts[at] + parts.pop(at + 1)
+            if at:
+                scores[at - 1] = score(parts[at - 1] + joined, -inf)
+            del scores[at]
+            if at + 1 < len(parts):
+                scores[at] = score(joined + parts[at + 1], -inf)
+        return model.ids_of(parts)
+
+    return encode
+
+
+def _by_longest_match(model: WordPiece) -> Encode:
+    id_of, unk_id, longest = model.ids.get, model.unk_id(""), model.longest_token
+    most = inf if model.max_characters is None else model.max_characters
+
+    def encode(piece: str) -> list[int]:
+        if len(piece) > most:
+            return [unk_id]
+        ids, start, prefix = [], 0, ""
+        while text := piece[start : start + longest]:
+            while (id := id_of(prefix + text)) is None:
+                if not (text := text[:-1]):
+                    return [unk_id]
+            ids.append(id)
+            start, prefix = start + len(text), model.prefix
+        return ids
+
+    return encode
+
+
+def _by_unigram(model: Unigram) -> Encode:
+    """Without byte fallback, the ids do not show which character it was that no token holds."""
+    search = partial(_unigram, model)
+    if model.byte_fallback or not (alphabet := tables.alphabet(model)):
+        return search
+    disguises = Memo[int, int](lambda point: point if chr(point) in alphabet else _FOREIGN)
+    disguised = TextMemo(search)
+
+    def encode(piece: str) -> list[int]:
+        if alphabet.issuperset(piece):
+            return _unigram(model, piece)
+        return disguised[piece.translate(disguises)][:]
+
+    return encode
+
+
+def _unigram(model: Unigram, piece: str) -> list[int]:
+    score_of, prefixes, size = model.scores.get, model.prefixes, len(piece)
+    narrow = array("f", [0.0]) if model.float_bits == 32 else None  # storing in it rounds
+    best = [0.0] * (size + 1)
+    last = [""] * (size + 1)  # the token that ends the best path to each place
+    for end, text in enumerate(piece, 1):
+        so_far = best[end - 1]
+        if narrow and abs(so_far) > REBASE_BEYOND:
+            return model.ids_of(model.best_path(piece))
+        score: float | None = score_of(text, model.unk_score)
+        while True:
+            if score is not None:
+                score += so_far
+                if narrow:
+                    narrow[0] = score
+                    score = narrow[0]
+                if not last[end] or score > best[end]:
+                    best[end] = score
+                    last[end] = text
+            if end == size or text not in prefixes:
+                break
+            text += piece[end]
+            end += 1
+            score = score_of(text)
+    path = []
+    while size:
+        path.append(last[size])
+        size -= len(last[size])
+    path.reverse()
+    if model.unk in path or not all(map(model.scores.__contains__, path)):
+        return model.ids_of(path)
+    return [*map(model.ids.__getitem__, path)]

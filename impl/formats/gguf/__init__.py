@@ -1,0 +1,1 @@
+"""Read and write the tokenizer of a GGUF."""

@@ -1,0 +1,1 @@
+"""Read and write Hugging Face's tokenizer.json."""

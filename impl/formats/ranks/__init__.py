@@ -1,0 +1,1 @@
+"""Formats that list tokens by rank: tiktoken's rank files and Mistral's tekken.json."""

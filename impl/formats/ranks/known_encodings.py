@@ -1,0 +1,125 @@
+"""The published rank files, known by their hashes, with what the files themselves leave out."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokspec.impl.errors import LoadError
+from tokspec.impl.formats.split_patterns import CL100K, LLAMA3, O200K, QWEN2, R50K
+from tokspec.impl.sources import downloads
+
+_OPENAI = "https://openaipublic.blob.core.windows.net/encodings/{}.tiktoken"
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A published rank file, with its split pattern and special tokens."""
+
+    name: str
+    sha256: str
+    pattern: str
+    special_tokens: Callable[[], dict[str, int]]
+    url: str | None = None
+    note: str = ""
+
+
+def _from(first_id: int, *names: str) -> dict[str, int]:
+    return {f"<|{name}|>": id for id, name in enumerate(names, first_id)}
+
+
+def _harmony() -> dict[str, int]:
+    named = {200002: "return", 200003: "constrain", 200005: "channel", 200006: "start"}
+    named |= {200007: "end", 200008: "message", 200012: "call"}
+    names = (named.get(id, f"reserved_{id}") for id in range(200000, 201088))
+    return _from(200018, "endofprompt") | _from(199998, "startoftext", "endoftext", *names)
+
+
+def _llama3() -> dict[str, int]:
+    reserved = [f"reserved_special_token_{n}" for n in range(246)]
+    named = "finetune_right_pad_id step_id start_header_id end_header_id eom_id eot_id python_tag"
+    opening = ["begin_of_text", "end_of_text", *reserved[:2], *named.split(), "image"]
+    return _from(128000, *opening, *reserved[2:])
+
+
+def _qwen() -> dict[str, int]:
+    return _from(151643, "endoftext", "im_start", "im_end", *(f"extra_{n}" for n in range(205)))
+
+
+_FIM = ("fim_prefix", "fim_middle", "fim_suffix")
+_R50K = "306cd27f03c1a714eca7108e03d66b7dc042abe8c258b44c199a7ed9838dd930"
+_P50K = "94b5ca7dff4d00767bc256fdd1b27e5b17361d7b8a5f968547f9f23eb70d2069"
+_CL100K = "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7"
+_O200K = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
+
+_ALL = (
+    Encoding(
+        "r50k_base", _R50K, R50K, lambda: _from(50256, "endoftext"), _OPENAI.format("r50k_base")
+    ),
+    Encoding(
+        "p50k_base", _P50K, R50K, lambda: _from(50256, "endoftext"), _OPENAI.format("p50k_base")
+    ),
+    Encoding(
+        "p50k_edit",
+        _P50K,
+        R50K,
+        lambda: _from(50256, "endoftext") | _from(50281, *_FIM),
+        _OPENAI.format("p50k_base"),
+    ),
+    Encoding(
+        "cl100k_base",
+        _CL100K,
+        CL100K,
+        lambda: _from(100257, "endoftext", *_FIM) | _from(100276, "endofprompt"),
+        _OPENAI.format("cl100k_base"),
+    ),
+    Encoding(
+        "o200k_base",
+        _O200K,
+        O200K,
+        lambda: _from(199999, "endoftext") | _from(200018, "endofprompt"),
+        _OPENAI.format("o200k_base"),
+    ),
+    Encoding("o200k_harmony", _O200K, O200K, _harmony, _OPENAI.format("o200k_base")),
+    Encoding(
+        "qwen",
+        "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186",
+        QWEN2,
+        _qwen,
+        note="Qwen's own code applies NFC before it calls tiktoken; the rank file does not say so",
+    ),
+    Encoding(
+        "llama3",
+        "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55",
+        LLAMA3,
+        _llama3,
+        note="the special tokens are named as in Llama 3.2; other releases name some differently",
+    ),
+)
+ENCODINGS = {encoding.name: encoding for encoding in _ALL}
+
+
+def fetch_named(name: str) -> Path | None:
+    """Return the file of one of tiktoken's encodings, or None if `name` is not one."""
+    encoding = ENCODINGS.get(name)
+    if encoding is None or encoding.url is None:
+        return None
+    ours = downloads.cache_folder() / f"{name}.tiktoken"
+    for path in (ours, _tiktoken_cache() / hashlib.sha1(encoding.url.encode()).hexdigest()):
+        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == encoding.sha256:
+            return path
+    with downloads.get(encoding.url, {}) as response:
+        data = response.content
+    if hashlib.sha256(data).hexdigest() != encoding.sha256:
+        raise LoadError(
+            f"{encoding.url} did not send the file that tiktoken pins; try again, or give the "
+            "path of a local copy"
+        )
+    return downloads.store(ours, data)
+
+
+def _tiktoken_cache() -> Path:
+    chosen = os.environ.get("TIKTOKEN_CACHE_DIR") or os.environ.get("DATA_GYM_CACHE_DIR")
+    return Path(chosen) if chosen else Path(tempfile.gettempdir()) / "data-gym-cache"

@@ -1,0 +1,1 @@
+"""Find a model's files on disk, on the Hub or at a URL, and download them."""

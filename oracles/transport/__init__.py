@@ -1,0 +1,1 @@
+"""Send protocol requests to an engine, with batching, timeouts and restarts."""

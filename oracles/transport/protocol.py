@@ -1,0 +1,155 @@
+"""Version 1 of the subject protocol: write requests, and read replies without trusting them."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from tokspec.impl.errors import brief
+from tokspec.oracles.engine import Answer, Failure, Input, Mode
+from tokspec.oracles.transport.child_process import TransportError
+
+VERSION = 1
+REPLY_KEYS = {"start": "can", "encode": "ids", "decode": "texts", "stream": "chunks"}
+_LONGEST_MESSAGE = 500
+_OPENING = re.compile(rb'\{\s*"(?:ids|texts|chunks|name|version|can|error|unsupported)"\s*:')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class WrongShape(TransportError):
+    """A line that is a reply in the wrong shape, unless a right one follows: then it was a log."""
+
+
+def line_of(message: Mapping[str, object]) -> bytes:
+    return json.dumps(message, check_circular=False).encode("ascii") + b"\n"
+
+
+def request(mode: Mode, inputs: Sequence[Input]) -> bytes:
+    key = "texts" if mode.op == "encode" else "ids"
+    return line_of({"op": mode.op, key: list(inputs), **mode.options})
+
+
+def quoted(line: bytes) -> str:
+    return brief(line[:400].decode(errors="replace").strip(), 100)
+
+
+def reply_in(line: bytes, op: str) -> dict[str, Any] | None:
+    """Return the reply to `op` that a line holds, or None if the line is a log.
+
+    A BOM, a CR and a log's unfinished line in front of the reply are all passed over.
+    """
+    key = REPLY_KEYS[op]
+    if line.startswith((b"\xff\xfe", b"{\0", b"\0{")):
+        raise TransportError("malformed", "replied in UTF-16; replies are UTF-8")
+    line = line.removeprefix(b"\xef\xbb\xbf").strip()
+    whole = line.startswith((b"{", b"["))
+    found = _parsed(line) if whole else None
+    if found is None and (opening := _OPENING.search(line)):
+        found, whole = _parsed(line[opening.start() :]), False
+        if found is None and opening.start() == 0 and f'"{key}"'.encode() in line:
+            raise TransportError("malformed", f"{_why_unreadable(line)}: {quoted(line)}")
+    if isinstance(found, dict) and "op" not in found:  # with `op`, it is logging the request
+        if key in found or set(found) in ({"error"}, {"unsupported"}):
+            return found
+        if op == "start" and "name" in found and set(found) <= {"name", "version"}:
+            return found
+    if whole and op != "start" and _is_misnamed(found):
+        raise WrongShape("malformed", f'replied {quoted(line)}, which is not {{"{key}": [...]}}')
+    return None
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return json.loads(line.decode())
+    except (ValueError, RecursionError):
+        return None
+
+
+def _why_unreadable(line: bytes) -> str:
+    try:
+        line.decode()
+    except UnicodeDecodeError as error:
+        return f"gave a reply that is not UTF-8 (byte 0x{line[error.start]:02X})"
+    return "gave a reply that is not one line of JSON"
+
+
+def _is_misnamed(found: object) -> bool:
+    """Say whether this is the list of answers, bare or under a wrong key, and not a log."""
+    if isinstance(found, dict) and len(found) == 1:
+        return isinstance(next(iter(found.values())), list)
+    return isinstance(found, list) and bool(found) and all(isinstance(x, list) for x in found)
+
+
+def refusal(item: object) -> Failure | None:
+    """Return the failure that `{"error": ...}` or `{"unsupported": ...}` stands for."""
+    if isinstance(item, dict):
+        if "error" in item:
+            return Failure("error", printable(item["error"]))
+        if "unsupported" in item:
+            return Failure("unsupported", printable(item["unsupported"]))
+    return None
+
+
+def lacking(greeting: Mapping[str, Any]) -> frozenset[tuple[str, str]]:
+    """Return the pairs of an operation and an option that a start reply lists in `lacks`."""
+    listed = greeting.get("lacks")
+    # Before this key had a meaning, an adapter was free to put anything there.
+    pairs = (pair for pair in listed if isinstance(pair, list)) if isinstance(listed, list) else ()
+    return frozenset((str(pair[0]), str(pair[1])) for pair in pairs if len(pair) == 2)
+
+
+def printable(value: object) -> str:
+    return _SURROGATE.sub("\ufffd", str(value)[:_LONGEST_MESSAGE])
+
+
+def answers(reply: Mapping[str, Any], mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+    """Return the items of a reply. One of the wrong type spoils only itself."""
+    key = REPLY_KEYS[mode.op]
+    items = reply[key]
+    if not isinstance(items, list):
+        raise TransportError("malformed", f'gave {_shown(items)} as "{key}", not a list of answers')
+    if len(items) != len(inputs):
+        raise TransportError(
+            "malformed", f"gave {len(items):,} answers to a request for {len(inputs):,}"
+        )
+    if mode.op == "encode" and set(map(type, items)) <= {list}:
+        if set(map(type, chain.from_iterable(items))) <= {int}:
+            return items
+    if mode.op == "decode" and set(map(type, items)) <= {str} and not _wrong_text("".join(items)):
+        return items
+    return [_checked(item, mode, input) for item, input in zip(items, inputs, strict=True)]
+
+
+def _checked(item: Any, mode: Mode, input: Input) -> Answer:
+    if failure := refusal(item):
+        return failure
+    if mode.op == "encode":
+        complaint = _wrong_list(item, int, "integer ids")
+    elif mode.op == "decode":
+        complaint = _wrong_text(item)
+    else:
+        complaint = _wrong_list(item, str, "strings") or _wrong_text("".join(item))
+        if not complaint and len(item) != len(input):
+            complaint = f'gave {len(item)} chunks for {len(input)} ids; give "" for an id held back'
+    answer: Answer = Failure("malformed", complaint) if complaint else item
+    return answer
+
+
+def _wrong_list(item: object, kind: type, name: str) -> str:
+    if not isinstance(item, list):
+        return f"answered {_shown(item)}, not a list of {name}"
+    wrong = (member for member in item if type(member) is not kind)
+    return next((f"answered {_shown(member)} in a list of {name}" for member in wrong), "")
+
+
+def _wrong_text(item: object) -> str:
+    if not isinstance(item, str):
+        return f"answered {_shown(item)}, not a string"
+    found = _SURROGATE.search(item)
+    return f"answered text with the lone surrogate U+{ord(found[0]):04X}" if found else ""
+
+
+def _shown(value: object) -> str:
+    text = json.dumps(value)
+    return text if len(text) <= 60 else text[:57] + "..."

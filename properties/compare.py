@@ -1,0 +1,260 @@
+"""Ask the reference and the engines the same questions. This can run in any process."""
+
+from array import array
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress, count
+from typing import NamedTuple
+from zlib import crc32
+
+from tokspec.impl.errors import EncodeError
+from tokspec.oracles.engine import ENCODE, Answer, Engine, Failure, Input, Mode, answer
+from tokspec.properties.cases import Case, Question, comparable, plain
+from tokspec.properties.coverage import Exercised, bearing_on
+from tokspec.properties.crash_limits import Limits, SpotChecks
+from tokspec.properties.file_checks import FileChecks
+from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, spread
+from tokspec.properties.model_context import ModelContext
+from tokspec.properties.unanswered import Unanswered, UnansweredRecorder
+
+Asked = tuple[Mode, Sequence[Input]]
+_REMEMBERED_SIZE = 1_500_000
+_SAMPLED_AGREEMENTS = 150
+_FILE_CHECKED_PER_BATCH = 150
+
+
+@dataclass
+class EngineComparison:
+    counts: Counter[str] = field(default_factory=Counter)
+    """Of answers: agreed, diverged, unsupported and errored."""
+    unanswered: Unanswered = field(default_factory=Unanswered)
+    postponed: list[Question] = field(default_factory=list)
+    """What a crash or a hang kept from being asked, and is to be asked once that is understood."""
+    disagreements: list[Case] = field(default_factory=list)
+    agreements: list[Question] = field(default_factory=list)
+    """A sample, against which named causes are checked."""
+    calls: list[Asked] = field(default_factory=list)
+    """What this process asked lately, in case a disagreement depends on it."""
+
+
+@dataclass
+class Comparison:
+    source: str
+    engines: dict[str, EngineComparison]
+    inputs: "array[int]" = field(default_factory=lambda: array("L"))
+    """A checksum of each input that was compared, so that one met twice is counted once."""
+    exercised: Exercised = field(default_factory=Exercised)
+    file_checks: FileChecks = field(default_factory=FileChecks)
+
+
+class Comparer:
+    def __init__(
+        self,
+        context: ModelContext,
+        engines: Mapping[str, Engine],
+        accept_declined: Sequence[str] = (),
+    ) -> None:
+        self.context, self.engines, self._accept_declined = context, engines, accept_declined
+        self._missing_clauses = bearing_on(context)
+        self._calls: deque[tuple[int, Asked]] = deque()
+        self._remembered = 0
+        self._spot_checks: dict[str, SpotChecks] = {}
+
+    def compare(
+        self,
+        source: str,
+        batches: Iterable[Batch],
+        limits: Mapping[str, Limits] | None = None,
+        only: str | None = None,
+    ) -> Comparison:
+        """Put the batches to every engine, or to the one that `only` names."""
+        names = self.engines if only is None else [only]
+        comparison = Comparison(source, {name: EngineComparison() for name in names})
+        for batch in batches:
+            self._batch(comparison, batch, limits or {})
+        for name, part in comparison.engines.items():
+            if part.disagreements:
+                can = self.engines[name].info.can
+                part.calls = [asked for _, asked in self._calls if asked[0].needs <= can]
+        return comparison
+
+    def _batch(self, comparison: Comparison, batch: Batch, limits: Mapping[str, Limits]) -> None:
+        texts = isinstance(batch.inputs[0], str)
+        encoded = self._expected(ENCODE, batch.inputs) if texts else []
+        every = range(len(batch.inputs))
+        to_encode = to_decode = _Inputs(every, batch.inputs)
+        if texts and any(mode.op != "encode" for mode in batch.modes):
+            to_decode = _ids_of(encoded, again=batch.repeat)
+        compared: list[Sequence[int]] = []
+        askers = {
+            name: _EngineBatch(
+                engine=self.engines[name],
+                comparison=part,
+                limits=limits.get(name) or Limits(),
+                spot_checks=self._spot_checks.setdefault(name, SpotChecks(self.engines[name])),
+                recorder=UnansweredRecorder(
+                    self.context, self._accept_declined, comparison.source, part.unanswered
+                ),
+            )
+            for name, part in comparison.engines.items()
+        }
+        for mode in batch.modes:
+            able = [one for one in askers.values() if mode.needs <= one.engine.info.can]
+            if not able:
+                continue
+            questions = to_encode if mode.op == "encode" else to_decode
+            inputs = questions.inputs
+            expected = encoded if mode == ENCODE else self._expected(mode, inputs)
+            self._remember(mode, inputs)
+            places = _union(one.run(mode, questions, expected) for one in able)
+            if len(places) < len(inputs):
+                kept = [*map(set(places).__contains__, questions.places)]
+                inputs, expected = [*compress(inputs, kept)], [*compress(expected, kept)]
+            comparison.exercised.observe(
+                self.context,
+                mode,
+                inputs,
+                expected,
+                merged=batch.merged,
+                missing=self._missing_clauses,
+            )
+            compared.append(places)
+        if not batch.repeat:
+            counted = map(
+                batch.inputs.__getitem__, every if every in compared else _union(compared)
+            )
+            comparison.inputs.extend(_checksums(counted, texts=texts))
+        if batch.modes == EVERY_MODE:
+            short = [text for text in batch.inputs if isinstance(text, str) and len(text) <= 200]
+            comparison.file_checks.observe(self.context, spread(short, _FILE_CHECKED_PER_BATCH))
+
+    def _expected(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+        reference = self.context.reference
+        if mode.op == "stream":
+            mode = Mode("decode", skip_special=mode.skip_special)
+        try:
+            if mode.op == "decode":
+                return [reference.decode(ids, mode.skip_special) for ids in inputs]  # type: ignore[arg-type]
+            parse, add = mode.parse_special, mode.add_special
+            return [reference.encode(text, parse, add) for text in inputs]  # type: ignore[arg-type]
+        except EncodeError:
+            return [answer(reference, mode, input) for input in inputs]
+
+    def _remember(self, mode: Mode, inputs: Sequence[Input]) -> None:
+        size = sum(map(len, inputs)) + 10 * len(inputs)
+        self._calls.append((size, (mode, inputs)))
+        self._remembered += size
+        while self._remembered > _REMEMBERED_SIZE and len(self._calls) > 2:
+            self._remembered -= self._calls.popleft()[0]
+
+
+class _Inputs(NamedTuple):
+    """What is asked of a batch in some mode."""
+
+    places: Sequence[int]
+    """Where in the batch each of `inputs` comes from."""
+    inputs: Sequence[Input]
+
+
+def _ids_of(encoded: list[Answer], *, again: bool) -> _Inputs:
+    """Texts often share their ids, which are decoded once unless the point is to ask `again`."""
+    ids: list[Input] = [tuple(one) if isinstance(one, list) else () for one in encoded]  # type: ignore[arg-type]
+    if again:
+        return _Inputs(range(len(ids)), ids)
+    places = dict(zip(ids, count()))
+    return _Inputs([*places.values()], [*places])
+
+
+def _union(parts: Iterable[Sequence[int]]) -> Sequence[int]:
+    first, *others = *parts, ()
+    return first if all(one in ((), first) for one in others) else sorted({*first}.union(*others))
+
+
+def _checksums(inputs: Iterable[Input], *, texts: bool) -> Iterable[int]:
+    if texts:
+        return map(crc32, map(str.encode, inputs))  # type: ignore[arg-type]
+    return (hash(ids) & 0xFFFFFFFF for ids in inputs)
+
+
+@dataclass
+class _EngineBatch:
+    """One engine's share of one batch."""
+
+    engine: Engine
+    comparison: EngineComparison
+    limits: Limits
+    spot_checks: SpotChecks
+    recorder: UnansweredRecorder
+    stopped_on: set[int] = field(default_factory=set)
+    """The places of inputs that stopped the engine in an earlier mode."""
+
+    def run(self, mode: Mode, questions: _Inputs, expected: list[Answer]) -> Sequence[int]:
+        """Return the places of the inputs that were compared."""
+        places, inputs = questions
+        if self.stopped_on or self.limits != Limits():
+            kept = [self._admits(mode, *pair) for pair in zip(places, inputs, strict=True)]
+            places, inputs = [*compress(places, kept)], [*compress(inputs, kept)]
+            expected = [*compress(expected, kept)]
+        answers = self.engine.ask(mode, inputs) if inputs else []
+        seen = [plain(mode, given) for given in answers] if mode.op == "stream" else answers
+        if seen == expected and Failure not in map(type, expected):
+            self._agreed(mode, inputs)
+            return places
+        compared, agreed = [], []
+        for at, input, wanted, given, text in zip(
+            places, inputs, expected, answers, seen, strict=True
+        ):
+            if not comparable(wanted, given):
+                self._not_compared(mode, input, wanted, given)
+                continue
+            compared.append(at)
+            if text == wanted:
+                agreed.append(input)
+                continue
+            case = Case(mode, input, given, self.recorder.source)
+            self.comparison.counts["errored" if case.failure else "diverged"] += 1
+            self.recorder.answered(mode)
+            self.comparison.disagreements.append(case)
+            if case.failure not in ("", "error"):
+                self.stopped_on.add(at)
+        self._agreed(mode, agreed)
+        return compared
+
+    def _admits(self, mode: Mode, at: int, input: Input) -> bool:
+        """Say whether to ask this now. If not, record what becomes of it."""
+        source, trigger = self.recorder.source, self.limits.trigger_in(mode, input)
+        holds_back = self.limits.holds_back(mode, input, source)
+        if trigger and not holds_back:
+            if not self.spot_checks.confirm(trigger, mode, input, source):
+                self.comparison.unanswered.trigger_was_wrong, trigger = True, None
+        if trigger:
+            self.recorder.with_trigger(mode, input)
+            # The rest of the text may hold another fault. Ids may not be cut just anywhere.
+            if isinstance(input, str) and (rest := trigger.removed_from(input)):
+                self.comparison.postponed.append((mode, rest))
+        elif holds_back:
+            self.recorder.held_back(mode, input)
+        elif at in self.stopped_on:
+            self.comparison.postponed.append((mode, input))
+        else:
+            return True
+        return False
+
+    def _not_compared(self, mode: Mode, input: Input, wanted: Answer, given: Answer) -> None:
+        if isinstance(wanted, Failure):  # the spec has no answer, so none is required
+            self.comparison.counts["unsupported"] += 1
+            return
+        assert isinstance(given, Failure)
+        if given.kind == "skipped":
+            self.comparison.postponed.append((mode, input))
+        else:
+            self.comparison.counts["unsupported"] += 1
+            self.recorder.declined(mode, input, given)
+
+    def _agreed(self, mode: Mode, inputs: Sequence[Input]) -> None:
+        self.comparison.counts["agreed"] += len(inputs)
+        self.recorder.answered(mode, len(inputs))
+        if mode.op != "stream":
+            sample = spread(inputs, _SAMPLED_AGREEMENTS)
+            self.comparison.agreements += [(mode, input) for input in sample if len(input) < 300]

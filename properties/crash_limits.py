@@ -1,0 +1,118 @@
+"""Decide which inputs to hold back from an engine after a crash or a hang."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tokspec.oracles.engine import Engine, Input, Mode
+from tokspec.properties.cases import Case, contains, fit
+from tokspec.properties.model_context import ModelContext
+
+LONGEST_TRIGGER = 300
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A shrunk input that crashes or hangs an engine, and so predicts that others will."""
+
+    mode: Mode
+    input: Input
+    at_start: bool = False
+    """Whether it is harmless when something comes before it."""
+    at_end: bool = False
+    """Whether it is harmless when something comes after it."""
+    failure: str = "crash"
+
+    def matches(self, mode: Mode, input: Input) -> bool:
+        # A stream decodes too, so what stops decoding stops it.
+        if not self.mode.needs <= mode.needs | ({"decode"} if mode.op == "stream" else set()):
+            return False
+        if self.at_start and self.at_end:
+            return input == self.input
+        if self.at_start or self.at_end:
+            size = len(self.input)
+            return self.input == (input[:size] if self.at_start else input[len(input) - size :])
+        return contains(input, self.input)
+
+    def removed_from(self, text: str) -> str:
+        """Return a text that it matches, without it."""
+        assert isinstance(self.input, str)
+        if self.at_start:
+            return text.removeprefix(self.input)
+        return text.removesuffix(self.input) if self.at_end else text.replace(self.input, "")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The inputs that are held back from one engine."""
+
+    triggers: tuple[Trigger, ...] = ()
+    longest: Mapping[str, int] = field(default_factory=dict)
+    """By source."""
+    abandoned: bool = False
+    barred: frozenset[Mode] = frozenset()
+    """Modes in which it stops whatever the input is."""
+
+    def joined(self, other: "Limits") -> "Limits":
+        """Return the limits that hold back whatever either does."""
+        longest = dict(self.longest)
+        for source, length in other.longest.items():
+            longest[source] = min(length, longest.get(source, length))
+        triggers = tuple(dict.fromkeys((*self.triggers, *other.triggers)))
+        return Limits(
+            triggers, longest, self.abandoned or other.abandoned, self.barred | other.barred
+        )
+
+    def trigger_in(self, mode: Mode, input: Input) -> Trigger | None:
+        return next((one for one in self.triggers if one.matches(mode, input)), None)
+
+    def holds_back(self, mode: Mode, input: Input, source: str = "") -> bool:
+        """Say whether a limit other than a trigger applies."""
+        too_long = len(input) > self.longest.get(source, len(input))
+        return self.abandoned or too_long or any(one.needs <= mode.needs for one in self.barred)
+
+    def allow(self, mode: Mode, input: Input, source: str = "") -> bool:
+        return not (self.holds_back(mode, input, source) or self.trigger_in(mode, input))
+
+
+class SpotChecks:
+    """Tests one engine's triggers on a sample of the inputs that they would hold back."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._stopped: dict[tuple[Trigger, object], bool] = {}
+
+    def confirm(self, trigger: Trigger, mode: Mode, input: Input, source: str) -> bool:
+        """Say whether the first input of this mode, source and size did stop the engine."""
+        size = len(input).bit_length()
+        kinds: list[object] = [mode, (source, size // 2)]
+        if trigger.failure == "timeout":  # each try costs a timeout, so there are few
+            kinds = [size // 6] * (size // 6 != len(trigger.input).bit_length() // 6)
+        if new := [(trigger, kind) for kind in kinds if (trigger, kind) not in self._stopped]:
+            case = Case(mode, input, self._engine.ask(mode, [input])[0])
+            self._stopped |= dict.fromkeys(new, case.failure not in ("", "error"))
+        return all(self._stopped[trigger, kind] for kind in kinds)
+
+
+def limits_after(context: ModelContext, engine: Engine, case: Case, *, experiment: bool) -> Limits:
+    """Return the limits that hold back what would crash or hang as this shrunk case does.
+
+    With `experiment`, the engine is asked whether the input's place in a text matters.
+    """
+    if len(case.input) > LONGEST_TRIGGER:
+        return Limits(longest={case.source: len(case.input) - 1})
+    filler: Any = "a" if isinstance(case.input, str) else tuple(context.ids("a"))
+    at_start = experiment and not _stops_too(engine, case, filler + case.input)
+    at_end = experiment and not _stops_too(engine, case, case.input + filler)
+    return Limits(triggers=(Trigger(case.mode, case.input, at_start, at_end, case.failure),))
+
+
+def always_stops(context: ModelContext, engine: Engine, case: Case) -> bool:
+    """Say whether ordinary inputs stop the engine as this one does."""
+    if case.failure == "timeout":  # each try would cost a timeout
+        return False
+    return all(_stops_too(engine, case, input) for input in fit(context, case.mode, ["Hi", "to 1"]))
+
+
+def _stops_too(engine: Engine, case: Case, input: Input) -> bool:
+    return Case(case.mode, input, engine.ask(case.mode, [input])[0]).failure == case.failure

@@ -1,0 +1,310 @@
+"""Name the cause of a disagreement by experiment, or decline to.
+
+A candidate is an instance of a catalogued fault that reproduces the engine's answer exactly. The
+engine is then asked fresh probes, some chosen by each candidate. One that predicts a difference
+where the engine shows none is refuted; of the rest, the one that explains most is named.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+from random import Random
+
+from tokspec.impl.errors import LoadError
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.impl.unicode import ucd
+from tokspec.impl.unicode.charset import CharSet
+from tokspec.oracles.engine import Answer, Engine, Input, Mode
+from tokspec.oracles.variation import Variation, apply_variations
+from tokspec.properties.cases import Case, Question, comparable, explains, fit, plain, predict
+from tokspec.properties.crash_limits import Limits
+from tokspec.properties.diagnosis.shrinking import Effort, shrink
+from tokspec.properties.faults import CATALOGUE, Fault
+from tokspec.properties.faults.registry import Params
+from tokspec.properties.faults.unicode_tables import is_recent
+from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs.sweeps import Unit
+from tokspec.properties.inputs.sweeps.base import EVERY_MODE, distinct, spread
+from tokspec.properties.model_context import ModelContext
+
+FaultInstance = tuple[str, Params]
+"""A fault's id and parameters."""
+
+LONG_INPUT = 2000
+_PROBES_IN_OTHER_MODES = 120
+_FIRST_PROBES = 50
+_RIVALS_PROBED = 8
+_CONCLUSIVE_COUNT = 60
+_LOOKALIKES = ["abenstqx", "ABENSTQX", "0123789", ".,-(/*=", "éñüжд", "中文日本", "😀🙏🦙"]
+
+
+@lru_cache(maxsize=4)
+def general_probes(context: ModelContext) -> list[Input]:
+    names = ("everyday text", "added tokens", "first and last", "mixtures", "class strings")
+    batches = (batch for name in names for batch in Unit(name, "quick", seed=-1).batches(context))
+    return [input for batch in batches for input in spread(batch.inputs, 110) if len(input) < 80]
+
+
+def refutes(counterexample: Input, example: Input) -> bool:
+    """Say whether a wrong prediction counts: on a recent character, skew may cancel a fault."""
+    return is_recent(example) or not is_recent(counterexample)
+
+
+def _similar_inputs(context: ModelContext, input: Input) -> list[Input]:
+    """Return inputs like this one: a cause that is wrong about these is a coincidence."""
+    random = Random(0)
+    if len(input) > 200:
+        return [input[:-1], input[1:], input[1:-1]]
+    if not isinstance(input, str):
+        ids = random.choices(context.all_ids, k=12)
+        return [(*input[:at], id, *input[at + 1 :]) for at in range(len(input))[:4] for id in ids]
+    found = [side + input for side in "a1. \n"] + [input + side for side in "a1. \n"]
+    groups = [_like(character) for character in input]
+    found += ["".join([random.choice(group) for group in groups]) for _ in range(40)]
+    return [*distinct(found)]
+
+
+def _like(character: str) -> Sequence[str]:
+    if character.isascii() and character.isalpha():
+        return _LOOKALIKES[character.isupper()]
+    for group in (*_LOOKALIKES, atoms.WHITESPACE[:4]):
+        if character in group:
+            return group
+    nearby = CharSet.from_ranges([(max(ord(character) - 8, 0), ord(character) + 8)])
+    return [*nearby & ucd.category(ucd.category_of(character), ucd.NEWEST)]
+
+
+@dataclass
+class _Candidate:
+    fault: Fault
+    params: Params
+    predictor: Tokenizer
+    explained: int = 0
+    scored: int = 0
+    """How many of the mismatches `explained` takes in."""
+    probed: bool = False
+    checked: int = 0
+    """How many of the right answers it is known to agree with."""
+    probes: list[Input] | None = None
+
+    def rank(self) -> tuple[int, ...]:
+        """Between equals: an allowed answer, then the less fitted, then the catalogue's order."""
+        fault = self.fault
+        return -self.explained, not fault.allowed, fault.narrow, fault.long, bool(self.params)
+
+
+class Experiments:
+    """The experiments on one shrunk disagreement. It is the `Evidence` that faults guess from."""
+
+    def __init__(
+        self,
+        context: ModelContext,
+        engine: Engine,
+        known: Sequence[Variation],
+        case: Case,
+        limits: Limits,
+    ) -> None:
+        self.context, self.engine, self.known, self.case = context, engine, list(known), case
+        self.limits = limits
+        self.inexact: set[FaultInstance] = set()
+        """Causes that stand although they mispredict a few wrong answers."""
+        self.base = apply_variations(context.definition, known) if known else context.reference
+        self.definition = self.base.definition
+        self.mode, self.actual = case.mode, case.actual
+        self.text = case.input if isinstance(case.input, str) else ""
+        self.ids = () if isinstance(case.input, str) else case.input
+        self.expected = predict(self.base, case.mode, case.input)
+        self._wraps = [replace(one, edit=None) for one in known if one.wrap]
+        self._asked: dict[Question, Answer] = {}
+        self._agreements: list[tuple[Mode, Input, Answer]] = []
+        self._mismatches: list[Case] = []
+        self._size = max(600_000, 8 * len(case.input))
+
+    def fits(self, fault: str, *params: object) -> bool:
+        found = self._predictor(CATALOGUE[fault], params)
+        return found is not None and predict(found, self.mode, self.case.input) == plain(
+            self.mode, self.actual
+        )
+
+    def ask(self, inputs: Sequence[Input]) -> dict[Input, Answer]:
+        questions = self._ask(self.mode, inputs)
+        return {asked[1]: self._asked[asked] for asked in questions if asked in self._asked}
+
+    def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
+        found = self._predictor(CATALOGUE[fault], params) or self.base
+        claims = {
+            i: predict(found, self.mode, i) for i in inputs if self.limits.allow(self.mode, i)
+        }
+        claims = {
+            i: claim for i, claim in claims.items() if claim != predict(self.base, self.mode, i)
+        }
+        answers = dict(zip(claims, self.engine.ask(self.mode, list(claims)), strict=True))
+        return [plain(self.mode, answers[i]) == claims[i] if i in claims else None for i in inputs]
+
+    def diagnose(
+        self, others: Iterable[Case], refuted: set[FaultInstance], *, narrow: bool = True
+    ) -> FaultInstance | None:
+        """Return the cause, which may be a narrow one unless `narrow` is off.
+
+        `others` are more disagreements that nothing explains yet.
+        """
+        near = self._ask(self.mode, _similar_inputs(self.context, self.case.input))
+        self._mismatches += (
+            c for c in others if c.symptom == self.case.symptom and len(c.input) < 200
+        )
+        self._probe(general_probes(self.context))
+        candidates = list(self._candidates(refuted, narrow=False))
+        best = self._best_candidate(candidates, near)
+        if narrow and (not best or best.explained < _CONCLUSIVE_COUNT or self._misses(best, near)):
+            best = self._best_candidate(
+                candidates + list(self._candidates(refuted, narrow=True)), near
+            )
+        return (best.fault.id, best.params) if best else None
+
+    def _predictor(self, fault: Fault, params: Params) -> Tokenizer | None:
+        variation = fault.variation(params)
+        if variation.wrap and not variation.edit:
+            return variation.wrap(self.base)  # whose caches are warm
+        try:
+            if fault.first:
+                return apply_variations(self.context.definition, [variation, *self.known])
+            return apply_variations(self.definition, [*self._wraps, variation])
+        except LoadError:
+            return None
+
+    def _candidates(self, refuted: set[FaultInstance], *, narrow: bool) -> Iterator[_Candidate]:
+        seen = plain(self.mode, self.actual)
+        for fault in CATALOGUE.values():
+            in_stage = (fault.stage == "decode") != (self.mode.op == "encode")
+            if fault.narrow != narrow or not (in_stage or fault.decodes):
+                continue
+            if len(self.case.input) > LONG_INPUT and not fault.long:
+                continue
+            for params in distinct(fault.guess(self) if fault.guess else fault.variants):
+                found = None if (fault.id, params) in refuted else self._predictor(fault, params)
+                if found and predict(found, self.mode, self.case.input) == seen:
+                    yield _Candidate(fault, params, found)
+
+    def _ask(self, mode: Mode, inputs: Iterable[Input]) -> list[Question]:
+        """Put what is new to the engine, and sort the answers into agreements and mismatches."""
+        questions = [(mode, input) for input in distinct(fit(self.context, mode, inputs))]
+        fresh = []
+        for _, input in questions:
+            affordable = len(input) < 300 or self._size > 0
+            if affordable and (mode, input) not in self._asked and self.limits.allow(mode, input):
+                self._size -= len(input) * (len(input) >= 300)
+                fresh.append(input)
+        for input, given in zip(fresh, self.engine.ask(mode, fresh) if fresh else [], strict=True):
+            self._asked[mode, input] = given
+            expected = predict(self.base, mode, input)
+            if plain(mode, given) == expected:
+                self._agreements.append((mode, input, expected))
+            elif comparable(expected, given):
+                self._mismatches.append(Case(mode, input, given))
+        return questions
+
+    def _probe(self, inputs: Sequence[Input], *, both_ways: bool = False) -> list[Question]:
+        few = [
+            self.case.input,
+            *(i for i in spread(inputs, _PROBES_IN_OTHER_MODES) if len(i) < 300),
+        ]
+        for mode in EVERY_MODE:
+            akin = mode.op == self.mode.op or (mode.op, self.mode.op) == ("decode", "stream")
+            akin = akin or (both_ways and mode.op != "stream")
+            if akin and mode != self.mode and mode.needs <= self.engine.info.can:
+                self._ask(mode, few)
+        return self._ask(self.mode, inputs)
+
+    def _own_probes(self, candidate: _Candidate) -> list[Input]:
+        if candidate.probes is None:
+            probes = candidate.fault.probes
+            candidate.probes = list(probes(self.context, *candidate.params)) if probes else []
+        return candidate.probes
+
+    def _best_candidate(
+        self, candidates: list[_Candidate], near: list[Question]
+    ) -> _Candidate | None:
+        """Return the best candidate that stands, dropping from the list those that fall."""
+        for one in candidates:
+            if not one.scored:
+                self._probe(
+                    [i for i in spread(self._own_probes(one), _FIRST_PROBES) if len(i) < 300]
+                )
+        while candidates:
+            for one in candidates:
+                one.explained += sum(
+                    explains(one.predictor, c) for c in self._mismatches[one.scored :]
+                )
+                one.scored = len(self._mismatches)
+            candidates.sort(key=_Candidate.rank)
+            leader = candidates[0]
+            rivals = (c for c in candidates if c.explained == leader.explained)
+            if self._is_refuted(leader):
+                candidates.remove(leader)
+            elif unprobed := [c for c in islice(rivals, _RIVALS_PROBED) if not c.probed]:
+                for one in unprobed[:1] if not leader.probed else unprobed:
+                    one.probed = True
+                    self._probe(self._own_probes(one), both_ways=one.fault.decodes)
+            elif self._is_proven(leader, near):
+                return leader
+            else:
+                candidates.remove(leader)
+        return None
+
+    def _is_refuted(self, candidate: _Candidate) -> bool:
+        start, candidate.checked = candidate.checked, len(self._agreements)
+        fresh = self._agreements[start:][::-1]  # the latest probes are the sharpest
+        fresh.sort(key=lambda agreement: len(agreement[1]) > 300)
+        wrong = (
+            input
+            for mode, input, seen in fresh
+            if predict(candidate.predictor, mode, input) != seen
+        )
+        return any(refutes(input, self.case.input) for input in wrong)
+
+    def _misses(self, candidate: _Candidate, questions: list[Question]) -> int:
+        cases = (
+            Case(*question, self._asked[question])
+            for question in questions
+            if question in self._asked
+        )
+        return sum(not case.failure and not explains(candidate.predictor, case) for case in cases)
+
+    def _is_proven(self, candidate: _Candidate, near: list[Question]) -> bool:
+        wrong = [
+            case
+            for case in self._mismatches
+            if not case.failure
+            and not explains(candidate.predictor, case)
+            and self._predicts_difference(candidate, case)
+        ]
+        if candidate.fault.narrow and self._misses(candidate, near) > len(near) // 6:
+            return False
+        # Another fault at work beside this one also shows where this one has nothing to say.
+        shortest = sorted(wrong, key=lambda case: len(case.input))[:3]
+        if sum(not self._is_apart(candidate, case) for case in shortest) * 2 <= len(shortest):
+            return True
+        # A port's version of a fault may differ from ours in rare cases. An excuse must be exact.
+        fault, exceptions = candidate.fault, {case.input for case in wrong}
+        if (
+            fault.narrow
+            or fault.allowed
+            or candidate.explained < _CONCLUSIVE_COUNT * len(exceptions)
+        ):
+            return False
+        self.inexact.add((fault.id, candidate.params))
+        return True
+
+    def _predicts_difference(self, candidate: _Candidate, case: Case) -> bool:
+        return predict(candidate.predictor, case.mode, case.input) != predict(
+            self.base, case.mode, case.input
+        )
+
+    def _is_apart(self, candidate: _Candidate, case: Case) -> bool:
+        def fails(inputs: list[Input]) -> list[bool]:
+            cases = map(Case, [case.mode] * len(inputs), inputs, self.engine.ask(case.mode, inputs))
+            return [not one.failure and not explains(candidate.predictor, one) for one in cases]
+
+        small = shrink(case.input, fails, Effort(size=300_000))
+        return not self._predicts_difference(candidate, replace(case, input=small))

@@ -1,0 +1,86 @@
+"""Find time that grows faster than the input (PROP-7)."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from random import Random
+from time import perf_counter
+
+from tokspec.oracles.engine import ENCODE, Engine, Failure
+from tokspec.oracles.variation import Variation
+from tokspec.properties.inputs.sweeps.documents import WORDS, document
+from tokspec.properties.inputs.sweeps.sizes import long_word
+from tokspec.properties.model_context import ModelContext
+from tokspec.spec import implements
+
+STEP = 16
+# Linear time gives 16 and quadratic 256. The gap is wide so that a busy machine cannot fill it.
+TOO_STEEP = 100
+SUSPECT = 45
+MEASURABLE_SECONDS = 0.3
+SLOW_SECONDS = 1.0
+
+_ONE_PIECE = Variation(
+    "quadratic-in-piece",
+    "model",
+    "PROP-7",
+    "Time grows with the square of a piece's length",
+    "Keep the pairs in a heap, and after a merge look only at its neighbours.",
+)
+_MANY_ADDED = Variation(
+    "quadratic-in-added",
+    "added",
+    "PROP-7",
+    "Time grows with the square of the number of added tokens in the text",
+    "Find added tokens in one pass, without copying or searching the rest of the text again.",
+)
+CAUSES = (_ONE_PIECE, _MANY_ADDED)
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A text on which an engine's time grows faster than the length."""
+
+    text: str
+    ratio: float
+    seconds: float
+    cause: Variation | None
+
+
+def _families(context: ModelContext) -> Iterator[tuple[Callable[[int], str], Variation | None]]:
+    random = Random(0)
+    # Ordinary text comes first: if that is slow too, the other causes do not follow.
+    yield lambda length: document(context, random, WORDS, length), None
+    yield lambda length: long_word(context, random, length), _ONE_PIECE
+    yield lambda length: " " * (length - random.randrange(8)), None
+    if context.added:
+        unit = context.typical_added[0].content + "a"
+        yield lambda length: unit * (length // len(unit)) + str(random.random()), _MANY_ADDED
+
+
+def _seconds(engine: Engine, text: str) -> float | None:
+    started = perf_counter()
+    given = engine.ask(ENCODE, [text])[0]
+    failed = isinstance(given, Failure) and given.kind != "timeout"
+    return None if failed else perf_counter() - started
+
+
+@implements("PROP-7")
+def measure(context: ModelContext, engine: Engine, longest: int) -> Growth | None:
+    """Return the first kind of text on which 16 times the length takes far longer than that."""
+    for make, cause in _families(context):
+        length, ratio = 2048, 0.0
+        while length <= longest * (4 if ratio > SUSPECT else 1):
+            short, long = (_seconds(engine, make(n)) for n in (length // STEP, length))
+            if short is None or long is None:
+                break
+            ratio = long / short
+            if long > MEASURABLE_SECONDS and ratio > SUSPECT:
+                # The verdict sets the quickest long run against a typical short one.
+                longs = [long, *(_seconds(engine, make(length)) or 0 for _ in range(2))]
+                shorts = sorted(_seconds(engine, make(length // STEP)) or long for _ in range(5))
+                if (ratio := min(longs) / shorts[2]) > TOO_STEEP:
+                    return Growth(make(length), ratio, min(longs), cause)
+            if long > SLOW_SECONDS * (4 if ratio > SUSPECT else 1):
+                break
+            length *= 2 if long > MEASURABLE_SECONDS / 4 else 4
+    return None

@@ -1,0 +1,1 @@
+"""Faults in the model stage: BPE, Unigram and WordPiece."""

@@ -1,0 +1,1 @@
+"""The kinds of parameter that faults take, and their names in baselines."""

@@ -1,0 +1,289 @@
+"""The `Fault` record, and the decorators that add one to the catalogue."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from tokspec.impl.definition import Definition
+from tokspec.impl.fast import tables
+from tokspec.impl.models.base import Model
+from tokspec.impl.models.merging import Merge
+from tokspec.impl.stages.steps import Rewrite
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import Answer, Input, Mode
+from tokspec.oracles.variation import Stage, Variation, Wrapper
+from tokspec.properties.faults.parameters import instance_names
+from tokspec.properties.model_context import ModelContext
+
+Params = tuple[Any, ...]
+"""Strings, numbers and booleans that say which instance of a fault is meant."""
+Rescore = Callable[[str, float], float | None]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Evidence(Protocol):
+    """One disagreement, and the means to experiment on the engine that gave it."""
+
+    context: ModelContext
+    definition: Definition
+    """As the causes found so far have edited it."""
+    mode: Mode
+    text: str
+    """The input, or empty if that is ids."""
+    ids: tuple[int, ...]
+    expected: Answer
+    actual: Answer
+
+    def fits(self, fault: str, *params: object) -> bool:
+        """Say whether this instance reproduces the engine's answer."""
+
+    def ask(self, inputs: Sequence[Input]) -> dict[Input, Answer]:
+        """Return the engine's answers, in the mode of the disagreement."""
+
+    def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
+        """For each input: the instance is right, is wrong, or (None) makes no difference."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A kind of bug, with the code that reproduces it in the reference."""
+
+    id: str
+    stage: Stage
+    clause: str
+    title: str
+    fix: str
+    variants: Sequence[Params] = ((),)
+    """Instances to try whatever the evidence is, and to plant."""
+    guess: Callable[[Evidence], Iterable[Params]] | None = None
+    """Instances that one disagreement suggests; they replace `variants` in diagnosis."""
+    plant: Callable[[ModelContext], Iterable[Params]] | None = None
+    """Instances that suit one model; they replace `variants` when faults are planted."""
+    probes: Callable[..., Iterable[Input]] | None = None
+    """Given the model's context and the parameters, inputs on which the instance would show."""
+    detail: str | Callable[..., str] = ""
+    """Describes the parameters: a format string, or a function of them."""
+    narrow: bool = False
+    """It is fitted to one disagreement, and so must meet a higher standard of proof."""
+    long: bool = False
+    """It takes a long input to show."""
+    allowed: bool = False
+    decodes: bool = False
+    """It is of an earlier stage, but may show first in decoding."""
+    first: bool = False
+    """Its edit has to see the stages before any other edit has wrapped them."""
+    edit: Callable[..., Definition] | None = None
+    wrap: Callable[..., Tokenizer] | None = None
+
+    def variation(self, params: Params = ()) -> Variation:
+        edit, wrap = self.edit, self.wrap
+        describe = self.detail.format if isinstance(self.detail, str) else self.detail
+        return Variation(
+            *(self.id, self.stage, self.clause, self.title, self.fix, describe(*params)),
+            instances=instance_names.of(self.id, params) if self.detail else (),
+            allowed=self.allowed,
+            edit=edit and (lambda definition: edit(definition, *params)),
+            wrap=wrap and (lambda tokenizer: wrap(tokenizer, *params)),
+        )
+
+    def instances(self, context: ModelContext) -> list[Params]:
+        return list(self.plant(context) if self.plant else self.variants)
+
+
+CATALOGUE: dict[str, Fault] = {}
+
+
+class _Hooked(Wrapper):
+    def __init__(
+        self, method: str, hook: Callable[..., Any], inner: Tokenizer, *params: Any
+    ) -> None:
+        super().__init__(inner)
+
+        def encode(text: str, parse_special: bool = True, add_special: bool = False) -> Any:
+            return hook(inner, text, parse_special, add_special, *params)
+
+        def decode(ids: Iterable[int], skip_special: bool = False) -> Any:
+            return hook(inner, list(ids), skip_special, *params)
+
+        setattr(self, method, encode if method == "encode" else decode)
+
+
+@dataclass(frozen=True)
+class FaultRegistry:
+    """Decorators that add faults of one stage to the catalogue.
+
+    Each takes the id, clause, title and fix, then any other field of `Fault`. The function's
+    arguments are those listed below, followed by the parameters.
+    """
+
+    stage: Stage
+
+    def _adder(
+        self, slot: str, adapt: Callable[[Any], Any], id: str, *about: Any, **fields: Any
+    ) -> Callable[[_Function], _Function]:
+        def add(function: _Function) -> _Function:
+            assert id not in CATALOGUE, f"{id} is catalogued twice"
+            clause, title, fix = about
+            fields[slot] = adapt(function)
+            CATALOGUE[id] = Fault(id, self.stage, clause, title, fix, **fields)
+            return function
+
+        return add
+
+    def edit(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(definition) -> definition`"""
+        return self._adder("edit", lambda function: function, *about, **fields)
+
+    def wrap(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(tokenizer) -> tokenizer`"""
+        return self._adder("wrap", lambda function: function, *about, **fields)
+
+    def encode(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(tokenizer, text, parse_special, add_special) -> ids`"""
+        return self._adder("wrap", lambda f: partial(_Hooked, "encode", f), *about, **fields)
+
+    def decode(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(tokenizer, ids, skip_special) -> text`"""
+        return self._adder("wrap", lambda f: partial(_Hooked, "decode", f), *about, **fields)
+
+    def stream(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(tokenizer, ids, skip_special) -> chunks`"""
+        return self._adder("wrap", lambda f: partial(_Hooked, "stream", f), *about, **fields)
+
+    def text(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(text) -> text`, or a list of texts to encode one by one; it runs before all stages."""
+
+        def adapt(function: Callable[..., str | list[str]]) -> Callable[..., Tokenizer]:
+            def hook(
+                inner: Tokenizer, text: str, parse: bool, add: bool, *params: Any
+            ) -> list[int]:
+                found = function(text, *params)
+                if isinstance(found, str):
+                    return inner.encode(found, parse, add)
+                ids = [id for chunk in found for id in inner.encode(chunk, parse)]
+                return inner.definition.template.apply(ids) if add else ids
+
+            return partial(_Hooked, "encode", hook)
+
+        return self._adder("wrap", adapt, *about, **fields)
+
+    def piece(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(model, piece, merge) -> ids`, in place of the model's own `encode`."""
+
+        def adapt(function: Callable[..., list[int]]) -> Callable[..., Definition]:
+            return lambda definition, *params: around_model(
+                definition, lambda model, piece, merge: function(model, piece, merge, *params)
+            )
+
+        return self._adder("edit", adapt, *about, **fields)
+
+
+@dataclass(frozen=True)
+class Around(Model):
+    """A model whose pieces go through `run` on their way to `inner`."""
+
+    kind = "altered"
+    clause = "IN-2"
+    inner: Model
+    run: Callable[[Model, str, Merge], list[int]] = field(repr=False)
+
+    def encode(self, piece: str, merge: Merge) -> list[int]:
+        return self.run(self.inner, piece, merge)
+
+
+def around_model(
+    definition: Definition, run: Callable[[Model, str, Merge], list[int]]
+) -> Definition:
+    model = definition.model
+    return replace(definition, model=Around(model.ids, model, run, unk=model.unk))
+
+
+def core(model: Model) -> Model:
+    """Return the real model inside any number of `Around`."""
+    return core(model.inner) if isinstance(model, Around) else model
+
+
+def with_model(
+    definition: Definition, kind: type[Model] | None = None, **fields: Any
+) -> Definition:
+    """Change fields of the real model, or its class to a subclass, if it has those fields."""
+
+    def change(model: Model) -> Model:
+        if isinstance(model, Around):
+            return replace(model, inner=change(model.inner))
+        if not all(hasattr(model, name) for name in fields):
+            return model
+        changed = replace(model, **fields)
+        if kind and issubclass(kind, type(model)):
+            object.__setattr__(changed, "__class__", kind)
+        # These take too long to work out for each guess, and no fault adds a token.
+        tables.forgo(changed)
+        if hasattr(model, "prefixes"):
+            vars(changed)["prefixes"] = model.prefixes
+        return changed
+
+    return replace(definition, model=change(definition.model))
+
+
+@dataclass(frozen=True, eq=False)
+class _Rescored(Mapping[str, float]):
+    """A view of a table, since a copy for each guess would take most of a diagnosis."""
+
+    scores: Mapping[str, float]
+    rescore: Rescore
+
+    def __getitem__(self, token: str) -> float:
+        if (score := self.get(token)) is None:
+            raise KeyError(token)
+        return score
+
+    def get(self, token: str, default: float | None = None) -> float | None:  # type: ignore[override]
+        score = self.scores.get(token)
+        new = None if score is None else self.rescore(token, score)
+        return default if new is None else new
+
+    def __contains__(self, token: object) -> bool:
+        return isinstance(token, str) and self.get(token) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self.scores)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def rescored(definition: Definition, rescore: Rescore) -> Definition:
+    """Change the scores of a model that has them; None takes a token out of its reach."""
+    scores = getattr(core(definition.model), "scores", None)
+    return (
+        with_model(definition, scores=_Rescored(scores, rescore))
+        if scores is not None
+        else definition
+    )
+
+
+@dataclass(frozen=True)
+class Custom(Rewrite):
+    """Any function of text, as a step."""
+
+    clause = "IN-2"
+    function: Callable[[str], str]
+
+    def apply(self, text: str) -> str:
+        return self.function(text)
+
+
+def each(*values: object) -> list[Params]:
+    return [(value,) for value in values]
+
+
+def fixed(*inputs: Input) -> Callable[..., Iterable[Input]]:
+    """Return a `probes` function that gives these whatever the model is."""
+    return lambda *_: inputs
+
+
+def id_list(answer: Answer) -> list[int]:
+    return [id for id in answer if isinstance(id, int)] if isinstance(answer, list) else []

@@ -1,0 +1,114 @@
+import json
+from dataclasses import replace
+
+import psutil
+import pytest
+
+import tokspec
+from support import ROOT, checks, hf1_python, library, model_path
+from tokspec import corpora
+from tokspec.properties.inputs import sweeps
+from tokspec.runner import check_run
+from tokspec.runner.parallel import ParallelComparer
+
+pytestmark = pytest.mark.slow  # these start processes
+
+FEW = {*sweeps.SWEEPS, "growth"} - {"everyday text", "added tokens", "mixtures", "hazards"}
+
+
+def faults(result):
+    return [finding for finding in result.findings if finding.severity == "fault"]
+
+
+def brief(model, subjects=(), oracles=(), **options):
+    with check_run.opened(str(model), subjects, oracles) as runner:
+        return check_run.run(runner, profile="quick", without=FEW, **options)
+
+
+@pytest.mark.parametrize("name", corpora.BUILTINS)
+def test_the_oracles_agree_with_the_reference_on_a_builtin(name):
+    result = brief(f"builtin:{name}")
+    assert (result.verdict, faults(result)) == ("pass", [])
+    assert all(engine.agreed > 1000 for engine in result.engines)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("qwen2/vocab.gguf", "llama3/vocab.gguf", "openai/cl100k_base.tiktoken"),
+        *("openai/o200k_base.tiktoken", "openai-community/gpt2"),
+        *("HuggingFaceTB/SmolLM2-135M-Instruct", "llama2/tokenizer.model", "google-t5/t5-small"),
+        "google-bert/bert-base-uncased",
+    ],
+)
+def test_the_oracles_agree_with_the_reference_on_a_real_model(name):
+    path = model_path(name)
+    library("llama_cpp")
+    with check_run.opened(str(path)) as runner:
+        oracles = [seat.spec for seat in runner.job.seats]
+    result = brief(path, oracles=oracles + [f"hf@{hf1_python()}"] * ("hf" in oracles))
+    assert (result.verdict, faults(result)) == ("pass", [])
+    assert "native" in {engine.reads for engine in result.engines}
+
+
+@checks("PROP-4")
+@pytest.mark.parametrize("stem", ["bytes", "spm", "unigram", "wordpiece"])
+def test_a_builtin_gguf_and_its_json_are_equivalent(stem):
+    result = brief(f"builtin:{stem}.gguf", [f"model:builtin:{stem}.json"])
+    assert (result.verdict, faults(result)) == ("pass", [])
+
+
+@checks("PROP-4")
+def test_a_token_lost_in_conversion_breaks_equivalence(tmp_path):
+    document = json.loads(corpora.builtin("bytes.json").read_bytes())
+    for token in document["added_tokens"]:
+        token["special"] |= token["content"] == "<think>"
+    (tmp_path / "tokenizer.json").write_text(json.dumps(document))
+    found = faults(brief("builtin:bytes.gguf", [f"model:{tmp_path}"]))
+    assert {(finding.property, finding.text) for finding in found} == {("equivalence", "<think>")}
+
+
+def test_two_processes_find_what_one_does_and_leave_no_child():
+    subject = f"py:{ROOT / 'examples/python/naive_port.py'}:Port"
+    one, two = (brief("builtin:bytes.json", [subject], jobs=jobs) for jobs in (1, 2))
+    assert {f.id for f in faults(one)} == {f.id for f in faults(two)} != set()
+    assert one.cases == two.cases
+    children = psutil.Process().children(recursive=True)
+    assert not [child for child in children if "resource_tracker" not in str(child.cmdline())]
+
+
+def test_the_units_of_a_worker_that_cannot_start_are_run_by_the_driver():
+    with check_run.opened("builtin:bytes.json", ["model:builtin:bytes.gguf"]) as runner:
+        units = sweeps.plan(runner.context, "quick", 0, FEW)
+        crew = ParallelComparer(
+            replace(runner.job, model="no/such/file"), runner.engine_set, 2, dict
+        )
+        assert [report.source for report in crew.reports(units)] == [unit.sweep for unit in units]
+
+
+def test_an_oracle_is_asked_about_each_fault_of_a_subject(tmp_path):
+    port = tmp_path / "port.py"
+    port.write_text(
+        "import tokspec\n"
+        "def make(path):\n"
+        "    right = tokspec.load(path)\n"
+        "    return lambda text: right.encode(text.lower())\n"
+    )
+    subject = f"py:{port}:make"
+    result = tokspec.check(
+        "builtin:bytes.json", subjects=[subject], profile="quick", fail_fast=True
+    )
+    assert "gives the reference's answer" in faults(result)[0].summary
+
+
+def test_an_unknown_profile_is_refused():
+    with pytest.raises(tokspec.UsageError, match="quick, standard, deep"):
+        tokspec.check("builtin:bytes.json", profile="thorough")
+
+
+@checks("GGUF-4")
+def test_the_original_tokenizer_is_not_at_fault_for_what_a_gguf_reads_otherwise():
+    """Qwen applies NFC and has no control token `</s>`; llama.cpp's reading differs on both."""
+    result = brief(model_path("qwen2/vocab.gguf"), [f"model:{model_path('qwen2.5')}"])
+    named = {finding.cause.id: finding.severity for finding in result.findings if finding.cause}
+    assert (named["types-as-stated"], named["original-nfc-applied"]) == ("note", "note")

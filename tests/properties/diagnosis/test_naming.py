@@ -1,0 +1,107 @@
+"""Causes for faults that are nearly, or only in part, those of the catalogue."""
+
+from dataclasses import replace
+
+import pytest
+
+from support.planted import (
+    EARLY,
+    Scripted,
+    about_port,
+    builtin_context,
+    causes,
+    run,
+    runner_for,
+    with_faults,
+)
+from tokspec.campaign.diagnosis_cache import CachingInvestigator
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import DECODE, ENCODE, LocalEngine
+from tokspec.properties.diagnosis import investigator
+from tokspec.properties.inputs.sweeps import Unit
+from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch
+from tokspec.runner.engines import FixedInputs
+
+TRAITS = builtin_context()
+THE, AND = (TRAITS.ids(word)[0] for word in (" the", " and"))
+
+
+def causes_after(engine, *batches):
+    runner = runner_for(TRAITS, engine)
+    for batch in batches:
+        runner.take(runner.engine_set.run(FixedInputs("mine", [batch])))
+    return causes(runner.result("check", {}))
+
+
+@pytest.mark.parametrize("later", [[], [Batch([" the", " and"], EVERY_MODE)]])
+def test_swapped_ids_are_one_cause_though_decoding_shows_them_first(later):
+    engine = with_faults(TRAITS, ("token-has-wrong-id", THE, AND, True))
+    assert causes_after(engine, Batch([(THE,)], (DECODE,)), *later) == {"token-has-wrong-id"}
+
+
+def test_ids_that_are_swapped_only_in_decoding_are_not_put_on_the_loader():
+    tokens = TRAITS.definition.tokens
+    swapped = replace(TRAITS.definition, tokens={**tokens, THE: tokens[AND], AND: tokens[THE]})
+    engine = LocalEngine(Tokenizer(swapped), "port")
+    assert causes_after(engine, Batch([(THE,), (AND,)], (DECODE,))) == {"token-decoded-wrongly"}
+
+
+CORNER = " the"
+
+
+def nearly_catalogued():
+    faulty = with_faults(TRAITS, ("ranks-taken-as-scores",))
+    assert faulty.ask(ENCODE, [CORNER]) != [[THE]]
+
+    def encode(right, text, memory):
+        return [AND, AND] if text == CORNER else faulty.ask(ENCODE, [text])[0]
+
+    return Scripted(TRAITS, encode)
+
+
+def test_a_fault_that_differs_from_the_catalogues_in_one_corner_is_named_and_the_corner_is_not():
+    found = about_port(run(TRAITS, nearly_catalogued()))
+    named = {one.text == CORNER: one.cause and one.cause.id for one in found}
+    assert (len(found), named) == (2, {False: "ranks-taken-as-scores", True: None})
+
+
+def test_a_campaigns_next_worker_knows_that_the_cause_is_inexact():
+    engine = nearly_catalogued()
+    first, second = (
+        CachingInvestigator(TRAITS, engine, "port", "subject", lambda *_: None) for _ in "12"
+    )
+    first.take(runner_for(TRAITS, engine).engine_set.run(Unit("everyday text")).engines["port"])
+    second.recall(first.lessons())
+    assert second.causes.inexact == {("ranks-taken-as-scores", ())}
+
+
+@pytest.mark.slow
+def test_a_wide_fault_gets_few_narrow_causes_which_say_that_they_may_be_a_part():
+    model = TRAITS.definition.model
+    merges = {pair: rank for pair, rank in model.merges.items() if rank % 7 != 3 or rank < 900}
+    port = Tokenizer(replace(TRAITS.definition, model=replace(model, merges=merges)))
+    found = about_port(run(TRAITS, LocalEngine(port, "port"), (*EARLY, "every token")))
+    named = [one for one in found if one.cause and not one.cause.id.startswith("unidentified")]
+    assert 0 < len(named) < len(found)
+    assert sum(one.cause.detail.count(";") + 1 for one in named) <= investigator.MOST_NARROW
+    assert all("one part of a wider fault" in one.summary for one in named)
+
+
+def test_a_lone_narrow_cause_does_not():
+    (found,) = about_port(run(TRAITS, with_faults(TRAITS, ("token-has-wrong-id", THE, AND, True))))
+    assert "wider" not in found.summary
+
+
+@pytest.mark.parametrize("name", ["spm.json", "spm.gguf"])
+def test_a_port_that_looks_for_a_leading_space_in_the_raw_text_is_named(name):
+    context = builtin_context(name)
+    marker = context.definition.model.ids["▁"]
+
+    def encode(right, text, memory):
+        if not text.startswith(" "):
+            return right(text)
+        rest = right(text[1:])
+        return [marker, *rest] if not rest or rest[0] in context.added_ids else rest
+
+    result = run(context, Scripted(context, encode), (*EARLY, "mixtures"))
+    assert causes(result) == {"first-space-taken-as-prefix"}

@@ -22,7 +22,7 @@ lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict -p tokspec
-	$(BIN)/python scripts/check_imports.py
+	$(BIN)/lint-imports --no-cache
 
 # A strict editable install links file by file, so it is redone when the list of files changes.
 # compileall uses every core, as pip does not; a file that it cannot compile is no error.

@@ -12,8 +12,9 @@ from tokspec.oracles.engine import LocalEngine
 from tokspec.oracles.variation import Wrapper
 from tokspec.properties.compare import Comparer
 from tokspec.properties.inputs import sweeps
-from tokspec.runner.engines import EngineConfig, EngineSet, Job
+from tokspec.runner.engines import EngineSet
 from tokspec.runner.gc_tuning import collecting_rarely
+from tokspec.runner.job import Job
 from tokspec.runner.runner import Runner
 
 NAME = "planted"
@@ -25,7 +26,7 @@ class Remembering(Wrapper):
         self.encode = cache(inner.encode)
 
 
-class Course:
+class BlindRuns:
     def __init__(self, context):
         self.context, self.remembering = context, copy.copy(context)
         self.remembering.reference = Remembering(context.reference)
@@ -50,15 +51,15 @@ class Course:
 
         From then on `enough` is asked about the investigator after each unit.
         """
-        engine_set = EngineSet(self.context, {NAME: engine})
-        runner = Runner(Job("", (EngineConfig("", "subject", NAME),)), engine_set)
+        runner = Runner(EngineSet(Job(""), self.context).add(engine, "subject"))
+        counts = runner.totals.tallies[NAME].counts
         seconds, first = 0.0, None
         for unit in self.units:
             batches, saved = self._prepare(unit)
             started = process_time()
             runner.take(self._compare(engine, unit.sweep, batches, runner.limits))
             seconds += saved + process_time() - started
-            if first is None and runner.counts[NAME]["diverged"] + runner.counts[NAME]["errored"]:
+            if first is None and counts["diverged"] + counts["errored"]:
                 first = seconds
             if first is not None and enough(runner.investigators[NAME]):
                 break

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from functools import cache
 from itertools import islice
 from multiprocessing import get_context
@@ -22,10 +23,11 @@ import tokspec
 from tokspec import corpora
 from tokspec.corpus import Corpus
 from tokspec.impl.formats.hf_json.writer import to_document
-from tokspec.oracles.engine import ENCODE
+from tokspec.oracles.operations import ENCODE
 from tokspec.properties.inputs import sweeps
 from tokspec.runner import check_run
 from tokspec.runner.gc_tuning import collecting_rarely
+from tokspec.runner.job import Job
 
 EXAMPLES = 1000
 SECONDS_PER_TURN = 2
@@ -80,7 +82,7 @@ def _settled_cpu():
 def _alone(model):
     """Yield, unit by unit, the seconds that loading, the reference and the engine need."""
     started = _settled_cpu()
-    with collecting_rarely(), check_run.opened(model, ["hf"]) as runner:
+    with collecting_rarely(), closing(check_run.start(Job.of(model, ["hf"]))) as runner:
         (engine,), context = runner.engine_set.engines.values(), runner.context
         yield _settled_cpu() - started
         for unit in sweeps.plan(context, "standard", 0):
@@ -126,7 +128,7 @@ def _answer(reference, engine, batch):
     for mode in batch.modes:
         engine.ask(mode, batch.inputs if mode.op == "encode" else ids)
         if mode.op != "encode":
-            [reference.decode(one, mode.skip_special) for one in ids]
+            [reference.decode(one, mode.options["skip_special"]) for one in ids]
         elif mode != ENCODE:
             [reference.encode(text, **mode.options) for text in batch.inputs]
 
@@ -136,7 +138,7 @@ def corpus_seconds(lines):
         path, pages = Path(folder, "corpus.txt"), "".join(corpora.texts().values()).splitlines()
         with path.open("w", encoding="utf-8") as file:
             file.writelines(f"{pages[n % len(pages)]} {n}\n" for n in range(lines))
-        with check_run.opened("builtin:bytes.json", ["hf"]) as runner:
+        with closing(check_run.start(Job.of("builtin:bytes.json", ["hf"]))) as runner:
             without = [*sweeps.SWEEPS, "growth"]
             return timed(check_run.run, runner, without=without, more=Corpus([path]).units())[1]
 

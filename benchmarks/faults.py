@@ -19,13 +19,14 @@ from statistics import median
 from time import process_time
 
 import models
-from blind import NAME, Course
+from blind import NAME, BlindRuns
 
 from tokspec.corpus import documents
 from tokspec.findings.build import of_engine
 from tokspec.loading import read_model
-from tokspec.oracles.engine import DECODE, ENCODE, LocalEngine
-from tokspec.properties.cases import fit, predict
+from tokspec.oracles.engine import LocalEngine
+from tokspec.oracles.operations import DECODE, ENCODE
+from tokspec.properties.cases import inputs_for, predict
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.faults.planting import plants
 from tokspec.properties.model_context import ModelContext
@@ -53,7 +54,7 @@ print(json.dumps(texts))
 
 def grade(fault, findings):
     causes = [finding.cause for finding in findings if finding.cause]
-    named = {cause.id for cause in causes if not cause.id.startswith("unidentified")}
+    named = {cause.id for cause in causes if cause.is_identified}
     if not findings:
         return MISSED
     if any((finding.severity == "note") != fault.allowed for finding in findings):
@@ -75,25 +76,25 @@ def shows(context, tokenizer, stage, texts):
     return any(
         predict(tokenizer, mode, input) != predict(context.reference, mode, input)
         for mode in {"decode": [DECODE], "load": [ENCODE, DECODE]}.get(stage, [ENCODE])
-        for input in fit(context, mode, texts)
+        for input in inputs_for(context, mode, texts)
     )
 
 
 def measure(options, peers, model):
     """Return the counts, the seconds to each first finding, and the faults that apply."""
     context = ModelContext(read_model(models.locate(model)))
-    course, tally, seconds, planted = Course(context), Counter(), [], set()
+    runs, tally, seconds, planted = BlindRuns(context), Counter(), [], set()
     for id in filter(re.compile(options.only).search, CATALOGUE):
         started = process_time()
         for plant in plants(context, id):
             tokenizer = plant.tokenizer(context)
             enough = (lambda _: False) if options.whole else partial(is_settled, plant.fault)
-            findings, first = course.run(LocalEngine(tokenizer, NAME), enough)
+            findings, first = runs.run(LocalEngine(tokenizer, NAME), enough)
             verdict = grade(plant.fault, findings)
             caught = [
                 name
                 for name in PEERS
-                if shows(course.remembering, tokenizer, plant.fault.stage, peers[name])
+                if shows(runs.remembering, tokenizer, plant.fault.stage, peers[name])
             ]
             tally.update(["Planted", verdict, *caught])
             planted.add(id)

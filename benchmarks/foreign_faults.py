@@ -12,19 +12,20 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import models
-from blind import NAME, Course
+from blind import NAME, BlindRuns
 from plants import PLANTS
 
 from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.loading import read_model
-from tokspec.oracles.engine import CAPABILITIES, EngineInfo, answer
+from tokspec.oracles.engine import EngineInfo, answer
+from tokspec.oracles.operations import capabilities
 from tokspec.properties.model_context import ModelContext
 
 MODELS = {"qwen": "Qwen2.5", "gpt2": "GPT-2", "llama2": "Llama-2", "t5": "T5", "bert": "BERT"}
 
 
 class PortEngine:
-    info = EngineInfo(NAME, NAME, "", frozenset(CAPABILITIES) - {"stream"})
+    info = EngineInfo(NAME, NAME, "", frozenset(capabilities()) - {"stream"})
 
     def __init__(self, port):
         self.port = port
@@ -44,7 +45,7 @@ def grade(stages, findings):
     causes = [finding.cause for finding in faults if finding.cause]
     if any(cause.stage not in stages for cause in causes):
         return "wrong stage"
-    if any(not cause.id.startswith("unidentified") for cause in causes):
+    if any(cause.is_identified for cause in causes):
         return "cause named"
     return "stage only" if causes else "no cause" if faults else "missed"
 
@@ -53,12 +54,12 @@ def measure(options, short):
     tally = Counter()
     chosen = re.compile(options.only).search
     names = [n for n, (model, _, port) in PLANTS.items() if model == short and chosen(port.label)]
-    course = names and Course(ModelContext(read_model(models.locate(MODELS[short]))))
-    document = names and to_document(course.context.definition)
+    runs = names and BlindRuns(ModelContext(read_model(models.locate(MODELS[short]))))
+    document = names and to_document(runs.context.definition)
     for name in names:
         _, stages, port = PLANTS[name]
         engine = PortEngine(port(copy.deepcopy(document)))
-        findings, first = course.run(engine, lambda found: found.has_fault and not options.whole)
+        findings, first = runs.run(engine, lambda found: found.has_fault and not options.whole)
         tally[verdict := grade(stages, findings)] += 1
         seen = [
             (f.cause and f"{f.cause.id}: {f.cause.detail[:60]}", f"{f.text!a:.40}")

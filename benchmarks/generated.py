@@ -18,11 +18,13 @@ from typing import Any
 
 from tokspec.impl.definition import Definition, Format
 from tokspec.impl.errors import UnsupportedError
-from tokspec.oracles.engine import Answer, EngineError, Failure, Input, Mode
+from tokspec.oracles.engine import Answer, EngineError, Failure
 from tokspec.oracles.exclusions import Exclusion
 from tokspec.oracles.libraries import LIBRARIES
+from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.registry import open_engine
 from tokspec.oracles.transport import protocol
+from tokspec.oracles.transport.subprocess_transport import SubprocessTransport
 from tokspec.properties.generated import Generated, generate
 from tokspec.properties.generated.cross_check import CrossCheck, compare
 
@@ -54,8 +56,8 @@ class Reused:
 
     def __init__(self, spec: str, definition: Definition) -> None:
         with open_engine(spec, definition) as fresh:
-            assert fresh.session and fresh.info.reads == "native"
-            self.info, self.launch = fresh.info, fresh.session.launch
+            assert isinstance(fresh.transport, SubprocessTransport) and fresh.info.reads == "native"
+            self.info, self.launch = fresh.info, fresh.transport
         self.process = self.spawn()
         self.exclusions: list[Exclusion] = []
 
@@ -84,7 +86,7 @@ class Reused:
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
         offered = mode.needs <= self.info.can
         asked = [i for i in inputs if offered and not any(s(mode, i) for s in self.exclusions)]
-        reply = self.exchange(protocol.request(mode, asked)) if asked else {}
+        reply = self.exchange(protocol.line_of(protocol.request(mode, asked))) if asked else {}
         given = dict(zip(asked, protocol.answers(reply, mode, asked), strict=True)) if asked else {}
         return [given.get(input, Failure("unsupported")) for input in inputs]
 

@@ -16,9 +16,10 @@ from time import monotonic
 from tokspec.campaign import store
 from tokspec.campaign.dask_pool import DaskPool
 from tokspec.campaign.driver import CampaignPlan, Driver, Listener
-from tokspec.campaign.tasks import Target, Task
+from tokspec.campaign.tasks import CampaignTask
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.reports.records import Result
+from tokspec.runner.job import Job
 from tokspec.runner.pool import LocalPool, Pool
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -37,12 +38,12 @@ def run(pool: Pool, plan: CampaignPlan) -> Result:
 def measure(make: Callable[[], Pool], seconds: float, model: str) -> tuple[float, object]:
     """Return inputs a second, and what the fixed units found."""
     with closing(make()) as pool:
-        target = Target(model, oracles=("hf",))
+        job = Job.of(model, oracles=("hf",))
         for worker in pool.workers():
-            list(worker.run(Task(target, Unit("mixtures", "quick"))))
+            list(worker.run(CampaignTask(job, Unit("mixtures", "quick"))))
         # One sweep, as inputs of different sweeps differ in cost a hundredfold.
-        speed = run(pool, CampaignPlan([target], seconds, 1, only=["mixtures"]))
-        fixed = CampaignPlan([Target("builtin:bytes.json", (NAIVE,))], 600, 1, only=FIXED)
+        speed = run(pool, CampaignPlan([job], seconds, 1, only=["mixtures"]))
+        fixed = CampaignPlan([Job.of("builtin:bytes.json", (NAIVE,))], 600, 1, only=FIXED)
         result = run(pool, fixed)
     return speed.cases / speed.seconds, sorted((one.id, one.severity) for one in result.findings)
 

@@ -60,7 +60,7 @@ for _module in (check, smoke, vectors, replay, files, campaign, model):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from tokspec.runner.runner import version
+        from tokspec.runner.result_builder import version
 
         typer.echo(f"tokspec {version()}")
         raise typer.Exit

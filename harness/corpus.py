@@ -19,10 +19,9 @@ from typing import IO, TYPE_CHECKING, Any, cast
 
 from tokspec import outputs
 from tokspec.impl.errors import TokspecWarning, UsageError, brief
-from tokspec.impl.formats.text_io import encoding_of
 
 if TYPE_CHECKING:
-    from tokspec.runner.engines import FixedInputs
+    from tokspec.runner.job import FixedInputs
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -57,7 +56,9 @@ class _File:
                 shutil.copyfileobj(pipe, self._copy)
         with self._bytes() as data:
             head = data.read(_HEAD_BYTES)
-        self._encoding = encoding_of(head)
+        self._encoding = json.detect_encoding(head)
+        if self._encoding.endswith("e") and json.detect_encoding(head[4:]) != self._encoding:
+            self._encoding = "utf-8"  # unlike JSON, a test text may well start with a NUL
         self._head = head.decode(self._encoding, "replace")
         signs = ("\0" in self._head, "\ufffd" in self._head[:-1], head.startswith(_BINARY_STARTS))
         if sum(signs) > 1:  # any one alone may be just what a tokenizer is to be tried on
@@ -258,9 +259,9 @@ class Corpus:
 
     def units(self) -> Iterator["FixedInputs"]:
         """Yield the text in bounded batches, for `checking.run(more=...)`."""
-        from tokspec.oracles.engine import DECODE, ENCODE, PLAIN
+        from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
         from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, distinct
-        from tokspec.runner.engines import FixedInputs
+        from tokspec.runner.job import FixedInputs
 
         batches = _bounded(self.documents(lines=True), _BATCH_CHARACTERS, _BATCH_TEXTS)
         for at, texts in enumerate(batches):

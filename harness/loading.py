@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
 from tokspec import corpora
@@ -22,12 +23,20 @@ def read_model(
     special_tokens: Mapping[str, int] | None = None,
 ) -> Definition:
     """As `load_definition`, with `builtin:NAME` for the tokenizers that come with tokspec."""
-    if model.startswith(BUILTIN):
-        try:
-            model = str(corpora.builtin(model.removeprefix(BUILTIN)))
-        except ValueError as error:
-            raise UsageError(str(error)) from None
-    return load_definition(model, policy=policy, pattern=pattern, special_tokens=special_tokens)
+    definition = load_definition(
+        resolve_builtin(model), policy=policy, pattern=pattern, special_tokens=special_tokens
+    )
+    return replace(definition, source=replace(definition.source, argument=model, pattern=pattern))
+
+
+def resolve_builtin(model: str) -> str:
+    """Return the path that `builtin:NAME` stands for, and any other MODEL as it is."""
+    if not model.startswith(BUILTIN):
+        return model
+    try:
+        return str(corpora.builtin(model.removeprefix(BUILTIN)))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def load(

@@ -2,11 +2,10 @@
 
 import os
 import re
-import shlex
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import combinations, pairwise
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -15,6 +14,7 @@ from tokspec.impl.errors import UsageError, brief
 from tokspec.impl.formats import companions
 from tokspec.impl.formats.atomic_write import replacing
 from tokspec.impl.formats.is_tokenizer import holds_tokenizer
+from tokspec.oracles.engine_spec import OtherModelSpec, parse_if_valid
 
 Name = str | os.PathLike[str]
 
@@ -35,15 +35,11 @@ def files_of_model(model: Name | None) -> list[Path]:
 
 def _files_of_engine(spec: str) -> list[Path]:
     """Return the files and packages that an ENGINE argument may name."""
-    kind, _, rest = spec.partition(":")
-    if kind == "model":
-        return files_of_model(rest)
-    words = [spec.partition("@")[2]]
-    with suppress(ValueError):  # starting it says what is wrong
-        words += shlex.split(rest) if kind == "cmd" else []
-    modules = [name for flag, name in pairwise(words) if flag == "-m"]
-    modules += [rest.partition("@")[0].rpartition(":")[0]] * (kind == "py")
-    words += [*modules, *(module.replace(".", "/") + ".py" for module in modules)]
+    engine = parse_if_valid(spec)
+    if isinstance(engine, OtherModelSpec):
+        return files_of_model(engine.model)
+    modules = engine.modules()
+    words = [*engine.paths(), *(module.replace(".", "/") + ".py" for module in modules)]
     packages = (top for module in modules if (top := module.partition(".")[0]).isidentifier())
     files = (word for word in map(os.path.expanduser, words) if os.path.isfile(word))
     return [*map(Path, files), *map(Path, filter(os.path.isdir, packages))]

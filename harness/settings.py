@@ -1,19 +1,22 @@
 """Settings from `tokspec.toml`, or from `[tool.tokspec]` in `pyproject.toml`."""
 
 import os
-import re
-import shlex
 import stat
 import tomllib
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from msgspec import Meta, ValidationError, convert
 
 from tokspec import outputs
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats.text_io import read_text
+from tokspec.oracles.engine_spec import OtherModelSpec, parse_if_valid
 
 if TYPE_CHECKING:
     from tokspec.properties.inputs.sweeps.base import Profile
@@ -95,72 +98,53 @@ def _engine(folder: Path, spec: str) -> str:
         is_file = ("/" in word or "." in word) and os.path.exists(folder / word)
         return os.path.join(folder, word) if is_file else word
 
-    kind, colon, rest = spec.partition(":")
     if folder == Path():
         return spec
-    if colon and kind == "model":
-        return f"model:{_model(folder, rest)}"
-    if colon and kind == "cmd":
-        try:
-            return "cmd:" + shlex.join(map(rebased, shlex.split(rest)))
-        except ValueError:
-            return spec  # opening it says what is wrong
-    target, at, python = spec.partition("@")
-    if colon and kind == "py":
-        module, _, factory = target.removeprefix("py:").rpartition(":")
-        file = module if module.endswith(".py") else f"{module}.py"
-        target = f"py:{module if rebased(file) == file else rebased(file)}:{factory}"
-    return target + at + rebased(python)
+    if isinstance(engine := parse_if_valid(spec), OtherModelSpec):
+        return f"model:{_model(folder, engine.model)}"
+    return engine.rebased(rebased)
 
 
 @dataclass(frozen=True)
-class _Kind:
+class _Key:
+    """The type of one key, its description for an error, and how its paths are rebased."""
+
+    type: Any
     expected: str
-    accepts: Callable[[Any], bool]
-    convert: Callable[[Path, Any], object] = lambda folder, value: value
+    rebase: Callable[[Path, Any], object] = lambda folder, value: value
 
 
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip())
+_Text = Annotated[str, Meta(pattern=r"\S")]
+# In "models\new.gguf", TOML reads a line break.
+_Name = Annotated[str, Meta(pattern=r"\A(?=.*\S)[^\0-\x1f]+\Z")]
 
 
-def _is_name(value: object) -> bool:
-    # In "models\new.gguf", TOML reads a line break.
-    return isinstance(value, str) and _is_text(value) and not re.search("[\0-\x1f]", value)
+def _several(what: str, rebase: Callable[[Path, str], object]) -> _Key:
+    def each(folder: Path, value: str | list[str]) -> object:
+        return tuple(rebase(folder, one) for one in ([value] if isinstance(value, str) else value))
+
+    return _Key(_Name | list[_Name], f"{what} in quotes, or a list of them", each)
 
 
-def _several(what: str, convert: Callable[[Path, str], object]) -> _Kind:
-    def listed(value: Any) -> list[Any]:
-        return value if isinstance(value, list) else [value]
-
-    return _Kind(
-        f"{what} in quotes, or a list of them",
-        lambda value: all(map(_is_name, listed(value))),
-        lambda folder, value: tuple(convert(folder, one) for one in listed(value)),
-    )
-
-
-_FILE = _Kind("a path in quotes", _is_name, _path)
+_FILE = _Key(_Name, "a path in quotes", _path)
 _SHARED = {
     "models": _several("a model", _model),
     "subjects": _several("an engine", _engine),
     "oracles": _several("an engine", _engine),
     "corpus": _several("a path", _path),
-    "jobs": _Kind("a whole number from 1", lambda value: type(value) is int and value >= 1),
+    "jobs": _Key(Annotated[int, Meta(ge=1)], "a whole number from 1"),
 }
 _TOP = _SHARED | {
-    "profile": _Kind('"quick", "standard" or "deep"', ("quick", "standard", "deep").__contains__),
-    "seed": _Kind("a whole number", lambda value: type(value) is int),
-    "timeout": _Kind(
-        "a number of seconds from 0.1", lambda v: type(v) in (int, float) and 0.1 <= v < 1e9
-    ),
-    "fail_fast": _Kind("true or false", lambda value: isinstance(value, bool)),
+    "profile": _Key(Literal["quick", "standard", "deep"], '"quick", "standard" or "deep"'),
+    "seed": _Key(int, "a whole number"),
+    "timeout": _Key(Annotated[float, Meta(ge=0.1, lt=1e9)], "a number of seconds from 0.1"),
+    "fail_fast": _Key(bool, "true or false"),
     "accept_declined": _several("a kind of input", lambda folder, value: value),
-    "pattern": _Kind("a regular expression in quotes", _is_text),
+    "pattern": _Key(_Text, "a regular expression in quotes"),
     **dict.fromkeys(("baseline", "regressions", *_VIEWS), _FILE),
-    "fuzz": _Kind("a table", lambda value: isinstance(value, dict)),
+    "fuzz": _Key(dict, "a table"),
 }
-_FUZZ = _SHARED | {"store": _FILE, "duration": _Kind('a duration such as "2h"', _is_text)}
+_FUZZ = _SHARED | {"store": _FILE, "duration": _Key(_Text, 'a duration such as "2h"')}
 
 
 def unknown_key(key: str, known: Collection[str]) -> str:
@@ -171,7 +155,7 @@ def unknown_key(key: str, known: Collection[str]) -> str:
 
 
 def _table(
-    file: Path, prefix: str, table: dict[str, Any], kinds: dict[str, _Kind]
+    file: Path, prefix: str, table: dict[str, Any], kinds: dict[str, _Key]
 ) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in table.items():
@@ -182,10 +166,11 @@ def _table(
             raise UsageError(f"{file}: {where}{unknown_key(key, known)}")
         if name in values:
             raise UsageError(f"{file}: {prefix}{key} is set twice, in two spellings; keep one")
-        if not kinds[name].accepts(value):
-            expected = kinds[name].expected
-            raise UsageError(f"{file}: {prefix}{key} should be {expected}, not {brief(value)}")
-        values[name] = kinds[name].convert(file.parent, value)
+        try:
+            values[name] = kinds[name].rebase(file.parent, convert(value, kinds[name].type))
+        except ValidationError:
+            problem = f"should be {kinds[name].expected}, not {brief(value)}"
+            raise UsageError(f"{file}: {prefix}{key} {problem}") from None
     return values
 
 
@@ -205,8 +190,10 @@ def _parse(file: Path, *, required: bool) -> Settings | None:
         return _settings_in(file, document, required=required)
     except UsageError as error:
         tables = [document, *(table for _, table in _named_tables(document))]
-        named = ((view, one.get(view, "")) for one in tables for view in _VIEWS)
-        views = {view: _path(file.parent, path) for view, path in named if _is_name(path)}
+        views = {}
+        for view, table in product(_VIEWS, tables):
+            with suppress(ValidationError):
+                views[view] = _path(file.parent, convert(table.get(view), _FILE.type))
         raise SettingsError(str(error), views) from None
 
 

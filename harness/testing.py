@@ -79,7 +79,7 @@ def suite(
     files = (own.file, common.baseline, common.regressions, *common.corpus)
     inputs = filter(None, outputs.inputs_of([*names, same_as], specs, files))
     mark = pytest.mark.tokspec(inputs=[os.path.abspath(path) for path in inputs])
-    return mark(pytest.mark.parametrize("trial", cases)(test))
+    return mark(pytest.mark.parametrize("case", cases)(test))
 
 
 def _absolute(path: Name | None) -> Path | None:
@@ -127,8 +127,10 @@ def _cases(
         for engine, role in engines:
             label = engine if isinstance(engine, str) else in_process.label(engine)
             prefix = f"{name}-{label}" if len(engines) > 1 else name
-            seated = replace(common, model=model, engine=engine, role=role)
-            yield from ((f"{prefix}-{check}", replace(seated, check=check)) for check in checks)
+            with_engine = replace(common, model=model, engine=engine, role=role)
+            yield from (
+                (f"{prefix}-{check}", replace(with_engine, check=check)) for check in checks
+            )
         if same_as:
             yield (
                 f"{name}-equivalence",

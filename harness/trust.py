@@ -6,14 +6,15 @@ from hashlib import sha256
 from pathlib import Path
 
 from tokspec.impl.sources.downloads import cache_folder
-
-_OWN_ADAPTERS = ("hf", "tiktoken", "sentencepiece", "llama.cpp", "transformers")
-"""Listed here, so that a kind of engine that is added later is not trusted by default."""
+from tokspec.oracles.engine_spec import LibrarySpec, OtherModelSpec, parse_if_valid
 
 
 def _is_harmless(spec: str) -> bool:
     """Say whether the engine is an installed library, or the reference on another model."""
-    return spec in _OWN_ADAPTERS or (spec.startswith("model:") and "://" not in spec)
+    engine = parse_if_valid(spec)
+    if isinstance(engine, OtherModelSpec):
+        return "://" not in engine.model
+    return isinstance(engine, LibrarySpec) and not engine.python
 
 
 def _mark(spec: str) -> Path:

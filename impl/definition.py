@@ -35,6 +35,8 @@ class Notice:
 
     kind: Literal["warning", "not reproduced", "note"]
     text: str
+    linted: bool = False
+    """Whether `tokspec lint` reports it as a finding."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Source:
     """The ids that the file names as `bos`, `eos`, `unk`, `pad` and so on."""
     details: Mapping[str, str] = field(default_factory=dict)
     """Facts of one format, such as a GGUF's `pre`."""
+    argument: str = field(default="", compare=False)
+    """The MODEL argument that loads it again, with `pattern` if that was needed."""
+    pattern: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

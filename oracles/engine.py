@@ -1,14 +1,19 @@
 """The one interface behind which oracles, subjects and the reference answer questions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
 from tokspec.impl.errors import EncodeError, TokspecError
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.operations import Input, Mode, capabilities
 
-CAPABILITIES = ("encode", "plain", "add_special", "decode", "skip_special", "stream")
-
+_ABILITIES = {
+    "plain": "encode with special-token parsing off",
+    "add_special": "add the special tokens around a text",
+    "skip_special": "leave special tokens out when decoding",
+    "stream": "decode as a stream",
+}
 Role = Literal["oracle", "subject"]
 
 
@@ -16,41 +21,8 @@ class EngineError(TokspecError):
     """An engine could not be started."""
 
 
-@dataclass(frozen=True)
-class Mode:
-    """An operation of the protocol, with its options."""
-
-    op: Literal["encode", "decode", "stream"] = "encode"
-    parse_special: bool = True
-    add_special: bool = False
-    skip_special: bool = False
-
-    @property
-    def options(self) -> dict[str, bool]:
-        if self.op == "encode":
-            return {"parse_special": self.parse_special, "add_special": self.add_special}
-        return {"skip_special": self.skip_special}
-
-    @property
-    def needs(self) -> frozenset[str]:
-        """What an engine must list in `can` to be asked this."""
-        wanted = {
-            self.op: True,
-            "plain": not self.parse_special,
-            "add_special": self.add_special,
-            "skip_special": self.skip_special,
-        }
-        return frozenset(name for name, needed in wanted.items() if needed)
-
-
-ENCODE = Mode()
-PLAIN = Mode(parse_special=False)
-WRAPPED = Mode(add_special=True)
-PLAIN_WRAPPED = Mode(parse_special=False, add_special=True)
-DECODE = Mode("decode")
-DECODE_SKIPPING = Mode("decode", skip_special=True)
-STREAM = Mode("stream")
-STREAM_SKIPPING = Mode("stream", skip_special=True)
+class BudgetSpent(Exception):
+    """Raised by an engine's `ask` in place of a request that the run's budget does not allow."""
 
 
 @dataclass(frozen=True)
@@ -70,14 +42,14 @@ class Failure:
     """True when it is tokspec that says `unsupported`, as the engine cannot be asked this."""
 
 
-Input = str | tuple[int, ...]
-"""A text to encode, or ids to decode."""
-Answer = list[int] | str | list[str] | Failure
-"""Ids, decoded text or streamed chunks."""
+Answer = Any
+"""What an operation gives, such as ids, a text or chunks, or else a `Failure`."""
 
 
 @dataclass(frozen=True)
 class EngineInfo:
+    """What an engine is, and what it offers."""
+
     spec: str
     """The ENGINE argument that opened it."""
     name: str
@@ -92,15 +64,26 @@ class EngineInfo:
     lacks: frozenset[tuple[str, str]] = frozenset()
     """Pairs of an operation and an option that are both in `can`, but do not go together."""
 
+    can_restart: bool = True
+    is_other_model: bool = False
+    """Whether it is the reference on another file."""
+
     def refusal(self, mode: Mode) -> Failure | None:
         """Return what stands for every answer in a mode that the engine does not offer."""
         pairs = (f"{mode.op} with {one}" for one in mode.needs if (mode.op, one) in self.lacks)
         if lacking := min(mode.needs - self.can, default=None) or min(pairs, default=None):
-            return Failure("unsupported", f"it does not offer {lacking}", excluded=True)
+            return Failure("unsupported", f"it cannot {ability(lacking)}", excluded=True)
         return None
 
 
+def ability(capability: str) -> str:
+    """Return the words that follow "cannot" for a name in `can`."""
+    return _ABILITIES.get(capability, capability)
+
+
 class Engine(Protocol):
+    """Anything that answers operations: an oracle, a subject or a reference."""
+
     @property
     def info(self) -> EngineInfo: ...
 
@@ -108,7 +91,7 @@ class Engine(Protocol):
         """Return one answer for each input, whatever the engine does."""
 
     def restart(self) -> None:
-        """Forget every earlier call."""
+        """Forget every earlier call, if `info.can_restart`."""
 
     def close(self) -> None: ...
 
@@ -116,11 +99,7 @@ class Engine(Protocol):
 def answer(tokenizer: Tokenizer, mode: Mode, input: Input) -> Answer:
     """Return what a tokenizer in this process says."""
     try:
-        if isinstance(input, str):
-            return tokenizer.encode(input, mode.parse_special, mode.add_special)
-        if mode.op == "decode":
-            return tokenizer.decode(input, mode.skip_special)
-        return tokenizer.stream(input, mode.skip_special)
+        return mode.operation.answer(tokenizer, input, *mode.values)
     except EncodeError as error:
         return Failure("error", str(error))
 
@@ -131,11 +110,19 @@ class LocalEngine:
 
     tokenizer: Tokenizer
     name: str
-    can: frozenset[str] = frozenset(CAPABILITIES)
+    spec: str = field(default="", kw_only=True)
+    """The `model:` argument that opened it, if one did."""
 
     @property
     def info(self) -> EngineInfo:
-        return EngineInfo(self.name, self.name, "", self.can, "derived")
+        return EngineInfo(
+            spec=self.spec or self.name,
+            name=self.name,
+            version="",
+            can=frozenset(capabilities()),
+            reads="derived",
+            is_other_model=bool(self.spec),
+        )
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
         return [answer(self.tokenizer, mode, input) for input in inputs]

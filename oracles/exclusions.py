@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.stages.added import Finder
-from tokspec.oracles.engine import Input, Mode
+from tokspec.oracles.operations import Input, Mode
 
 Exclusion = Callable[[Mode, Input], str | None]
 """Gives the reason why an input cannot be put to an engine, or None if it can."""
@@ -27,7 +27,7 @@ def occurrences(finder: Finder, text: str) -> Iterator[tuple[int, str]]:
 
 def stretches(definition: Definition, mode: Mode, text: str) -> Iterator[str]:
     """Yield the text between added tokens, before it is normalized."""
-    cuts = definition.cutters[0].cut(text, parse_special=mode.parse_special)
+    cuts = definition.cutters[0].cut(text, parse_special=mode.options["parse_special"])
     return (text[start:end] for start, end, token in cuts if not token)
 
 
@@ -37,7 +37,7 @@ def old_hf_exclusion(definition: Definition) -> Exclusion | None:
     ambiguous = Finder(spelling for spelling, count in spellings.items() if count > 1)
 
     def exclusion(mode: Mode, input: Input) -> str | None:
-        for text in stretches(definition, mode, input) if isinstance(input, str) else ():
+        for text in stretches(definition, mode, input) if mode.takes_text else ():
             if ambiguous.search(definition.normalize(text)):
                 return "two added tokens normalize to the same text, and either may be chosen"
         return None
@@ -52,7 +52,7 @@ def namesake_exclusion(definition: Definition) -> Exclusion | None:
     )
 
     def exclusion(mode: Mode, input: Input) -> str | None:
-        kept = isinstance(input, str) or lost.isdisjoint(input)
+        kept = not mode.takes_ids or lost.isdisjoint(input)
         return None if kept else "a tokenizer.json cannot give two ids the same text"
 
     return exclusion if lost else None
@@ -76,7 +76,7 @@ def llama_exclusion(definition: Definition) -> Exclusion | None:
     )
 
     def exclusion(mode: Mode, input: Input) -> str | None:
-        tied = isinstance(input, str) and rivals.search(input)
+        tied = mode.takes_text and rivals.search(input)
         return "added tokens of one length overlap, and either may be chosen" if tied else None
 
     return exclusion if rivals.strings else None

@@ -34,7 +34,6 @@ class LibrarySetup:
 class Library:
     """A tokenizer library that tokspec has an adapter for."""
 
-    module: str
     package: str
     adapter: str
     plan: Callable[[Definition], LibrarySetup]
@@ -99,13 +98,9 @@ def _transformers(definition: Definition) -> LibrarySetup:
 
 
 LIBRARIES = {
-    "hf": Library("tokenizers", "tokenizers", "hf_adapter.py", _hf),
-    "tiktoken": Library("tiktoken", "tiktoken", "tiktoken_adapter.py", _tiktoken),
-    "sentencepiece": Library(
-        "sentencepiece", "sentencepiece", "sentencepiece_adapter.py", _sentencepiece
-    ),
-    "llama.cpp": Library("llama_cpp", "llama-cpp-python", "llama_adapter.py", _llama),
-    "transformers": Library(
-        "transformers", "transformers", "transformers_adapter.py", _transformers
-    ),
+    "hf": Library("tokenizers", "hf_adapter.py", _hf),
+    "tiktoken": Library("tiktoken", "tiktoken_adapter.py", _tiktoken),
+    "sentencepiece": Library("sentencepiece", "sentencepiece_adapter.py", _sentencepiece),
+    "llama.cpp": Library("llama-cpp-python", "llama_adapter.py", _llama),
+    "transformers": Library("transformers", "transformers_adapter.py", _transformers),
 }

@@ -7,10 +7,12 @@ from typing import Literal
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import brief
-from tokspec.oracles import deviations, engine
-from tokspec.oracles.engine import CAPABILITIES, Answer, Failure, Input, Mode, answer
+from tokspec.oracles import deviations, operations
+from tokspec.oracles.engine import Answer, Failure, answer
+from tokspec.oracles.operations import Input, Mode, capabilities
 from tokspec.oracles.transport import protocol
 from tokspec.oracles.transport.protocol_engine import ProtocolEngine
+from tokspec.oracles.transport.subprocess_transport import SubprocessTransport
 from tokspec.oracles.variation import apply_variations
 
 Status = Literal["ok", "fix", "look", "skip"]
@@ -77,15 +79,14 @@ class Smoke:
             return
         yield self._batches()
         for check, texts in _TEXTS.items():
-            yield self._compare(check, engine.ENCODE, texts)
+            yield self._compare(check, operations.ENCODE, texts)
         yield from self._options()
         yield from self._manners()
 
     def _greeting(self) -> SmokeResult:
-        assert self.subject.session
-        greeting, can = self.subject.session.greeting, self.subject.info.can
-        if unknown := [name for name in greeting.get("can", ()) if name not in CAPABILITIES]:
-            advice = f"The names are {', '.join(CAPABILITIES)}."
+        greeting, can = self.subject.greeting, self.subject.info.can
+        if unknown := [name for name in greeting.get("can", ()) if name not in capabilities()]:
+            advice = f"The names are {', '.join(capabilities())}."
             return SmokeResult("start", "fix", f'"can" lists {brief(unknown[0])}', advice)
         if absent := [key for key in ("name", "version", "can") if key not in greeting]:
             return SmokeResult("start", "look", f'the reply has no "{absent[0]}"', "Add it.")
@@ -93,12 +94,12 @@ class Smoke:
             return SmokeResult(
                 "start", "fix", '"can" has skip_special without decode', "List both."
             )
-        return SmokeResult("start", "ok", "can " + ", ".join(c for c in CAPABILITIES if c in can))
+        return SmokeResult("start", "ok", "can " + ", ".join(c for c in capabilities() if c in can))
 
     def _words(self) -> SmokeResult:
         verdicts = []
         for text in WORDS:
-            verdicts.append(self._compare("plain words", engine.ENCODE, [text]))
+            verdicts.append(self._compare("plain words", operations.ENCODE, [text]))
             if verdicts[-1].status == "fix":
                 return verdicts[-1]
         if all(verdict.status != "ok" for verdict in verdicts):
@@ -110,8 +111,8 @@ class Smoke:
 
     def _batches(self) -> SmokeResult:
         texts = [*WORDS, *WORDS[:2]]
-        together = self.subject.ask(engine.ENCODE, texts)
-        apart = [self.subject.ask(engine.ENCODE, [text])[0] for text in texts]
+        together = self.subject.ask(operations.ENCODE, texts)
+        apart = [self.subject.ask(operations.ENCODE, [text])[0] for text in texts]
         for text, one, other in zip(texts, together, apart, strict=True):
             if isinstance(one, Failure) and one.kind in _FOR_FAILURE:
                 return _failed("batches", text, one)
@@ -125,26 +126,28 @@ class Smoke:
         controls = [t for t in self.definition.added if t.special]
         control = [token.content for token in controls[-1:]]
         samples = (WORDS[0], *_TEXTS["non-ASCII text"], *_TEXTS["JSON escapes"])
-        encoded = (answer(self.reference, engine.ENCODE, text) for text in samples)
+        encoded = (answer(self.reference, operations.ENCODE, text) for text in samples)
         lists = [tuple(map(int, ids)) for ids in encoded if isinstance(ids, list)]
         marked = [(*ids, token.id) for ids in lists[:1] for token in controls[-1:]]
-        yield self._compare("control tokens", engine.ENCODE, control)
-        yield self._compare("plain", engine.PLAIN, control)
-        yield self._compare("add_special", engine.WRAPPED, WORDS[:1])
-        yield self._compare("decode", engine.DECODE, [*lists, *marked, ()])
-        yield self._compare("skip_special", engine.DECODE_SKIPPING, marked)
-        yield self._compare("stream", engine.STREAM, [*lists, ()])
+        yield self._compare("control tokens", operations.ENCODE, control)
+        yield self._compare("plain", operations.PLAIN, control)
+        yield self._compare("add_special", operations.WRAPPED, WORDS[:1])
+        yield self._compare("decode", operations.DECODE, [*lists, *marked, ()])
+        yield self._compare("skip_special", operations.DECODE_SKIPPING, marked)
+        yield self._compare("stream", operations.STREAM, [*lists, ()])
 
     def _manners(self) -> Iterator[SmokeResult]:
-        self.subject.ask(engine.ENCODE, WORDS[:1])  # starts it again, if the last check ended it
-        if (session := self.subject.session) is None:
+        self.subject.ask(
+            operations.ENCODE, WORDS[:1]
+        )  # starts it again, if the last check ended it
+        if not isinstance(session := self.subject.transport, SubprocessTransport):
             return
         if session.logged:
             observed = f"it printed {protocol.quoted(session.logged)}"
             yield SmokeResult(
                 "stdout", "look", observed, "tokspec passes over it, but log to stderr."
             )
-        if session.close(patience_seconds=5):
+        if session.end(seconds=5):
             yield SmokeResult("end of input", "ok")
         else:
             yield SmokeResult("end of input", "fix", "it kept running", "Exit when stdin ends.")
@@ -160,7 +163,7 @@ class Smoke:
                 if given.kind == "error" and isinstance(expected, Failure):
                     continue
                 return _failed(check, input, given)
-            given = "".join(map(str, given)) if mode.op == "stream" else given
+            given = mode.operation.comparable(given)
             if given != expected:
                 observed = f"{brief(input)} gave {brief(given)}, not {brief(expected)}"
                 advice = self._explain(mode, input, given)
@@ -171,14 +174,12 @@ class Smoke:
 
     def _expected(self, mode: Mode, input: Input) -> Answer:
         found = answer(self.reference, mode, input)
-        return (
-            "".join(map(str, found)) if mode.op == "stream" and isinstance(found, list) else found
-        )
+        return found if isinstance(found, Failure) else mode.operation.comparable(found)
 
     def _explain(self, mode: Mode, input: Input, given: Answer) -> str:
         """Return the slip in an adapter that gives exactly this answer, if there is one."""
         for option, value in mode.options.items():
-            flipped = Mode(mode.op, **(mode.options | {option: not value}))
+            flipped = mode.changed(**{option: not value})
             if given == self._expected(flipped, input):
                 listed = "".join(
                     f', or take {name} out of "can"' for name in mode.needs - flipped.needs
@@ -186,11 +187,11 @@ class Smoke:
                 return f"It acts as if {option} were {json.dumps(not value)}; pass it on{listed}."
         expected = self._expected(mode, input)
         for advice, mangle in _MANGLINGS.items():
-            if isinstance(input, str) and given == self._expected(mode, mangle(input)):
+            if mode.takes_text and given == self._expected(mode, mangle(input)):
                 return advice
             if isinstance(expected, str) and given == mangle(expected):
                 return advice
-        if isinstance(given, list) and isinstance(expected, list) and isinstance(input, str):
+        if isinstance(given, list) and isinstance(expected, list) and mode.takes_text:
             return _explain_ids(list(map(int, given)), list(map(int, expected)))
         return ""
 
@@ -218,5 +219,9 @@ def _failed(check: str, input: Input, failure: Failure) -> SmokeResult:
     if failure.kind == "unsupported":
         return SmokeResult(check, "look", observed, _DECLINED)
     return SmokeResult(
-        check, "fix" if advice else "look", observed, advice or _TOKENIZER, failure.stderr
+        check=check,
+        status="fix" if advice else "look",
+        observed=observed,
+        advice=advice or _TOKENIZER,
+        stderr=failure.stderr,
     )

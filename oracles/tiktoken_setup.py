@@ -12,8 +12,8 @@ from tokspec.impl.stages.decoders import ByteLevel
 from tokspec.impl.stages.normalizers import NormalForm, SpellBytes
 from tokspec.impl.stages.splitters import Split
 from tokspec.impl.unicode.charset import SCALARS
-from tokspec.oracles.engine import Input, Mode
 from tokspec.oracles.exclusions import occurrences
+from tokspec.oracles.operations import Input, Mode
 
 
 def pattern_of(definition: Definition) -> str:
@@ -95,7 +95,7 @@ class Exclusion:
             self.decodable -= definition.silent
 
     def __call__(self, mode: Mode, input: Input) -> str | None:
-        if not isinstance(input, str):
+        if mode.takes_ids:
             known = self.decodable.issuperset(input)
             return None if known else "tiktoken cannot be told how these ids decode"
         if self.definition.normalize(input) != input or self.respelled.search(input):

@@ -74,6 +74,7 @@ def unicode_version(version: str, tables: Collection[Table] = TABLES) -> Variati
         title="Uses the tables of another Unicode version",
         fix="Nothing, unless ids must match on recent characters: then pin the tables (UNI-1).",
         detail=f"Unicode {version}" + (f" for {which}" if which else ""),
+        params=({"version": version, "tables": sorted(tables)},),
         allowed=True,
         edit=edit,
     )

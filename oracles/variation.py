@@ -5,13 +5,11 @@ is named unless the reference with it applied, the engine's *predictor*, gives t
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import dataclass, field
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.tokenizer import Tokenizer
-
-Stage = Literal["load", "input", "added", "normalize", "split", "model", "template", "decode"]
+from tokspec.spec.causes import Cause
 
 
 class Wrapper(Tokenizer):
@@ -32,29 +30,16 @@ class Wrapper(Tokenizer):
 
 
 @dataclass(frozen=True)
-class Variation:
-    id: str
-    stage: Stage
-    clause: str
-    title: str
-    fix: str = ""
-    """What to change in a port that behaves like this."""
-    detail: str = ""
-    """The parameters, in words: which merge, which characters, what length."""
+class Variation(Cause):
+    """A cause, with the change to the reference that reproduces its answers."""
+
     instances: tuple[str, ...] = ()
-    """The parameters as baselines name them. Unlike `detail`, these are never reworded."""
     allowed: bool = False
     """Whether `clause` allows this answer too, which makes it a note and not a fault."""
     edit: Callable[[Definition], Definition] | None = field(default=None, compare=False, repr=False)
     """Replaces stages. It must cope with a definition that other variations have edited."""
     wrap: Callable[[Tokenizer], Tokenizer] | None = field(default=None, compare=False, repr=False)
     """Changes what goes into or comes out of the whole tokenizer."""
-
-    def joined(self, other: "Variation") -> "Variation":
-        """Return a description of both this instance of a cause and `other`."""
-        parts = (part for one in (self, other) for part in one.detail.split("; ") if part)
-        instances = tuple(dict.fromkeys((*self.instances, *other.instances)))
-        return replace(self, detail="; ".join(dict.fromkeys(parts)), instances=instances)
 
 
 def apply_variations(definition: Definition, variations: Iterable[Variation]) -> Tokenizer:

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Literal
 
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import Answer, Engine, Failure, Input, Mode, answer
+from tokspec.oracles.engine import Answer, Engine, Failure, answer
+from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.model_context import ModelContext
 
 Question = tuple[Mode, Input]
+Judgement = Literal["agreed", "diverged", "unsupported", "errored"]
 NOT_ASKED = ("unsupported", "skipped")
 
 
@@ -26,48 +29,79 @@ class Case:
         return self.actual.kind if isinstance(self.actual, Failure) else ""
 
     @property
+    def size(self) -> int:
+        return self.mode.operation.size(self.input)
+
+    @property
     def symptom(self) -> tuple[str, str]:
         """What disagreements are folded by when nothing explains them."""
         return self.mode.op, self.failure
 
+    def contains(self, other: "Case") -> bool:
+        """Say whether the other case's input is this one's, or a part of it."""
+        operation = self.mode.operation
+        alike = self.mode.reference_mode.op == other.mode.reference_mode.op
+        return alike and (self.input == other.input or operation.contains(self.input, other.input))
 
-def plain(mode: Mode, given: Answer) -> Answer:
-    """Return what is compared: a stream's chunks count only as the text that they join to."""
-    if isinstance(given, Failure):
-        return Failure("error")
-    return "".join(map(str, given)) if mode.op == "stream" else given
+
+def ask(engine: Engine, mode: Mode, input: Input) -> Case:
+    return Case(mode, input, engine.ask(mode, [input])[0])
+
+
+def comparable_form(mode: Mode, given: Answer) -> Answer:
+    """Return what is compared. All failures are alike, whatever their words."""
+    return Failure("error") if isinstance(given, Failure) else mode.operation.comparable(given)
+
+
+def alike(one: Answer, other: Answer) -> bool:
+    """Say whether two answers are the same, whatever words a refusal comes in."""
+    return bool(one == other) or (isinstance(one, Failure) and isinstance(other, Failure))
 
 
 def predict(tokenizer: Tokenizer, mode: Mode, input: Input) -> Answer:
-    return plain(mode, answer(tokenizer, mode, input))
+    return comparable_form(mode, answer(tokenizer, mode, input))
 
 
 def explains(tokenizer: Tokenizer, case: Case) -> bool:
     """Say whether `tokenizer` gives exactly the engine's answer."""
     if case.failure not in ("", "error"):
         return False
-    seen = plain(case.mode, case.actual)
-    if case.mode.op == "stream":
-        # A fault in decoding may or may not be shared by the engine's stream.
-        batch = Mode("decode", skip_special=case.mode.skip_special)
-        if predict(tokenizer, batch, case.input) == seen:
-            return True
-    return predict(tokenizer, case.mode, case.input) == seen
+    seen = comparable_form(case.mode, case.actual)
+    # A fault in decoding may or may not be shared by the engine's stream.
+    modes = dict.fromkeys((case.mode.reference_mode, case.mode))
+    return any(predict(tokenizer, mode, case.input) == seen for mode in modes)
 
 
-def comparable(expected: Answer, actual: Answer) -> bool:
+def can_compare(expected: Answer, actual: Answer) -> bool:
     """Say whether the spec has an answer and the engine was willing to give one."""
     declined = isinstance(actual, Failure) and actual.kind in NOT_ASKED
     return not declined and not isinstance(expected, Failure)
 
 
-def fit(context: ModelContext, mode: Mode, inputs: Iterable[Input]) -> list[Input]:
-    """Return the inputs that `mode` takes: to decode a text is to decode its ids."""
-    if mode.op == "encode":
-        return [input for input in inputs if isinstance(input, str)]
-    if mode.op == "stream":  # ids that no text gives may have no well-defined stream
-        inputs = (input for input in inputs if isinstance(input, str))
-    return [tuple(context.ids(input)) if isinstance(input, str) else input for input in inputs]
+def judge(mode: Mode, expected: Answer, actual: Answer) -> Judgement:
+    """Compare an engine's answer with the expected one. Every command counts answers by this."""
+    if not can_compare(expected, actual):
+        return "unsupported"
+    if isinstance(actual, Failure):
+        return "errored"
+    return "agreed" if mode.operation.comparable(actual) == expected else "diverged"
+
+
+def is_wrong(reference: Tokenizer, case: Case) -> bool:
+    expected = predict(reference, case.mode.reference_mode, case.input)
+    return judge(case.mode, expected, case.actual) in ("diverged", "errored")
+
+
+def inputs_for(context: ModelContext, mode: Mode, samples: Iterable[Input]) -> list[Input]:
+    """Return the inputs that `mode` makes of texts, and for decoding also of lists of ids."""
+    found: list[Input] = []
+    for sample in samples:
+        if isinstance(sample, str):
+            ids = () if mode.takes_text else context.ids(sample)
+            found += mode.operation.from_texts([sample], [ids])
+        elif mode.op == "decode":  # ids that no text gives may have no well-defined stream
+            found.append(sample)
+    return found
 
 
 def ask_in_order(engine: Engine, questions: Sequence[Question]) -> list[Answer]:
@@ -76,13 +110,6 @@ def ask_in_order(engine: Engine, questions: Sequence[Question]) -> list[Answer]:
         for mode, run in groupby(questions, key=lambda question: question[0])
         for given in engine.ask(mode, [input for _, input in run])
     ]
-
-
-def contains(input: Input, part: Input) -> bool:
-    if isinstance(input, str) or isinstance(part, str):
-        return isinstance(input, str) and isinstance(part, str) and bool(part) and part in input
-    starts = range(len(input) - len(part) + 1)
-    return bool(part) and any(input[at : at + len(part)] == part for at in starts)
 
 
 def first_difference(left: Sequence[object], right: Sequence[object]) -> int:

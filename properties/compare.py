@@ -9,8 +9,9 @@ from typing import NamedTuple
 from zlib import crc32
 
 from tokspec.impl.errors import EncodeError
-from tokspec.oracles.engine import ENCODE, Answer, Engine, Failure, Input, Mode, answer
-from tokspec.properties.cases import Case, Question, comparable, plain
+from tokspec.oracles.engine import Answer, BudgetSpent, Engine, Failure, answer
+from tokspec.oracles.operations import ENCODE, Input, Mode
+from tokspec.properties.cases import Case, Question, comparable_form, judge
 from tokspec.properties.coverage import Exercised, bearing_on
 from tokspec.properties.crash_limits import Limits, SpotChecks
 from tokspec.properties.file_checks import FileChecks
@@ -25,10 +26,25 @@ _FILE_CHECKED_PER_BATCH = 150
 
 
 @dataclass
-class EngineComparison:
+class Tally:
+    """How many of one engine's answers agreed, diverged and so on, and what it left unanswered."""
+
     counts: Counter[str] = field(default_factory=Counter)
-    """Of answers: agreed, diverged, unsupported and errored."""
     unanswered: Unanswered = field(default_factory=Unanswered)
+
+    def add(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        self.unanswered.add(other.unanswered)
+
+    def why_incomplete(self, engine: str) -> list[str]:
+        silent = not self.counts["agreed"] + self.counts["diverged"]
+        return self.unanswered.why_incomplete(engine) + [f"{engine} answered nothing."] * silent
+
+
+@dataclass
+class EngineComparison(Tally):
+    """How one engine's answers to a unit of work compare with the reference's."""
+
     postponed: list[Question] = field(default_factory=list)
     """What a crash or a hang kept from being asked, and is to be asked once that is understood."""
     disagreements: list[Case] = field(default_factory=list)
@@ -37,18 +53,29 @@ class EngineComparison:
     calls: list[Asked] = field(default_factory=list)
     """What this process asked lately, in case a disagreement depends on it."""
 
+    def postponed_batches(self) -> list[Batch]:
+        inputs: dict[Mode, dict[Input, None]] = {}
+        for mode, input in self.postponed:
+            inputs.setdefault(mode, {})[input] = None
+        return [Batch([*some], (mode,)) for mode, some in inputs.items()]
+
 
 @dataclass
 class Comparison:
+    """What a unit of work showed about every engine, and about the model."""
+
     source: str
     engines: dict[str, EngineComparison]
     inputs: "array[int]" = field(default_factory=lambda: array("L"))
     """A checksum of each input that was compared, so that one met twice is counted once."""
     exercised: Exercised = field(default_factory=Exercised)
     file_checks: FileChecks = field(default_factory=FileChecks)
+    cut_short: BudgetSpent | None = None
 
 
 class Comparer:
+    """Puts batches to the reference and to the engines, and collects where they differ."""
+
     def __init__(
         self,
         context: ModelContext,
@@ -71,8 +98,11 @@ class Comparer:
         """Put the batches to every engine, or to the one that `only` names."""
         names = self.engines if only is None else [only]
         comparison = Comparison(source, {name: EngineComparison() for name in names})
-        for batch in batches:
-            self._batch(comparison, batch, limits or {})
+        try:
+            for batch in batches:
+                self._batch(comparison, batch, limits or {})
+        except BudgetSpent as reason:
+            comparison.cut_short = reason
         for name, part in comparison.engines.items():
             if part.disagreements:
                 can = self.engines[name].info.can
@@ -80,12 +110,9 @@ class Comparer:
         return comparison
 
     def _batch(self, comparison: Comparison, batch: Batch, limits: Mapping[str, Limits]) -> None:
-        texts = isinstance(batch.inputs[0], str)
-        encoded = self._expected(ENCODE, batch.inputs) if texts else []
-        every = range(len(batch.inputs))
-        to_encode = to_decode = _Inputs(every, batch.inputs)
-        if texts and any(mode.op != "encode" for mode in batch.modes):
-            to_decode = _ids_of(encoded, again=batch.repeat)
+        texts, every = batch.texts, range(len(batch.inputs))
+        encoded = self._expected(ENCODE, texts)
+        made: dict[str, _Inputs] = {}
         compared: list[Sequence[int]] = []
         askers = {
             name: _EngineBatch(
@@ -103,7 +130,9 @@ class Comparer:
             able = [one for one in askers.values() if mode.needs <= one.engine.info.can]
             if not able:
                 continue
-            questions = to_encode if mode.op == "encode" else to_decode
+            if (op := mode.reference_mode.op) not in made:
+                made[op] = _inputs_of(batch, mode, encoded)
+            questions = made[op]
             inputs = questions.inputs
             expected = encoded if mode == ENCODE else self._expected(mode, inputs)
             self._remember(mode, inputs)
@@ -124,25 +153,21 @@ class Comparer:
             counted = map(
                 batch.inputs.__getitem__, every if every in compared else _union(compared)
             )
-            comparison.inputs.extend(_checksums(counted, texts=texts))
+            comparison.inputs.extend(_checksums(counted, texts=bool(texts)))
         if batch.modes == EVERY_MODE:
-            short = [text for text in batch.inputs if isinstance(text, str) and len(text) <= 200]
+            short = [text for text in texts if len(text) <= 200]
             comparison.file_checks.observe(self.context, spread(short, _FILE_CHECKED_PER_BATCH))
 
     def _expected(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
-        reference = self.context.reference
-        if mode.op == "stream":
-            mode = Mode("decode", skip_special=mode.skip_special)
+        reference, mode = self.context.reference, mode.reference_mode
+        compute, options = mode.operation.answer, mode.values
         try:
-            if mode.op == "decode":
-                return [reference.decode(ids, mode.skip_special) for ids in inputs]  # type: ignore[arg-type]
-            parse, add = mode.parse_special, mode.add_special
-            return [reference.encode(text, parse, add) for text in inputs]  # type: ignore[arg-type]
+            return [compute(reference, input, *options) for input in inputs]
         except EncodeError:
             return [answer(reference, mode, input) for input in inputs]
 
     def _remember(self, mode: Mode, inputs: Sequence[Input]) -> None:
-        size = sum(map(len, inputs)) + 10 * len(inputs)
+        size = mode.size(inputs) - 10 * len(inputs)
         self._calls.append((size, (mode, inputs)))
         self._remembered += size
         while self._remembered > _REMEMBERED_SIZE and len(self._calls) > 2:
@@ -157,12 +182,15 @@ class _Inputs(NamedTuple):
     inputs: Sequence[Input]
 
 
-def _ids_of(encoded: list[Answer], *, again: bool) -> _Inputs:
-    """Texts often share their ids, which are decoded once unless the point is to ask `again`."""
-    ids: list[Input] = [tuple(one) if isinstance(one, list) else () for one in encoded]  # type: ignore[arg-type]
-    if again:
-        return _Inputs(range(len(ids)), ids)
-    places = dict(zip(ids, count()))
+def _inputs_of(batch: Batch, mode: Mode, encoded: list[Answer]) -> _Inputs:
+    """Texts often share their ids, which are decoded once unless the point is to ask again."""
+    inputs = batch.inputs
+    if batch.texts and not mode.takes_text:
+        ids = [() if isinstance(one, Failure) else one for one in encoded]
+        inputs = mode.operation.from_texts(batch.texts, ids)
+    if batch.repeat or inputs is batch.inputs:
+        return _Inputs(range(len(inputs)), inputs)
+    places = dict(zip(inputs, count()))
     return _Inputs([*places.values()], [*places])
 
 
@@ -173,8 +201,8 @@ def _union(parts: Iterable[Sequence[int]]) -> Sequence[int]:
 
 def _checksums(inputs: Iterable[Input], *, texts: bool) -> Iterable[int]:
     if texts:
-        return map(crc32, map(str.encode, inputs))  # type: ignore[arg-type]
-    return (hash(ids) & 0xFFFFFFFF for ids in inputs)
+        return map(crc32, map(str.encode, inputs))
+    return (hash(input) & 0xFFFFFFFF for input in inputs)
 
 
 @dataclass
@@ -197,23 +225,21 @@ class _EngineBatch:
             places, inputs = [*compress(places, kept)], [*compress(inputs, kept)]
             expected = [*compress(expected, kept)]
         answers = self.engine.ask(mode, inputs) if inputs else []
-        seen = [plain(mode, given) for given in answers] if mode.op == "stream" else answers
+        seen = [comparable_form(mode, a) for a in answers] if mode.operation.same_as else answers
         if seen == expected and Failure not in map(type, expected):
             self._agreed(mode, inputs)
             return places
         compared, agreed = [], []
-        for at, input, wanted, given, text in zip(
-            places, inputs, expected, answers, seen, strict=True
-        ):
-            if not comparable(wanted, given):
+        for at, input, wanted, given in zip(places, inputs, expected, answers, strict=True):
+            if (judgement := judge(mode, wanted, given)) == "unsupported":
                 self._not_compared(mode, input, wanted, given)
                 continue
             compared.append(at)
-            if text == wanted:
+            if judgement == "agreed":
                 agreed.append(input)
                 continue
             case = Case(mode, input, given, self.recorder.source)
-            self.comparison.counts["errored" if case.failure else "diverged"] += 1
+            self.comparison.counts[judgement] += 1
             self.recorder.answered(mode)
             self.comparison.disagreements.append(case)
             if case.failure not in ("", "error"):
@@ -231,7 +257,7 @@ class _EngineBatch:
         if trigger:
             self.recorder.with_trigger(mode, input)
             # The rest of the text may hold another fault. Ids may not be cut just anywhere.
-            if isinstance(input, str) and (rest := trigger.removed_from(input)):
+            if mode.takes_text and (rest := trigger.removed_from(input)):
                 self.comparison.postponed.append((mode, rest))
         elif holds_back:
             self.recorder.held_back(mode, input)
@@ -255,6 +281,8 @@ class _EngineBatch:
     def _agreed(self, mode: Mode, inputs: Sequence[Input]) -> None:
         self.comparison.counts["agreed"] += len(inputs)
         self.recorder.answered(mode, len(inputs))
-        if mode.op != "stream":
+        if not mode.operation.same_as:
             sample = spread(inputs, _SAMPLED_AGREEMENTS)
-            self.comparison.agreements += [(mode, input) for input in sample if len(input) < 300]
+            self.comparison.agreements += [
+                (mode, i) for i in sample if mode.operation.size(i) < 300
+            ]

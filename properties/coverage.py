@@ -10,7 +10,8 @@ from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.splitters import Split
 from tokspec.impl.unicode.charset import ASCII
-from tokspec.oracles.engine import Answer, Input, Mode
+from tokspec.oracles.engine import Answer
+from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.tracing import trace
 
@@ -53,18 +54,24 @@ def bearing_on(context: ModelContext) -> set[str]:
 def clauses_of(context: ModelContext, mode: Mode, input: Input) -> set[str]:
     """Return the clauses whose stage had something to do on this input."""
     found: set[str] = set()
-    before: tuple[str, ...] = (input,) if isinstance(input, str) else ()
+    if not mode.takes_text and not mode.takes_ids:
+        return found
+    before: tuple[str, ...] = (input,) if mode.takes_text else ()
     steps = trace(context.definition, mode, input)
     for step in steps:
         found |= {step.clause} if step.parts != before and step.stage != "added" else set()
         before = step.parts
     found |= {"SPLIT-1", "PAT-1"} if "SPLIT-2" in found else set()
-    if not isinstance(input, str):
-        found |= {"DEC-11"} if mode.op == "stream" else set()
+    if mode.takes_ids:
+        found |= {"DEC-11"} & {mode.operation.clause}
         whole = context.bytes_of_ids(input)
         return found | ({"DEC-4"} if whole != whole.decode(errors="ignore").encode() else set())
     present = [token for token in context.typical_added if token.content in input]
-    found |= {"ADD-3"} if not mode.parse_special and any(t.special for t in present) else set()
+    found |= (
+        {"ADD-3"}
+        if not mode.options["parse_special"] and any(t.special for t in present)
+        else set()
+    )
     with suppress(EncodeError):
         model = context.definition.model
         fragments = reference.fragments(context.definition, input, parse_special=True)
@@ -108,12 +115,12 @@ class Exercised:
     ) -> None:
         """Take in inputs with the reference's answers, and trace some for `missing` clauses."""
         if mode.op == "encode":
-            ids: set[int] = set(chain.from_iterable(answers))  # type: ignore[arg-type]
+            ids: set[int] = set(chain.from_iterable(answers))
             self.ids |= ids
             self.merged_ids |= ids if merged or not context.looks_up_pieces else set()
-            self.characters |= _characters("".join(inputs))  # type: ignore[arg-type]
+            self.characters |= _characters("".join(inputs))
         for input in inputs[:: len(inputs) // _TRACED_PER_BATCH + 1]:
-            if missing and len(input) <= 150:
+            if missing and mode.operation.size(input) <= 150:
                 found = clauses_of(context, mode, input) & missing
                 self.clauses |= found
                 missing -= found

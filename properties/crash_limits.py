@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from tokspec.oracles.engine import Engine, Input, Mode
-from tokspec.properties.cases import Case, contains, fit
+from tokspec.oracles.engine import Engine
+from tokspec.oracles.operations import Input, Mode
+from tokspec.properties.cases import Case, ask, inputs_for
 from tokspec.properties.model_context import ModelContext
 
 LONGEST_TRIGGER = 300
@@ -25,18 +25,19 @@ class Trigger:
 
     def matches(self, mode: Mode, input: Input) -> bool:
         # A stream decodes too, so what stops decoding stops it.
-        if not self.mode.needs <= mode.needs | ({"decode"} if mode.op == "stream" else set()):
+        if not self.mode.needs <= mode.needs | mode.reference_mode.needs:
             return False
         if self.at_start and self.at_end:
-            return input == self.input
+            return bool(input == self.input)
         if self.at_start or self.at_end:
             size = len(self.input)
-            return self.input == (input[:size] if self.at_start else input[len(input) - size :])
-        return contains(input, self.input)
+            return bool(
+                self.input == (input[:size] if self.at_start else input[len(input) - size :])
+            )
+        return mode.operation.contains(input, self.input)
 
     def removed_from(self, text: str) -> str:
         """Return a text that it matches, without it."""
-        assert isinstance(self.input, str)
         if self.at_start:
             return text.removeprefix(self.input)
         return text.removesuffix(self.input) if self.at_end else text.replace(self.input, "")
@@ -68,7 +69,7 @@ class Limits:
 
     def holds_back(self, mode: Mode, input: Input, source: str = "") -> bool:
         """Say whether a limit other than a trigger applies."""
-        too_long = len(input) > self.longest.get(source, len(input))
+        too_long = source in self.longest and mode.operation.size(input) > self.longest[source]
         return self.abandoned or too_long or any(one.needs <= mode.needs for one in self.barred)
 
     def allow(self, mode: Mode, input: Input, source: str = "") -> bool:
@@ -84,12 +85,12 @@ class SpotChecks:
 
     def confirm(self, trigger: Trigger, mode: Mode, input: Input, source: str) -> bool:
         """Say whether the first input of this mode, source and size did stop the engine."""
-        size = len(input).bit_length()
+        size, own = (mode.operation.size(one).bit_length() for one in (input, trigger.input))
         kinds: list[object] = [mode, (source, size // 2)]
         if trigger.failure == "timeout":  # each try costs a timeout, so there are few
-            kinds = [size // 6] * (size // 6 != len(trigger.input).bit_length() // 6)
+            kinds = [size // 6] * (size // 6 != own // 6)
         if new := [(trigger, kind) for kind in kinds if (trigger, kind) not in self._stopped]:
-            case = Case(mode, input, self._engine.ask(mode, [input])[0])
+            case = ask(self._engine, mode, input)
             self._stopped |= dict.fromkeys(new, case.failure not in ("", "error"))
         return all(self._stopped[trigger, kind] for kind in kinds)
 
@@ -99,20 +100,33 @@ def limits_after(context: ModelContext, engine: Engine, case: Case, *, experimen
 
     With `experiment`, the engine is asked whether the input's place in a text matters.
     """
-    if len(case.input) > LONGEST_TRIGGER:
-        return Limits(longest={case.source: len(case.input) - 1})
-    filler: Any = "a" if isinstance(case.input, str) else tuple(context.ids("a"))
+    if case.size > LONGEST_TRIGGER:
+        return Limits(longest={case.source: case.size - 1})
+    filler = case.mode.operation.filler(context.ids)
+    experiment = experiment and filler is not None
     at_start = experiment and not _stops_too(engine, case, filler + case.input)
     at_end = experiment and not _stops_too(engine, case, case.input + filler)
-    return Limits(triggers=(Trigger(case.mode, case.input, at_start, at_end, case.failure),))
+    return Limits(
+        triggers=(
+            Trigger(
+                mode=case.mode,
+                input=case.input,
+                at_start=at_start,
+                at_end=at_end,
+                failure=case.failure,
+            ),
+        )
+    )
 
 
 def always_stops(context: ModelContext, engine: Engine, case: Case) -> bool:
     """Say whether ordinary inputs stop the engine as this one does."""
     if case.failure == "timeout":  # each try would cost a timeout
         return False
-    return all(_stops_too(engine, case, input) for input in fit(context, case.mode, ["Hi", "to 1"]))
+    return all(
+        _stops_too(engine, case, input) for input in inputs_for(context, case.mode, ["Hi", "to 1"])
+    )
 
 
 def _stops_too(engine: Engine, case: Case, input: Input) -> bool:
-    return Case(case.mode, input, engine.ask(case.mode, [input])[0]).failure == case.failure
+    return ask(engine, case.mode, input).failure == case.failure

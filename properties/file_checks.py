@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tokspec.oracles.engine import LocalEngine
 from tokspec.properties import invariants, round_trip
 from tokspec.properties.model_context import ModelContext
 
@@ -14,9 +13,7 @@ def about(context: ModelContext, text: str) -> list[str]:
     """Return the properties that the reference breaks on `text`, and its losses by design."""
     if text and not context.ids(text):
         return []
-    engine = LocalEngine(context.reference, "reference")
-    properties = (invariants.PROPERTIES[name] for name in invariants.WITHOUT_THE_REFERENCE)
-    found = [one.name for one in properties if any(one.violations(context, engine, text))]
+    found = [one.name for one in invariants.broken(context, context.reference, text)]
     if "round-trip" in found:
         # The reference does as the file says, so this is the file's doing and no engine's fault.
         found[found.index("round-trip")] = "file-does-not-round-trip"

@@ -7,10 +7,19 @@ runs those in `WITHOUT_THE_REFERENCE` on the reference itself, and on a diagnose
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tokspec.oracles import engine as modes
-from tokspec.oracles.engine import Engine, Failure, Input, Mode
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles import operations
+from tokspec.oracles.engine import Engine, Failure, LocalEngine
 from tokspec.properties import round_trip
-from tokspec.properties.cases import Case, comparable, explains, fit, plain, predict
+from tokspec.properties.cases import (
+    Case,
+    ask,
+    can_compare,
+    comparable_form,
+    explains,
+    inputs_for,
+    is_wrong,
+)
 from tokspec.properties.faults.registry import id_list
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE
 from tokspec.properties.model_context import ModelContext
@@ -34,16 +43,11 @@ class Property:
     """The function of `strategies` that draws texts for it."""
 
 
-def _ask(engine: Engine, mode: Mode, input: Input) -> Case:
-    return Case(mode, input, engine.ask(mode, [input])[0])
-
-
 def _disagreements(context: ModelContext, engine: Engine, text: str, *ops: str) -> Iterator[Case]:
     for mode in EVERY_MODE:
         if mode.op in ops and mode.needs <= engine.info.can:
-            case = _ask(engine, mode, fit(context, mode, [text])[0])
-            expected = predict(context.reference, mode, case.input)
-            if comparable(expected, case.actual) and not explains(context.reference, case):
+            case = ask(engine, mode, inputs_for(context, mode, [text])[0])
+            if is_wrong(context.reference, case):
                 yield case
 
 
@@ -57,12 +61,12 @@ def _streaming(context: ModelContext, engine: Engine, text: str) -> Iterator[Cas
 
 
 def _round_trip(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
-    how, encoded = round_trip.promise(context), _ask(engine, modes.ENCODE, text)
+    how, encoded = round_trip.promise(context), ask(engine, operations.ENCODE, text)
     if how is None or isinstance(encoded.actual, Failure) or (text and not context.ids(text)):
         return
-    decoded = _ask(engine, modes.DECODE, tuple(id_list(encoded.actual)))
+    decoded = ask(engine, operations.DECODE, tuple(id_list(encoded.actual)))
     wanted = round_trip.promised(context, text)
-    if wanted is not None and comparable(wanted, decoded.actual):
+    if wanted is not None and can_compare(wanted, decoded.actual):
         if not isinstance(decoded.actual, str) or not round_trip.kept(how, wanted, decoded.actual):
             yield decoded if encoded.actual == context.ids(text) else encoded
 
@@ -86,10 +90,10 @@ def _required_ids(context: ModelContext, text: str, parse_special: bool) -> list
 
 @implements("PROP-2")
 def _atomicity(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
-    for mode in (modes.ENCODE, modes.PLAIN):
-        case = _ask(engine, mode, text)
+    for mode in (operations.ENCODE, operations.PLAIN):
+        case = ask(engine, mode, text)
         if isinstance(case.actual, list):
-            required = _required_ids(context, text, mode.parse_special)
+            required = _required_ids(context, text, mode.options["parse_special"])
             tokens = context.definition.tokens
             if any(id_list(case.actual).count(id) < text.count(tokens[id]) for id in required):
                 yield case
@@ -101,7 +105,7 @@ def control_ids(context: ModelContext, ids: list[int]) -> frozenset[int]:
 
 @implements("PROP-3")
 def _no_control(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
-    case = _ask(engine, modes.PLAIN, text)
+    case = ask(engine, operations.PLAIN, text)
     # A control token that is also in the model's vocabulary is a flaw of the file, noted apart.
     if control_ids(context, id_list(case.actual)) - {*context.ids(text, parse_special=False)}:
         yield case
@@ -110,19 +114,19 @@ def _no_control(context: ModelContext, engine: Engine, text: str) -> Iterator[Ca
 @implements("PROP-5")
 def _determinism(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
     wanted = [mode for mode in EVERY_MODE[:6] if mode.needs <= engine.info.can]
-    firsts = [_ask(engine, mode, fit(context, mode, [text])[0]) for mode in wanted]
+    firsts = [ask(engine, mode, inputs_for(context, mode, [text])[0]) for mode in wanted]
     similar = (text.swapcase(), text + " ", text[:-1], text[::-1])
-    seen = [*firsts, *(_ask(engine, modes.ENCODE, other) for other in similar)]
+    seen = [*firsts, *(ask(engine, operations.ENCODE, other) for other in similar)]
     for first in reversed(firsts):
-        again = _ask(engine, first.mode, first.input)
-        if plain(first.mode, again.actual) != plain(first.mode, first.actual):
+        again = ask(engine, first.mode, first.input)
+        if comparable_form(first.mode, again.actual) != comparable_form(first.mode, first.actual):
             yield first if explains(context.reference, again) else again
     # A stale answer repeats, so it shows only against a fresh engine.
     for at, case in enumerate(seen):
         stale = any(case.actual == earlier.actual for earlier in seen[:at])
         if stale and not case.failure and not explains(context.reference, case):
             engine.restart()
-            if _ask(engine, case.mode, case.input).actual != case.actual:
+            if ask(engine, case.mode, case.input).actual != case.actual:
                 yield case
             return
 
@@ -132,7 +136,11 @@ PROPERTIES = {
     for one in (
         Property("agreement", "IN-2", "Ids and decoded text are the reference's", _agreement),
         Property(
-            "round-trip", "PROP-1", "Decoding a text's ids gives it back", _round_trip, "decode"
+            name="round-trip",
+            clause="PROP-1",
+            claim="Decoding a text's ids gives it back",
+            violations=_round_trip,
+            needs="decode",
         ),
         Property(
             "atomicity",
@@ -142,18 +150,22 @@ PROPERTIES = {
             strategy="texts_with_added_tokens",
         ),
         Property(
-            "no-control-from-plain",
-            "PROP-3",
-            "With parse_special off, text yields no control id",
-            _no_control,
-            "plain",
-            "texts_with_added_tokens",
+            name="no-control-from-plain",
+            clause="PROP-3",
+            claim="With parse_special off, text yields no control id",
+            violations=_no_control,
+            needs="plain",
+            strategy="texts_with_added_tokens",
         ),
         Property(
             "determinism", "PROP-5", "An answer does not depend on earlier calls", _determinism
         ),
         Property(
-            "streaming", "DEC-11", "Streamed chunks join to the whole text", _streaming, "stream"
+            name="streaming",
+            clause="DEC-11",
+            claim="Streamed chunks join to the whole text",
+            violations=_streaming,
+            needs="stream",
         ),
     )
 }
@@ -161,3 +173,9 @@ PROPERTIES = {
 
 WITHOUT_THE_REFERENCE = ("round-trip", "atomicity", "no-control-from-plain")
 """The properties that can be asked of the reference itself."""
+
+
+def broken(context: ModelContext, tokenizer: Tokenizer, text: str) -> list[Property]:
+    """Return those of them that a tokenizer in this process breaks on a text."""
+    engine, wanted = LocalEngine(tokenizer, ""), map(PROPERTIES.__getitem__, WITHOUT_THE_REFERENCE)
+    return [one for one in wanted if any(one.violations(context, engine, text))]

@@ -7,7 +7,7 @@ from tokspec.impl import reference
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages.added import AddedToken
-from tokspec.oracles.engine import Input, Mode
+from tokspec.oracles.operations import Input, Mode
 
 
 class Traced(NamedTuple):
@@ -50,15 +50,17 @@ def trace(
     """Return what each stage of the readable path does, as far as it gets."""
     tracer = Tracer(definition, merges=merges)
     try:
-        if isinstance(input, str):
+        if mode.takes_text:
             ids = reference.encode(
-                definition, input, parse_special=mode.parse_special, observer=tracer
+                definition, input, parse_special=mode.options["parse_special"], observer=tracer
             )
             tracer.tokens("model", definition.model.clause, definition.model.kind, ids)
-            if mode.add_special:
+            if mode.options["add_special"]:
                 tracer.tokens("template", "TPL-1", "template", definition.template.apply(ids))
-        else:
-            tokens = reference.surfaces(definition, input, skip_special=mode.skip_special)
+        elif mode.takes_ids:
+            tokens = reference.surfaces(
+                definition, input, skip_special=mode.options["skip_special"]
+            )
             tracer.steps.append(Traced("decode", "DEC-1", "tokens", tuple(tokens)))
             for step in definition.decoders:
                 tokens = step.apply(tokens)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tokspec.impl.errors import brief
-from tokspec.oracles.engine import Failure, Input, Mode
+from tokspec.oracles.engine import Failure
+from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.inputs import input_kinds
 from tokspec.properties.model_context import ModelContext
 
 MOST_OF_A_MODE = 0.01
 MOST_OF_A_SWEEP = 0.5
 _SHORTEST_CALLED_LONG = 16
+_ON_OFF = {"True": "on", "False": "off"}
 
 
 @dataclass
@@ -19,21 +21,22 @@ class UnansweredInputs:
     """Unanswered inputs: how many, the shortest, and the kinds that all of them are of."""
 
     count: int = 0
+    size: int = 0
     shortest: Input = ""
     reason: str = ""
     """What the engine said of the shortest."""
     kinds: tuple[str, ...] = input_kinds.NAMES
 
     def add(self, other: "UnansweredInputs") -> None:
-        if other.count and (not self.count or len(other.shortest) < len(self.shortest)):
-            self.shortest, self.reason = other.shortest, other.reason
+        if other.count and (not self.count or other.size < self.size):
+            self.size, self.shortest, self.reason = other.size, other.shortest, other.reason
         self.count += other.count
         self.kinds = tuple(kind for kind in self.kinds if kind in other.kinds)
 
     def advice(self) -> str:
         """Return a sentence that names a kind which would accept them all."""
-        long = len(self.shortest) >= _SHORTEST_CALLED_LONG
-        lengths = [f"{input_kinds.LONGER_THAN}{len(self.shortest) - 1}"] * long
+        long = self.size >= _SHORTEST_CALLED_LONG
+        lengths = [f"{input_kinds.LONGER_THAN}{self.size - 1}"] * long
         if kind := next(iter([*lengths, *self.kinds]), None):
             return f"All of them are of the kind {kind}; `--accept-declined {kind}` accepts that."
         return "`--accept-declined KIND` accepts a kind of input."
@@ -164,7 +167,8 @@ class UnansweredRecorder:
         return bool(kinds)
 
     def _add(self, group: UnansweredInputs, mode: Mode, input: Input, reason: str) -> None:
-        group.add(UnansweredInputs(1, input, reason, self._kinds(group.kinds, mode, input)))
+        size, kinds = mode.operation.size(input), self._kinds(group.kinds, mode, input)
+        group.add(UnansweredInputs(count=1, size=size, shortest=input, reason=reason, kinds=kinds))
 
     def _kinds(self, among: Sequence[str], mode: Mode, input: Input) -> tuple[str, ...]:
         return tuple(k for k in among if input_kinds.is_of_kind(self.context, k, mode, input))
@@ -172,10 +176,9 @@ class UnansweredRecorder:
 
 def _describe(mode: Mode) -> str:
     changed = mode.options.items() - Mode(mode.op).options.items()
-    options = " and ".join(f"{name} {'on' if on else 'off'}" for name, on in sorted(changed))
+    options = " and ".join(f"{name} {_ON_OFF.get(repr(v), v)}" for name, v in sorted(changed))
     return f"{mode.op} with {options}" if options else mode.op
 
 
 def _example(group: UnansweredInputs) -> str:
-    input = group.shortest if isinstance(group.shortest, str) else list(group.shortest)
-    return f"The shortest is {brief(input, 40)}, to which it said {brief(group.reason)}."
+    return f"The shortest is {brief(group.shortest, 40)}, to which it said {brief(group.reason)}."

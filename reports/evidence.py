@@ -1,5 +1,6 @@
 """A finding as labelled lines of inert text: the bug report that every view is built around."""
 
+import json
 from dataclasses import dataclass
 
 from tokspec.reports import alignment, visible, wording
@@ -68,6 +69,8 @@ def id_list(ids: tuple[int, ...]) -> str:
 
 def call_text(call: Call, subject: str | None = None) -> str:
     """Return a request as it would be written in Python, with `subject` in its input's place."""
+    if call.input is not None:
+        subject = subject or message(json.dumps(call.input, ensure_ascii=False))
     subject = subject or (quote(call.text or "") if call.ids is None else id_list(call.ids))
     options = [f"{name}={value}" for name, value in call.options.items()]
     return inert(f"{call.op}({', '.join([subject, *options])})")
@@ -130,7 +133,7 @@ def seen(finding: Finding) -> str:
 def _question(finding: Finding) -> list[Line]:
     call, text = finding.call, finding.text
     rows = [Line("" if at else "after", each) for at, each in enumerate(earlier_calls(finding))]
-    if call and call.ids is not None:
+    if call and (call.ids is not None or call.input is not None):
         return [*rows, Line("input", call_text(call))]
     if text is not None:
         data = text.encode("utf-8", "surrogatepass")

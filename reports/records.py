@@ -1,24 +1,19 @@
 """What a run found, as plain data. Every view is drawn from these records alone."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from sys import float_info
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from tokspec.spec.causes import Cause as Cause
 
 SCHEMA = 1
 
+Seconds = Annotated[float, Meta(ge=-float_info.max, le=float_info.max)]  # so not NaN or infinite
 Severity = Literal["fault", "note"]
 Verdict = Literal["pass", "fail", "inconclusive"]
 Status = Literal["new", "still failing", "fixed", "back again"]
-
-
-@dataclass(frozen=True)
-class Cause:
-    id: str
-    stage: str
-    title: str
-    fix: str = ""
-    detail: str = ""
-    instances: tuple[str, ...] | None = None
-    """What `detail` describes, by the names that baselines use. None if `detail` holds those."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +51,11 @@ class Call:
     """One request of the protocol, with one input."""
 
     op: str = "encode"
-    options: dict[str, bool] = field(default_factory=dict)
+    options: dict[str, bool | int | str | None] = field(default_factory=dict)
     text: str | None = None
     ids: tuple[int, ...] | None = None
+    input: Any = None
+    """The input as JSON, where it is neither a text nor ids."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +165,7 @@ class Night:
     """One run of a campaign."""
 
     started: str
-    seconds: float
+    seconds: Seconds
     cases: int
     open_faults: int
     new_faults: int
@@ -183,7 +180,7 @@ class Result:
     command: str
     verdict: Verdict
     cases: int
-    seconds: float
+    seconds: Seconds
     findings: tuple[Finding, ...] = ()
     summary: str = ""
     """The verdict in a sentence, where the views should not work it out themselves."""

@@ -1,25 +1,15 @@
 """Records to JSON and back. The records' own annotations are the schema."""
 
 import json
-import math
-from dataclasses import MISSING, fields, is_dataclass
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, cast
+
+import msgspec
 
 from tokspec.reports import upgrading
 from tokspec.reports.records import SCHEMA, Result
 from tokspec.reports.visible import inert
 
 _Record = TypeVar("_Record")
-_KINDS = {
-    bool: "true or false",
-    dict: "an object",
-    float: "a number",
-    int: "a whole number",
-    list: "an array",
-    str: "a string",
-}
 _NEXT_STEP = "give a file that tokspec wrote with --json"
 
 
@@ -51,12 +41,15 @@ def from_json(text: str) -> Result:
 
 def dump(record: Any) -> dict[str, Any]:
     """Return any record as the dicts, lists and scalars of JSON."""
-    return {field.name: _plain(getattr(record, field.name)) for field in fields(record)}
+    return cast(dict[str, Any], msgspec.to_builtins(record))
 
 
 def parse(cls: type[_Record], data: object) -> _Record:
     """Undo `dump`. Unknown fields are passed over, so that a schema can grow."""
-    return cast(_Record, _read(cls, data, cls.__name__.lower()))
+    try:
+        return msgspec.convert(data, cls)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise ResultError(inert(str(error))[:300]) from None
 
 
 def _decode(text: str) -> object:
@@ -70,67 +63,3 @@ def _decode(text: str) -> object:
                 f"the result is cut short or damaged ({error}); run the command that wrote it again"
             ) from None
         raise ResultError(f"not a tokspec result, as it is not JSON; {_NEXT_STEP}") from None
-
-
-def _plain(value: object) -> object:
-    if is_dataclass(value):
-        return dump(value)
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return value
-
-
-def _read(kind: Any, value: Any, where: str) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
-        (present,) = (argument for argument in arguments if argument is not NoneType)
-        return None if value is None else _read(present, value, where)
-    if origin is Literal:
-        if value not in arguments:
-            raise _wrong(where, "one of " + ", ".join(map(repr, arguments)), value)
-        return value
-    if origin is tuple:
-        items = enumerate(_expect(list, value, where))
-        return tuple(_read(arguments[0], item, f"{where}[{at}]") for at, item in items)
-    if origin is dict:
-        entries = _expect(dict, value, where).items()
-        return {key: _read(arguments[1], item, f"{where}.{key}") for key, item in entries}
-    if is_dataclass(kind):
-        return _read_record(kind, _expect(dict, value, where), where)
-    return _expect(kind, value, where)
-
-
-def _read_record(cls: Any, data: dict[str, Any], where: str) -> Any:
-    values = {}
-    for name, kind, required in _layout(cls):
-        if name in data:
-            values[name] = _read(kind, data[name], f"{where}.{name}")
-        elif required:
-            raise ResultError(f"{inert(where)} has no field {name!r}")
-    try:
-        return cls(**values)
-    except ValueError as error:
-        raise ResultError(f"{inert(where)}: {error}") from None
-
-
-@cache
-def _layout(cls: Any) -> list[tuple[str, Any, bool]]:
-    hints = get_type_hints(cls)
-    return [
-        (field.name, hints[field.name], field.default is field.default_factory is MISSING)
-        for field in fields(cls)
-    ]
-
-
-def _expect(kind: type, value: Any, where: str) -> Any:
-    if kind is float and type(value) is int and value.bit_length() < 64:
-        return value
-    if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):
-        raise _wrong(where, _KINDS[kind], value)
-    return value
-
-
-def _wrong(where: str, expected: str, value: object) -> ResultError:
-    return ResultError(f"{inert(where)} should be {expected}, not {ascii(value)[:60]}")

@@ -10,10 +10,10 @@ import typer
 
 import tokspec
 from tokspec import cli, corpora
-from tokspec.oracles.variation import Stage
 from tokspec.properties import round_trip
 from tokspec.properties.diagnosis import call_history, growth, localize
 from tokspec.properties.faults import CATALOGUE
+from tokspec.spec.causes import Stage
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MADE = "<!-- Made by scripts/build_docs.py; edit the code, then run it. -->\n"

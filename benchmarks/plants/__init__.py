@@ -4,7 +4,7 @@ None uses the catalogue's code, so they show whether the sweeps catch kinds or o
 written down. Each is registered with its model and the stages that would be right to name.
 """
 
-from plants import assorted, byte_level, other_families, second_round
+from plants import assorted, byte_level, other_families, port_mistakes
 from plants.port import PLANTS
 
-__all__ = ["PLANTS", "assorted", "byte_level", "other_families", "second_round"]
+__all__ = ["PLANTS", "assorted", "byte_level", "other_families", "port_mistakes"]

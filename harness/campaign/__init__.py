@@ -1,1 +1,1 @@
-"""Fuzz campaigns. A driver plans tasks and keeps the store; clerks, anywhere, do the work."""
+"""Fuzz campaigns. A driver plans tasks and keeps the store; workers, anywhere, run them."""

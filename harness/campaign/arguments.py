@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tokspec.campaign.input_sources import Shard
 from tokspec.campaign.schema import GENERATED
-from tokspec.campaign.tasks import Target
 from tokspec.impl.errors import UsageError, brief
-from tokspec.properties.inputs import input_kinds
-from tokspec.runner.engines import OTHER_FILE
+from tokspec.oracles.engine_spec import OtherModelSpec
+from tokspec.runner.job import Job
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s(?:ec)?|m(?:in)?|h|d) ?"
@@ -31,35 +31,20 @@ def shard(text: str) -> Shard:
     return Shard(int(found[1]), int(found[2]))
 
 
-def targets(
-    models: Sequence[str],
-    subjects: Sequence[str],
-    oracles: Sequence[str],
-    *,
-    generated: bool | None = None,
-    pattern: str | None = None,
-    timeout_seconds: float = 10.0,
-    accept_declined: Sequence[str] = (),
-) -> tuple[list[Target], list[str]]:
-    """Return every model with every engine, and sentences on what that leaves out.
+def with_generated(jobs: Sequence[Job], generated: bool | None) -> tuple[list[Job], list[str]]:
+    """Add the job for generated tokenizers, and return sentences on what that leaves out.
 
-    Generated tokenizers go to subjects only when asked for: a port that is made for one model
-    owes nothing to a file with parts that the model lacks.
+    They go to subjects only when asked for: a port that is made for one model need not load a
+    file with parts that the model lacks.
     """
-    defaults, accepted = not subjects and not oracles, input_kinds.checked(accept_declined)
-    found = [
-        Target(model, tuple(subjects), tuple(oracles), defaults, pattern, timeout_seconds, accepted)
-        for model in dict.fromkeys(models)
-    ]
     if generated is False:
-        return found, []
-    subjects_now, oracles_now = (
-        tuple(spec for spec in specs if not spec.startswith(OTHER_FILE))
-        for specs in (subjects if generated else (), oracles)
+        return [*jobs], []
+    job = jobs[0]
+    subjects, oracles = (
+        tuple(spec for spec in specs if not isinstance(spec, OtherModelSpec))
+        for specs in (job.subjects if generated else (), job.oracles)
     )
-    if defaults or subjects_now or oracles_now:
-        found.append(
-            Target(GENERATED, subjects_now, oracles_now, defaults, None, timeout_seconds, accepted)
-        )
+    extra = replace(job, model=GENERATED, subjects=subjects, oracles=oracles, pattern=None)
     gap = "Generated tokenizers, on the subjects; add --generated if they take any file."
-    return found, [gap] if subjects and not generated else []
+    wanted = bool(job.default_oracles or subjects or oracles)
+    return [*jobs, *[extra] * wanted], [gap] * bool(job.subjects and not generated)

@@ -1,4 +1,4 @@
-"""Run tasks on Dask distributed. Each thread of each Dask worker keeps a clerk."""
+"""Run tasks on Dask distributed. Each thread of each Dask worker keeps a worker process."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,11 @@ from typing import Any
 from uuid import uuid4
 
 from tokspec.campaign import model_bundle
-from tokspec.campaign.tasks import NeedsModel, Task, TaskLost, TaskResult
+from tokspec.campaign.tasks import CampaignTask, NeedsModel, TaskResult
 from tokspec.impl.errors import TokspecError, UsageError, brief
 from tokspec.runner.pool import Worker, WorkerProcess
-from tokspec.runner.runner import version
+from tokspec.runner.result_builder import version
+from tokspec.runner.tasks import Task, TaskLost
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.5
@@ -21,26 +22,26 @@ _WORKERS: dict[tuple[str, int], WorkerProcess] = {}
 
 
 def _serve(
-    seat: tuple[str, int], tokspec: str, task: Task
+    slot: tuple[str, int], tokspec: str, task: CampaignTask
 ) -> tuple[list[TaskResult], TokspecError | None]:
     if tokspec != version():
         return [], UsageError(f"a worker has tokspec {version()}; install {tokspec} on it")
-    task_results: list[TaskResult] = []
+    results: list[TaskResult] = []
     try:
-        for task_result in _WORKERS.setdefault(seat, WorkerProcess()).run(task):
-            task_results.append(task_result)
+        for result in _WORKERS.setdefault(slot, WorkerProcess()).run(task):
+            results.append(result)
     except TokspecError as error:
-        return task_results, error
-    return task_results, None
+        return results, error
+    return results, None
 
 
-def _dismiss(campaign: str) -> None:
-    for seat in [seat for seat in _WORKERS if seat[0] == campaign]:
-        _WORKERS.pop(seat).close()
+def _close_workers(campaign: str) -> None:
+    for slot in [slot for slot in _WORKERS if slot[0] == campaign]:
+        _WORKERS.pop(slot).close()
 
 
 class DaskPool:
-    """Workers may come and go during a run."""
+    """The workers of a Dask cluster. They may come and go during a run."""
 
     def __init__(self, address: str) -> None:
         try:
@@ -55,7 +56,7 @@ class DaskPool:
                 "`dask scheduler`, and give its address as tcp://HOST:PORT"
             ) from None
         self.campaign, self.tokspec = uuid4().hex, version()
-        self._seats: dict[tuple[str, int], _DaskWorker] = {}
+        self._workers: dict[tuple[str, int], _DaskWorker] = {}
         self.closed = threading.Event()
         self._look()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -66,8 +67,8 @@ class DaskPool:
         except Exception:  # Dask has many ways of saying that the scheduler is gone
             threads = {}
         places = [(address, at) for address, count in threads.items() for at in range(count)]
-        self._seats = {
-            place: self._seats.get(place) or _DaskWorker(self, *place) for place in places
+        self._workers = {
+            place: self._workers.get(place) or _DaskWorker(self, *place) for place in places
         }
 
     def _watch(self) -> None:
@@ -75,7 +76,7 @@ class DaskPool:
             self._look()
 
     def workers(self) -> Sequence[Worker]:
-        return list(self._seats.values())
+        return list(self._workers.values())
 
     def close(self) -> None:
         self.closed.set()
@@ -86,7 +87,7 @@ class DaskPool:
 
     def _close(self) -> None:
         with suppress(Exception):
-            self.client.run(_dismiss, self.campaign, on_error="ignore")
+            self.client.run(_close_workers, self.campaign, on_error="ignore")
         with suppress(Exception):
             self.client.close()
 
@@ -96,17 +97,18 @@ class _DaskWorker:
         self._pool, self._address, self._thread = pool, address, thread
 
     def run(self, task: Task) -> Iterator[TaskResult]:
+        assert isinstance(task, CampaignTask)
         began, task = monotonic(), replace(task, remote=True)
-        task_results, error = self._submit(task)
+        results, error = self._submit(task)
         if isinstance(error, NeedsModel):
-            bundle = model_bundle.pack(task.target.model)
+            bundle = model_bundle.pack(task.job.model)
             left = task.limit_seconds - (monotonic() - began)
-            task_results, error = self._submit(replace(task, bundle=bundle, limit_seconds=left))
-        yield from task_results
+            results, error = self._submit(replace(task, bundle=bundle, limit_seconds=left))
+        yield from results
         if error:
             raise error
 
-    def _submit(self, task: Task) -> tuple[list[TaskResult], TokspecError | None]:
+    def _submit(self, task: CampaignTask) -> tuple[list[TaskResult], TokspecError | None]:
         pool = self._pool
         call = _Call((pool.campaign, self._thread), pool.tokspec, task)
         try:
@@ -133,8 +135,8 @@ class _DaskWorker:
 class _Call:
     """Keeps Dask from searching a task's inputs for its own keys and futures."""
 
-    def __init__(self, seat: tuple[str, int], tokspec: str, task: Task) -> None:
-        self._arguments = seat, tokspec, task
+    def __init__(self, slot: tuple[str, int], tokspec: str, task: CampaignTask) -> None:
+        self._arguments = slot, tokspec, task
 
     def __call__(self) -> tuple[list[TaskResult], TokspecError | None]:
         return _serve(*self._arguments)

@@ -1,6 +1,6 @@
 """Keep workers busy for a time, and commit what each brings back as it arrives.
 
-The driver loads no model and starts no engine. A worker holds one model for a *shift*, so memory
+The driver loads no model and starts no engine. A worker holds one model for a turn, so memory
 is set by the largest model, and not by their number or by the length of the night.
 """
 
@@ -20,19 +20,19 @@ from tokspec.campaign.input_sources import Shard
 from tokspec.campaign.model_schedule import ModelSchedule, PendingTask, SharedState
 from tokspec.campaign.schema import GENERATED, Run
 from tokspec.campaign.store import Store
-from tokspec.campaign.tasks import OpenModel, OutOfTime, Target, Task, TaskLost, TaskResult
+from tokspec.campaign.tasks import GRACE_SECONDS, CampaignTask, OpenModel, TaskResult
 from tokspec.impl.definition import Format
 from tokspec.impl.errors import TokspecError, UsageError
 from tokspec.reports.records import Finding, Result
-from tokspec.runner.engines import FixedInputs
-from tokspec.runner.pool import GRACE_SECONDS, Pool, Worker
-from tokspec.runner.runner import version
+from tokspec.runner.job import FixedInputs, Job
+from tokspec.runner.pool import Pool, Worker
+from tokspec.runner.result_builder import version
+from tokspec.runner.tasks import OutOfTime, TaskLost
 
-_LONGEST_SHIFT_SECONDS = 120.0
+_LONGEST_TURN_SECONDS = 120.0
 _LONGEST_TASK_SECONDS = 10.0
 _TASK_LIMIT_SECONDS = 1800.0
 _GENERATED_WEIGHT = 0.3
-_HEAD_START = 4
 _GENERATED_FORMATS = (
     "tokenizer.json",
     "tokenizer.json 2.0",
@@ -44,7 +44,9 @@ _GENERATED_FORMATS = (
 
 @dataclass(frozen=True)
 class CampaignPlan:
-    targets: Sequence[Target]
+    """What one run of `fuzz` is to do."""
+
+    targets: Sequence[Job]
     seconds: float
     seed: int | None = None
     """By default the store's last, with which its unfinished units are the same units."""
@@ -65,7 +67,7 @@ class Listener:
     def progress(self, cases: int, seconds: float) -> None:
         """So much has been done."""
 
-    def trouble(self, sentence: str) -> None:
+    def warn(self, sentence: str) -> None:
         """Something went wrong, and the run goes on."""
 
 
@@ -74,46 +76,60 @@ class _Assignment:
     """What one worker is doing."""
 
     schedule: ModelSchedule | None = None
-    shift_end: float = 0.0
+    turn_end: float = 0.0
     pending: PendingTask | None = None
     since: float = 0.0
 
 
 class Driver:
+    """Gives tasks to the workers until the time is up, and records their results."""
+
     def __init__(self, store: Store, pool: Pool, plan: CampaignPlan, listener: Listener) -> None:
         self._store, self._pool, self._plan, self._listener = store, pool, plan, listener
         self._began = plan.began
         self._end = self._began + plan.seconds
-        self._last_call = self._end - min(plan.seconds / 20, 10)
+        self._last_start = self._end - min(plan.seconds / 20, 10)
         hashes = store.hashes()
-        # A name that has never worked is a slip. One that has may be an outage, and can wait.
-        for target in plan.targets:
-            if target.model not in (GENERATED, *hashes):
-                model_bundle.find(target.model)
-        # The run is stored with its first harvest, so a mistyped command leaves no trace.
+        # A name that has never worked is a typo. One that has may be an outage, and can wait.
+        for job in plan.targets:
+            if job.model not in (GENERATED, *hashes):
+                model_bundle.find(job.model)
+        # The run is stored with its first result, so a mistyped command leaves no trace.
         self._run, history = self._new_run(), History(store)
-        self._shared = SharedState(store, self._run, history, hashes, plan.corpus, plan.only)
-        self._schedules = [
-            ModelSchedule(target, self._shared) for target in self._in_order(plan.targets)
-        ]
+        self._shared = SharedState(
+            store=store,
+            run=self._run,
+            history=history,
+            hashes=hashes,
+            corpus=plan.corpus,
+            only=plan.only,
+        )
+        self._schedules = [ModelSchedule(job, self._shared) for job in self._in_order(plan.targets)]
         self._assignments: dict[Worker, _Assignment] = {}
         self._events: SimpleQueue[tuple[_Assignment, TaskResult | BaseException]] = SimpleQueue()
-        self._gaps, self._doubts = list(plan.gaps), list[str]()
+        self._gaps, self._why_incomplete = list(plan.gaps), list[str]()
 
     def _new_run(self) -> Run:
         runs, seed, shard = self._store.runs(), self._plan.seed, self._plan.shard
         if seed is None:
             seed = runs[-1].seed if runs else SystemRandom().getrandbits(31)
         started = datetime.now(UTC).isoformat(timespec="microseconds")
-        return Run(uuid4().hex, started, seed, version(), shard.index, shard.count)
+        return Run(
+            id=uuid4().hex,
+            started=started,
+            seed=seed,
+            tokspec=version(),
+            shard=shard.index,
+            shards=shard.count,
+        )
 
-    def _in_order(self, targets: Sequence[Target]) -> list[Target]:
+    def _in_order(self, targets: Sequence[Job]) -> list[Job]:
         """Put first the models that have waited longest, in case the night is too short for all."""
         last = {
-            visit.model.argument: run.started
+            model_run.model.argument: run.started
             for run in self._store.runs()[-50:]
-            for visit in self._store.visits(run.id).values()
-            if any(engine.agreed + engine.diverged for engine in visit.engines)
+            for model_run in self._store.model_runs(run.id).values()
+            if any(engine.agreed + engine.diverged for engine in model_run.engines)
         }
         return sorted(targets, key=lambda one: (one.model == GENERATED, last.get(one.model, "")))
 
@@ -130,7 +146,7 @@ class Driver:
         for assignment in self._assignments.values():
             self._cut_short(assignment)
         with self._store.transaction():
-            gaps, doubts = unchecked.of(self._schedules, had_workers=bool(self._assignments))
+            gaps, reasons = unchecked.of(self._schedules, had_workers=bool(self._assignments))
             for schedule in self._schedules:
                 schedule.finish()
             stale = unchecked.stale(self._schedules, self._shared)
@@ -140,7 +156,7 @@ class Driver:
                 seconds=monotonic() - self._began,
                 finished=finished,
                 gaps=(*self._gaps, *gaps),
-                doubts=(*self._doubts, *doubts),
+                doubts=(*self._why_incomplete, *reasons),
             )
             self._store.put_run(self._run)
         with self._store.transaction(write=False):
@@ -163,28 +179,32 @@ class Driver:
         except Empty:
             return True
         if isinstance(event, TaskResult):
-            self._book(assignment, event)
+            self._record(assignment, event)
         else:
             self._fail(assignment, event)
         return True
 
     def _overtime(self, schedule: ModelSchedule) -> float:
         """A run that compares nothing is of no use, so a model gets longer to start."""
-        return 0 if schedule.cases or schedule.target.model == GENERATED else GRACE_SECONDS
+        return 0 if schedule.cases or schedule.job.model == GENERATED else GRACE_SECONDS
 
     def _is_due(self, schedule: ModelSchedule) -> bool:
-        return schedule.has_work and monotonic() < self._last_call + self._overtime(schedule)
+        return schedule.has_work and monotonic() < self._last_start + self._overtime(schedule)
 
     def _dispatch(self, worker: Worker, assignment: _Assignment, workers: int) -> None:
         now, pending = monotonic(), None
         seconds = min(max(self._plan.seconds / 30, 1), _LONGEST_TASK_SECONDS)
-        seconds = min(seconds, max(self._last_call - now, 0))
+        seconds = min(seconds, max(self._last_start - now, 0))
         while not pending and (schedule := self._schedule_for(assignment, workers)):
-            assignment.schedule, pending = schedule, schedule.take(seconds)
+            assignment.schedule, pending = schedule, schedule.take()
         if not pending:
             # Load the model while another worker replays its findings.
             coming = (c for c in self._schedules if c.stage in ("opening", "replaying"))
-            if assignment.schedule or now > self._last_call or not (schedule := next(coming, None)):
+            if (
+                assignment.schedule
+                or now > self._last_start
+                or not (schedule := next(coming, None))
+            ):
                 return
             assignment.schedule, pending = schedule, PendingTask(OpenModel(), spare=True)
         assert schedule
@@ -193,89 +213,88 @@ class Driver:
             self._end - now + (0 if pending.spare else self._overtime(schedule)),
             _TASK_LIMIT_SECONDS,
         )
-        task = Task(
-            schedule.target, pending.work, schedule.model_state, pending.step.done, seconds, limit
+        task = CampaignTask(
+            schedule.job,
+            pending.work,
+            schedule.recorder.state,
+            done=pending.step.done,
+            seconds=seconds,
+            limit_seconds=limit,
         )
-        threading.Thread(target=self._attend, args=(worker, assignment, task), daemon=True).start()
+        threading.Thread(
+            target=self._forward_results, args=(worker, assignment, task), daemon=True
+        ).start()
 
-    def _attend(self, worker: Worker, assignment: _Assignment, task: Task) -> None:
+    def _forward_results(self, worker: Worker, assignment: _Assignment, task: CampaignTask) -> None:
         try:
-            for task_result in worker.run(task):
-                self._events.put((assignment, task_result))
+            for result in worker.run(task):
+                self._events.put((assignment, result))
         except BaseException as error:
             self._events.put((assignment, error))
 
     def _schedule_for(self, assignment: _Assignment, workers: int) -> ModelSchedule | None:
-        """Keep a worker on its model for a shift; then move it to the one that is owed most."""
+        """Keep a worker on its model for a turn; then move it to the one that has had fewest."""
         now, own = monotonic(), assignment.schedule
-        if own and self._is_due(own) and (now < assignment.shift_end or not own.has_begun):
+        if own and self._is_due(own) and (now < assignment.turn_end or not own.has_begun):
             return own
-        if not (schedules := [schedule for schedule in self._schedules if self._is_due(schedule)]):
-            return None
-        fair = self._plan.seconds * workers / len(self._schedules)
-        shift = min(fair / 2, _LONGEST_SHIFT_SECONDS)
 
-        def owed(schedule: ModelSchedule) -> float:
-            if schedule.stage == "unopened":
-                return -_TASK_LIMIT_SECONDS
-            # Moving costs the time that it takes to load the other model.
-            worthwhile = schedule is own or self._last_call - now > 2 * schedule.opening_seconds
-            moving = 0 if schedule is own else schedule.opening_seconds
-            debt = schedule.debt / (_HEAD_START if schedule.is_behind else 1)
-            return debt + moving / _weight(schedule) if worthwhile else float("inf")
+        def order(one: ModelSchedule) -> tuple[bool, bool, int]:
+            too_late = one is not own and self._last_start - now < 2 * one.opening_seconds
+            return one.stage != "unopened", too_late, one.turns
 
-        schedule = min(schedules, key=owed)
-        if schedule.target.model == GENERATED:
-            shift *= _GENERATED_WEIGHT
-        elif schedule is not own and schedule.stage != "unopened":
-            shift = max(shift, min(8 * schedule.opening_seconds, fair))
-        schedule.debt += shift / _weight(schedule)
-        assignment.shift_end = now + shift
+        if schedule := min(filter(self._is_due, self._schedules), key=order, default=None):
+            share = self._plan.seconds * workers / len(self._schedules)
+            # A turn is long enough to pay for loading the model.
+            seconds = max(
+                min(share / 2, _LONGEST_TURN_SECONDS), min(8 * schedule.opening_seconds, share)
+            )
+            weight = _GENERATED_WEIGHT if schedule.job.model == GENERATED else 1
+            assignment.turn_end, schedule.turns = now + seconds * weight, schedule.turns + 1
         return schedule
 
-    def _book(self, assignment: _Assignment, task_result: TaskResult) -> None:
+    def _record(self, assignment: _Assignment, result: TaskResult) -> None:
         schedule, pending, now = assignment.schedule, assignment.pending, monotonic()
         assert schedule and pending
         opened: list[Finding] = []
-        if not pending.spare and not self._is_duplicate(schedule, pending, task_result):
+        if not pending.spare and not self._is_duplicate(schedule, pending, result):
             with self._store.transaction():
-                opened = schedule.book(pending, task_result, now - assignment.since)
+                opened = schedule.record(pending, result, now - assignment.since)
                 self._store.put_run(replace(self._run, seconds=now - self._began))
-        if task_result.final:
+        if result.final:
             assignment.pending = None
-        if isinstance(pending.work, OpenModel) and schedule.visit and not pending.spare:
-            self._welcome(schedule)
+        if isinstance(pending.work, OpenModel) and schedule.model_run and not pending.spare:
+            self._on_model_opened(schedule)
         for finding in opened:
             self._listener.found(finding)
 
     def _is_duplicate(
-        self, schedule: ModelSchedule, pending: PendingTask, task_result: TaskResult
+        self, schedule: ModelSchedule, pending: PendingTask, result: TaskResult
     ) -> bool:
-        if not isinstance(pending.work, OpenModel) or not task_result.model_plan:
+        if not isinstance(pending.work, OpenModel) or not result.model_plan:
             return False
-        key = task_result.model_plan.visit.model.sha256
+        key = result.model_plan.model_run.model.sha256
         if first := next((other for other in self._schedules if key and other.key == key), None):
             self._schedules.remove(schedule)
             schedule.stage = "failed"
-            self._gaps.append(f"{schedule.name}, which is the same file as {first.target.model}.")
+            self._gaps.append(f"{schedule.name}, which is the same file as {first.job.model}.")
         return first is not None
 
-    def _welcome(self, schedule: ModelSchedule) -> None:
-        assert schedule.visit
-        readers = {one.spec for one in schedule.visit.engines if one.reads == "native"}
-        format = schedule.visit.model.format
-        for target in self._plan.targets if format in _GENERATED_FORMATS else ():
-            takers = readers if target.default_oracles else {*target.subjects, *target.oracles}
-            if target.model == GENERATED and readers & takers:
+    def _on_model_opened(self, schedule: ModelSchedule) -> None:
+        assert schedule.model_run
+        readers = {one.spec for one in schedule.model_run.engines if one.reads == "native"}
+        format = schedule.model_run.model.format
+        for job in self._plan.targets if format in _GENERATED_FORMATS else ():
+            takers = readers if job.default_oracles else {*map(str, (*job.subjects, *job.oracles))}
+            if job.model == GENERATED and readers & takers:
                 self._shared.formats.add(cast(Format, format))
         for spec, reason in schedule.absent.items():
-            if spec in schedule.target.subjects:
-                self._listener.trouble(f"{schedule.name}: {reason}")
+            if spec in map(str, schedule.job.subjects):
+                self._listener.warn(f"{schedule.name}: {reason}")
         self._require_something(schedule, " ".join([*schedule.absent.values(), *schedule.gaps]))
 
     def _require_something(self, schedule: ModelSchedule, reason: str) -> None:
         """A run that can check nothing is a mistake in the command, and is refused as one."""
-        models = [one for one in self._schedules if one.target.model != GENERATED]
+        models = [one for one in self._schedules if one.job.model != GENERATED]
         if all(one.stage == "failed" for one in models):
             raise UsageError(reason or f"no oracle can check {schedule.name}; name a --subject")
 
@@ -284,7 +303,7 @@ class Driver:
         assert schedule and pending
         if isinstance(error, UsageError) or not isinstance(error, TokspecError | OSError):
             raise error
-        if isinstance(error, OutOfTime) and monotonic() >= self._last_call:
+        if isinstance(error, OutOfTime) and monotonic() >= self._last_start:
             self._cut_short(assignment)
             return
         assignment.pending = None
@@ -292,22 +311,18 @@ class Driver:
             return
         if isinstance(error, TaskLost | OSError):
             sentence = f"{schedule.name}: a task ({pending.label}) was lost, as {error}"
-            if schedule.give_back(pending):
-                self._listener.trouble(f"{sentence}; it will be done again")
+            if schedule.retry(pending):
+                self._listener.warn(f"{sentence}; it will be done again")
                 return
         else:
             schedule.stage = "failed"
             sentence = str(error) if schedule.name in str(error) else f"{schedule.name}: {error}"
-        if not schedule.visit:
+        if not schedule.model_run:
             self._require_something(schedule, sentence)
-        self._listener.trouble(sentence)
-        self._doubts.append(f"{sentence}.")
+        self._listener.warn(sentence)
+        self._why_incomplete.append(f"{sentence}.")
 
     def _cut_short(self, assignment: _Assignment) -> None:
         if assignment.schedule and assignment.pending:
-            self._doubts += unchecked.of_task(assignment.schedule, assignment.pending)
+            self._why_incomplete += unchecked.of_task(assignment.schedule, assignment.pending)
         assignment.pending = None
-
-
-def _weight(schedule: ModelSchedule) -> float:
-    return (1 + schedule.promise) * (_GENERATED_WEIGHT if schedule.target.model == GENERATED else 1)

@@ -1,20 +1,16 @@
 """Put generated tokenizers to the engines. Findings are folded by cause, whatever the file."""
 
 import base64
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from hashlib import sha256
-from itertools import combinations
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from time import monotonic
 
 from tokspec import outputs
-from tokspec.campaign.coverage_bits import CoverageBits, bits
-from tokspec.campaign.mutation import hashed
 from tokspec.campaign.schema import (
     GENERATED,
     GeneratedModel,
@@ -24,120 +20,107 @@ from tokspec.campaign.schema import (
 )
 from tokspec.campaign.task_runner import TaskRunner
 from tokspec.campaign.tasks import (
+    CampaignTask,
     FindingUpdate,
     Generation,
     ModelPlan,
     Replay,
-    Task,
     TaskResult,
     Work,
 )
 from tokspec.impl.errors import UnsupportedError
 from tokspec.loading import read_model
-from tokspec.oracles.libraries import LIBRARIES
+from tokspec.oracles.engine_spec import LibrarySpec, parse_engine
 from tokspec.oracles.registry import native_oracle
 from tokspec.properties import generated
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, distinct
 from tokspec.properties.inputs.sweeps.random_text import mixed_texts
-from tokspec.properties.unanswered import Unanswered
 from tokspec.reports.records import Checked, Finding, ModelInfo
-from tokspec.runner.engines import FixedInputs
+from tokspec.runner.job import FixedInputs
 
 _PER_TASK = 6
 _NOTICE = "note: only faults are listed; other answers that diverge are known deviations"
-_MODES = tuple(mode for mode in EVERY_MODE if mode.op != "stream")
+_MODES = tuple(mode for mode in EVERY_MODE if mode.op in ("encode", "decode"))
 
 
-def run(task: Task, scratch: Path) -> TaskResult:
-    task_result, work, until = TaskResult(), task.work, monotonic() + task.seconds
+def run(task: CampaignTask, scratch: Path) -> TaskResult:
+    result, work, until = TaskResult(), task.work, monotonic() + task.seconds
     engines: dict[str, Checked] = {}
     if isinstance(work, Replay):
-        for stored_finding in work.findings:
-            task_result.updates += _replay(task, stored_finding, scratch)
+        for stored in work.findings:
+            result.updates += _replay(task, stored, scratch)
     elif isinstance(work, Generation):
         for number in range(task.done, _PER_TASK):
-            if number > task.done and (monotonic() > until or task_result.updates):
-                task_result.resume_at = number
+            if number > task.done and (monotonic() > until or result.updates):
+                result.resume_at = number
                 break
             made = generated.generate(Random(f"{work.seed} {number}"), work.formats)
-            engines |= {one.name: one for one in _check(task, made, scratch, task_result)}
+            engines |= {one.name: one for one in _check(task, made, scratch, result)}
     rows = tuple(replace(one, model=GENERATED) for one in engines.values())
-    task_result.model_plan = ModelPlan(ModelRun(ModelInfo(GENERATED, notices=(_NOTICE,)), rows))
-    return task_result
+    result.model_plan = ModelPlan(ModelRun(ModelInfo(GENERATED, notices=(_NOTICE,)), rows))
+    return result
 
 
-def _task_runner(task: Task, folder: str, file_name: str, content: bytes) -> TaskRunner:
+def _task_runner(task: CampaignTask, folder: str, file_name: str, content: bytes) -> TaskRunner:
     (path := outputs.inside(Path(folder), file_name)).write_bytes(content)
-    definition, target = read_model(str(path)), task.target
+    definition, job = read_model(str(path)), task.job
     source = replace(definition.source, name=specimen_name(file_name, content))
     definition = replace(definition, source=source)
     # A library that cannot read the file would only test our conversion of a very odd tokenizer.
     native = native_oracle(definition)
-    others = LIBRARIES.keys() - {native}
-    oracles = [spec for spec in target.oracles if spec.partition("@")[0] not in others]
-    oracles += [native] * target.default_oracles
-    target = replace(target, oracles=tuple(oracles), default_oracles=False)
-    return TaskRunner(target, definition, lambda news: None)
+    oracles = [s for s in job.oracles if not isinstance(s, LibrarySpec) or s.library == native]
+    oracles += [parse_engine(native)] * job.default_oracles
+    job = replace(job, oracles=tuple(oracles), default_oracles=False)
+    return TaskRunner(job, definition, lambda message: None)
 
 
-def _whole(task_runner: TaskRunner, task: Task, work: Work) -> Iterator[TaskResult]:
+def _whole(runner: TaskRunner, task: CampaignTask, work: Work) -> Iterator[TaskResult]:
     """Run `work` to its end, with each part knowing what the earlier ones learned."""
-    part = Task(task.target, work)
+    part = CampaignTask(task.job, work)
     while True:
-        yield (task_result := task_runner.run(part))
-        if task_result.resume_at is None:
+        yield (result := runner.run_task(part))
+        if result.resume_at is None:
             return
-        cached_diagnoses = (*part.model_state.cached_diagnoses, *task_result.learned)
+        cached_diagnoses = (*part.model_state.cached_diagnoses, *result.learned)
         model_state = replace(part.model_state, cached_diagnoses=cached_diagnoses)
-        part = replace(part, done=task_result.resume_at, model_state=model_state)
+        part = replace(part, done=result.resume_at, model_state=model_state)
 
 
 def _check(
-    task: Task, made: generated.Generated, scratch: Path, total: TaskResult
+    task: CampaignTask, made: generated.Generated, scratch: Path, total: TaskResult
 ) -> tuple[Checked, ...]:
     with TemporaryDirectory(dir=scratch) as folder:
         try:
-            task_runner = _task_runner(task, folder, made.file_name, made.content)
+            runner = _task_runner(task, folder, made.file_name, made.content)
         except UnsupportedError:
             return ()
-        with closing(task_runner):
-            visit, faults = task_runner.visit()[0], dict[str, FindingUpdate]()
-            texts = distinct(
-                [*made.texts, *mixed_texts(task_runner.context, Random(made.content), 60)]
-            )
-            for task_result in _whole(
-                task_runner, task, FixedInputs(GENERATED, [Batch(texts, _MODES)])
-            ):
-                total.cases += task_result.cases
-                total.absent |= task_result.absent
-                for name, counts in task_result.counts.items():
-                    total.counts.setdefault(name, Counter()).update(counts)
-                for name, unanswered in task_result.unanswered.items():
-                    total.unanswered.setdefault(name, Unanswered()).add(unanswered)
-                # What is new in a generated tokenizer is which of its parts meet.
-                pairs = combinations(sorted(task_result.reached.clauses), 2)
-                total.reached |= CoverageBits(features=bits(hashed(*pair) for pair in pairs))
-                faults |= {one.stored_finding.finding.id: one for one in task_result.updates}
-    specimen = GeneratedModel(visit, made.file_name, base64.b64encode(made.content).decode())
+        with closing(runner):
+            model_run, faults = runner.describe(), dict[str, FindingUpdate]()
+            texts = distinct([*made.texts, *mixed_texts(runner.context, Random(made.content), 60)])
+            for result in _whole(runner, task, FixedInputs(GENERATED, [Batch(texts, _MODES)])):
+                total.cases += result.cases
+                total.absent |= result.absent
+                for name, tally in result.tallies.items():
+                    total.tallies[name].add(tally)
+                faults |= {one.stored.finding.id: one for one in result.updates}
+    specimen = GeneratedModel(model_run, made.file_name, base64.b64encode(made.content).decode())
     for update in filter(_is_fault, faults.values()):
-        stored_finding = _folded(update.stored_finding, specimen)
-        fresh = stored_finding.finding.id not in task.model_state.open_findings
-        total.updates.append(
-            FindingUpdate(stored_finding, count=stored_finding.finding.count, fresh=fresh)
-        )
-    return visit.engines
+        stored = _folded(update.stored, specimen)
+        fresh = stored.finding.id not in task.model_state.open_findings
+        total.updates.append(FindingUpdate(stored, count=stored.finding.count, fresh=fresh))
+    return model_run.engines
 
 
 def _is_fault(update: FindingUpdate) -> bool:
     """Notes, and what is true of the file alone, are of no interest in a file that nobody has."""
-    finding = update.stored_finding.finding
+    finding = update.stored.finding
     return update.state == "failing" and finding.severity == "fault" and bool(finding.engine)
 
 
-def _folded(stored_finding: StoredFinding, specimen: GeneratedModel) -> StoredFinding:
+def _folded(stored: StoredFinding, specimen: GeneratedModel) -> StoredFinding:
     return StoredFinding(
-        replace(stored_finding.finding, id=_id(stored_finding.finding)),
-        stored_finding.spec,
+        replace(stored.finding, id=_id(stored.finding)),
+        stored.spec,
         specimen,
     )
 
@@ -147,20 +130,20 @@ def _id(finding: Finding) -> str:
     return sha256(f"{GENERATED}\0{finding.engine}\0{what}".encode()).hexdigest()[:8]
 
 
-def _replay(task: Task, stored_finding: StoredFinding, scratch: Path) -> list[FindingUpdate]:
-    specimen = stored_finding.specimen
+def _replay(task: CampaignTask, stored: StoredFinding, scratch: Path) -> list[FindingUpdate]:
+    specimen = stored.specimen
     assert specimen
     with TemporaryDirectory(dir=scratch) as folder:
         try:
-            task_runner = _task_runner(
+            runner = _task_runner(
                 task, folder, specimen.file_name, base64.b64decode(specimen.base64)
             )
         except UnsupportedError:  # the reference now refuses the file, so it accuses nobody
-            return [FindingUpdate(stored_finding, "fixed")]
-        with closing(task_runner):
-            updates = task_runner.run(Task(task.target, Replay((stored_finding,)))).updates
-    now = [_folded(update.stored_finding, specimen) for update in filter(_is_fault, updates)]
+            return [FindingUpdate(stored, "fixed")]
+        with closing(runner):
+            updates = runner.run_task(CampaignTask(task.job, Replay((stored,)))).updates
+    now = [_folded(update.stored, specimen) for update in filter(_is_fault, updates)]
     found = [FindingUpdate(one, fresh=True) for one in now]
-    if stored_finding.finding.id not in (one.finding.id for one in now) and updates:
-        found.append(FindingUpdate(stored_finding, "superseded" if now else "fixed"))
+    if stored.finding.id not in (one.finding.id for one in now) and updates:
+        found.append(FindingUpdate(stored, "superseded" if now else "fixed"))
     return found

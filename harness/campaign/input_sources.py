@@ -1,21 +1,19 @@
-"""Sources of work for one model: where each stands, and how much time each deserves."""
+"""Sources of work for one model: where each stands, and whose turn it is."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
-from math import log1p
 from random import Random
 from zlib import crc32
 
 from tokspec.campaign.schema import Position, UnitProgress
 from tokspec.campaign.tasks import ModelPlan, Timing, Work
 from tokspec.properties.inputs.sweeps import SWEEPS, Unit
-from tokspec.runner.engines import FixedInputs
+from tokspec.runner.job import FixedInputs
 
 QUICK, MUTATION, CORPUS = "quick pass", "mutation", "corpus"
-_WEIGHTS = {QUICK: 8.0, CORPUS: 8.0, MUTATION: 3.0}
-_HALF_LIFE_SECONDS = 5.0
+_TURNS_PER_ROUND = {CORPUS: 8, MUTATION: 3}
 MOST_TRIES = 3
 
 Maker = Callable[[int], Work | None]
@@ -40,18 +38,12 @@ class Shard:
         return Random(f"{seed} {self} {name} {number}").getrandbits(48)
 
 
-def promise_after(promise: float, novelty: float, seconds: float) -> float:
-    """Move towards the latest rate of discovery, on a scale on which no rate can crowd out all."""
-    kept = 0.5 ** max(seconds / _HALF_LIFE_SECONDS, 0.2)
-    return float(kept * promise + (1 - kept) * log1p(novelty / max(seconds, 0.1)))
-
-
 class InputSource:
-    """An endless one goes on from its position. One with an end does at most a lap a night."""
+    """A numbered series of units, resumed where the last run stopped. No unit runs twice a run."""
 
     def __init__(self, name: str, make: Maker, position: Position) -> None:
         self.name, self._make = name, make
-        self.promise, self.debt = position.promise, position.debt
+        self.turns, self._last_used = 0, position.updated
         self._next = self._first = position.next
         self._waiting = sorted(position.unfinished, key=lambda step: not step.unanswered)
         self._running: list[UnitProgress] = []
@@ -59,8 +51,10 @@ class InputSource:
         self.wrapped = self._over = False
 
     @property
-    def weight(self) -> float:
-        return _WEIGHTS.get(self.name, 1.0) * (1 + self.promise)
+    def priority(self) -> tuple[bool, bool, float, str]:
+        """The least goes next: what is to be asked again, the quick pass, then each in turn."""
+        turn = self.turns / _TURNS_PER_ROUND.get(self.name, 1)
+        return not self.has_unanswered, self.name != QUICK or self.wrapped, turn, self._last_used
 
     @property
     def has_work(self) -> bool:
@@ -72,7 +66,7 @@ class InputSource:
         return any(step.unanswered for step in self._waiting)
 
     @property
-    def owes_answers(self) -> bool:
+    def has_unanswered_left(self) -> bool:
         return any(step.unanswered for step in (*self._waiting, *self._running))
 
     def repeat_next_run(self, step: UnitProgress) -> None:
@@ -83,7 +77,7 @@ class InputSource:
     def position(self) -> Position:
         unfinished = tuple(sorted([*self._running, *self._waiting], key=lambda step: step.unit))
         now = datetime.now(UTC).isoformat(timespec="microseconds")
-        return Position(self._next, unfinished, round(self.promise, 3), round(self.debt, 3), now)
+        return Position(self._next, unfinished, updated=now)
 
     def take(self) -> tuple[UnitProgress, Work] | None:
         while self.has_work:
@@ -93,6 +87,7 @@ class InputSource:
                 self._over = True
             elif (work := self._make(step.unit)) is not None:
                 self._next += not resumed
+                self.turns += 1
                 self._running.append(step)
                 return step, work
             elif not resumed:
@@ -112,7 +107,7 @@ class InputSource:
         return tries < MOST_TRIES
 
 
-def _lap(name: str, works: Sequence[Work], shard: Shard, seed: int) -> Maker:
+def _finite(name: str, works: Sequence[Work], shard: Shard, seed: int) -> Maker:
     own = works[shard.start(name) :: shard.count]
 
     def make(number: int) -> Work | None:
@@ -134,13 +129,13 @@ def _endless(units: Sequence[Unit], shard: Shard, seed: int) -> Maker:
 def sweep_makers(model_plan: ModelPlan, shard: Shard, seed: int, night: int) -> dict[str, Maker]:
     """Return the quick pass, which finds most of what is newly broken, and each deep sweep."""
     quick: list[Work] = list(model_plan.quick)
-    if any(engine.role == "subject" for engine in model_plan.visit.engines):
+    if any(engine.role == "subject" for engine in model_plan.model_run.engines):
         quick.insert(3, Timing())
-    makers = {QUICK: _lap(QUICK, quick, shard, shard.seed(seed, QUICK, night))}
+    makers = {QUICK: _finite(QUICK, quick, shard, shard.seed(seed, QUICK, night))}
     for name, sweep in SWEEPS.items():
         if units := [unit for unit in model_plan.deep if unit.sweep == name]:
             makers[name] = (
-                _endless(units, shard, seed) if sweep.seeded else _lap(name, units, shard, 0)
+                _endless(units, shard, seed) if sweep.seeded else _finite(name, units, shard, 0)
             )
     return makers
 

@@ -41,7 +41,7 @@ def _add(ours: Store, theirs: Store) -> None:
     for id, model, run, record in theirs.rows("SELECT id, model, run, record FROM findings"):
         later = id not in recorded or runs[run].started >= runs[recorded[id]].started
         ours.put("findings", id, model, run, record, replace=later)
-    # A lesson that no longer holds is dropped by the next replay.
+    # A cached diagnosis that no longer holds is dropped by the next replay.
     for row in theirs.rows("SELECT * FROM lessons ORDER BY rowid"):
         ours.put("lessons", *row, replace=False)
     for model, shard, source, record in theirs.rows("SELECT * FROM positions"):

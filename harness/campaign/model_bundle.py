@@ -3,25 +3,19 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tokspec import corpora
 from tokspec.campaign.tasks import ModelBundle
 from tokspec.impl.definition import Definition
-from tokspec.impl.errors import UsageError
 from tokspec.impl.formats import companions
 from tokspec.impl.formats.gguf import container as gguf_container
 from tokspec.impl.formats.ranks.known_encodings import ENCODINGS
 from tokspec.impl.sources.locate import locate
-from tokspec.loading import BUILTIN, read_model
+from tokspec.loading import read_model, resolve_builtin
+from tokspec.runner.job import Job
 
 
 def find(model: str) -> tuple[Path, str]:
     """Return the file that a MODEL argument names, and what it is called, without reading it."""
-    if model.startswith(BUILTIN):
-        try:
-            model = str(corpora.builtin(model.removeprefix(BUILTIN)))
-        except ValueError as error:
-            raise UsageError(str(error)) from None
-    return locate(model)[:2]
+    return locate(resolve_builtin(model))[:2]
 
 
 def pack(model: str) -> ModelBundle:
@@ -45,10 +39,11 @@ def _without_tensors(path: Path, name: str) -> ModelBundle:
     return ModelBundle(name, metadata.sha256, {path.name: data})
 
 
-def unpack(bundle: ModelBundle, folder: Path, pattern: str | None) -> Definition:
+def unpack(bundle: ModelBundle, folder: Path, job: Job) -> Definition:
     """Write the files into the empty `folder`, and read them as the driver would have."""
     for name, data in bundle.files.items():
         (folder / name).write_bytes(data)
-    definition = read_model(str(folder / next(iter(bundle.files))), pattern=pattern)
+    definition = read_model(str(folder / next(iter(bundle.files))), pattern=job.pattern)
     sha256 = bundle.sha256 or definition.source.sha256
-    return replace(definition, source=replace(definition.source, name=bundle.name, sha256=sha256))
+    source = replace(definition.source, name=bundle.name, sha256=sha256, argument=job.model)
+    return replace(definition, source=source)

@@ -9,18 +9,18 @@ from itertools import pairwise
 from random import Random
 from zlib import crc32
 
-from tokspec.campaign.coverage_bits import CoverageBits, holds, to_bytes
 from tokspec.campaign.schema import CorpusEntry
 from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.unicode import ucd
-from tokspec.oracles.engine import ENCODE
+from tokspec.oracles.operations import ENCODE
 from tokspec.properties.coverage import clauses_of
 from tokspec.properties.inputs import atoms
 from tokspec.properties.inputs.sweeps.base import distinct
 from tokspec.properties.inputs.sweeps.random_text import mixed_texts
 from tokspec.properties.model_context import ModelContext
+from tokspec.runner.coverage import CoverageBits, holds, to_bytes
 
 MOST_ENTRIES = 2000
 LONGEST_ENTRY = 120

@@ -1,4 +1,4 @@
-"""Draw a `Result` from a store: its latest night, every finding, and the nights before."""
+"""Build a `Result` from a store: its latest night, every finding, and the nights before."""
 
 import base64
 from collections import Counter
@@ -13,20 +13,14 @@ from tokspec import outputs
 from tokspec.campaign.history import History
 from tokspec.campaign.schema import GeneratedModel, ModelRun, Run, StoredFinding, specimen_name
 from tokspec.campaign.store import Store
-from tokspec.findings.verdicts import concluded
+from tokspec.findings.results import added_up
 from tokspec.impl.errors import UsageError
 from tokspec.reports import wording
 from tokspec.reports.records import Checked, Finding, ModelInfo, Night, Result, Share
+from tokspec.runner.result_builder import build_result
 
-COUNTS = ("agreed", "diverged", "unsupported", "errored")
 _NIGHTS_SHOWN = 180
 _SUPERSEDED = "What was learned later accounts for this input under another finding."
-
-
-def added(one: Checked, counts: Counter[str], accepted_declines: Iterable[str]) -> Checked:
-    one = replace(one, accepted_declines=(*sorted({*one.accepted_declines, *accepted_declines}),))
-    agreed, diverged, unsupported, errored = (getattr(one, name) + counts[name] for name in COUNTS)
-    return replace(one, agreed=agreed, diverged=diverged, unsupported=unsupported, errored=errored)
 
 
 def _joined(earlier: ModelRun | None, later: ModelRun) -> ModelRun:
@@ -34,9 +28,7 @@ def _joined(earlier: ModelRun | None, later: ModelRun) -> ModelRun:
         return later
     engines = {one.name: one for one in earlier.engines}
     for one in later.engines:
-        before = engines.get(one.name)
-        counts = Counter({name: getattr(before, name, 0) for name in COUNTS})
-        engines[one.name] = added(one, counts, before.accepted_declines if before else ())
+        engines[one.name] = added_up(one, engines[one.name]) if one.name in engines else one
     model, old, new = later.model, earlier.model.coverage, later.model.coverage
     if old and new:
         cases = Counter(old.cases_by_source) + Counter(new.cases_by_source)
@@ -48,16 +40,16 @@ def _joined(earlier: ModelRun | None, later: ModelRun) -> ModelRun:
     return ModelRun(model, tuple(engines.values()))
 
 
-def _visits(store: Store, night: Sequence[Run]) -> dict[str, ModelRun]:
-    visits: dict[str, ModelRun] = {}
+def _model_runs(store: Store, night: Sequence[Run]) -> dict[str, ModelRun]:
+    model_runs: dict[str, ModelRun] = {}
     for run in night:
-        for key, visit in store.visits(run.id).items():
-            visits[key] = _joined(visits.get(key), visit)
-    return visits
+        for key, model_run in store.model_runs(run.id).items():
+            model_runs[key] = _joined(model_runs.get(key), model_run)
+    return model_runs
 
 
-def _cases(visits: Iterable[ModelRun]) -> int:
-    coverages = filter(None, (visit.model.coverage for visit in visits))
+def _cases(model_runs: Iterable[ModelRun]) -> int:
+    coverages = filter(None, (model_run.model.coverage for model_run in model_runs))
     return sum(sum(coverage.cases_by_source.values()) for coverage in coverages)
 
 
@@ -68,34 +60,41 @@ def _seconds(night: Sequence[Run]) -> float:
     return round(longest, 1)
 
 
-def _night(night: Sequence[Run], visits: Collection[ModelRun], tally: Counter[str]) -> Night:
+def _night(night: Sequence[Run], model_runs: Collection[ModelRun], tally: Counter[str]) -> Night:
     shares: dict[str, Share] = {}
-    for visit in visits:
-        for name, share in wording.shares(visit.model).items():
+    for model_run in model_runs:
+        for name, share in wording.shares(model_run.model).items():
             before = shares.get(name, Share(0, 0))
             shares[name] = Share(before.reached + share.reached, before.total + share.total)
-    figures = (_cases(visits), tally["open"], tally["new"], tally["fixed"])
-    return Night(_to_the_second(night[0].started), _seconds(night), *figures, shares)
+    return Night(
+        started=_to_the_second(night[0].started),
+        seconds=_seconds(night),
+        cases=_cases(model_runs),
+        open_faults=tally["open"],
+        new_faults=tally["new"],
+        fixed=tally["fixed"],
+        coverage=shares,
+    )
 
 
 def _to_the_second(moment: str) -> str:
     return datetime.fromisoformat(moment).isoformat(timespec="seconds")
 
 
-def _with_all_exercised(store: Store, key: str, visit: ModelRun) -> ModelRun:
+def _with_all_exercised(store: Store, key: str, model_run: ModelRun) -> ModelRun:
     """Merged shards have reached more together than any of them has."""
-    if not visit.model.coverage:
-        return visit
-    coverage = store.reached(key).fill(visit.model.coverage)
-    return replace(visit, model=replace(visit.model, coverage=coverage))
+    if not model_run.model.coverage:
+        return model_run
+    coverage = store.reached(key).fill(model_run.model.coverage)
+    return replace(model_run, model=replace(model_run.model, coverage=coverage))
 
 
-def _idle(visit: ModelRun) -> ModelRun:
-    """Return a visit of an earlier night, for the sake of the findings that name it."""
+def _idle(model_run: ModelRun) -> ModelRun:
+    """Return a model's run of an earlier night, for the sake of the findings that name it."""
     engines = (
-        replace(one, agreed=0, diverged=0, unsupported=0, errored=0) for one in visit.engines
+        replace(one, agreed=0, diverged=0, unsupported=0, errored=0) for one in model_run.engines
     )
-    return ModelRun(replace(visit.model, coverage=None), tuple(engines))
+    return ModelRun(replace(model_run.model, coverage=None), tuple(engines))
 
 
 def _specimen(folder: Path, specimen: GeneratedModel) -> tuple[str, ModelRun]:
@@ -106,17 +105,17 @@ def _specimen(folder: Path, specimen: GeneratedModel) -> tuple[str, ModelRun]:
     with suppress(UsageError):  # a store that cannot be written can still be reported on
         if not outputs.inside(folder, *name.split("/")).exists():
             outputs.write(path, content)
-    visit = _idle(specimen.visit)
-    model = replace(visit.model, name=name, argument=str(path))
-    return sha256(content).hexdigest(), replace(visit, model=model)
+    model_run = _idle(specimen.visit)
+    model = replace(model_run.model, name=name, argument=str(path))
+    return sha256(content).hexdigest(), replace(model_run, model=model)
 
 
-def _names(visits: dict[str, ModelRun]) -> dict[str, str]:
+def _names(model_runs: dict[str, ModelRun]) -> dict[str, str]:
     """Findings refer to a model by name, which two files may share."""
-    uses = Counter(visit.model.name for visit in visits.values())
+    uses = Counter(model_run.model.name for model_run in model_runs.values())
     return {
-        key: visit.model.name + f" [{key[:8]}]" * (uses[visit.model.name] > 1)
-        for key, visit in visits.items()
+        key: model_run.model.name + f" [{key[:8]}]" * (uses[model_run.model.name] > 1)
+        for key, model_run in model_runs.items()
     }
 
 
@@ -127,42 +126,40 @@ def _as_it_stands(history: History, finding: Finding, model: str) -> Finding:
     return replace(finding, status=history.status(finding.id))
 
 
-def _engine_of(stored_finding: StoredFinding, earlier: ModelRun | None) -> Checked:
-    name = stored_finding.finding.engine
+def _engine_of(stored: StoredFinding, earlier: ModelRun | None) -> Checked:
+    name = stored.finding.engine
     known = (one for one in (_idle(earlier).engines if earlier else ()) if one.name == name)
-    return next(known, Checked("", name, stored_finding.spec))
+    return next(known, Checked("", name, stored.spec))
 
 
 def _matrix(
     store: Store,
     history: History,
-    visits: dict[str, ModelRun],
+    model_runs: dict[str, ModelRun],
     shown: list[tuple[str, StoredFinding]],
 ) -> tuple[list[Finding], list[ModelInfo], list[Checked]]:
-    """Add to last night's visits whatever else the findings name, and give each model one name."""
-    visits, keyed = dict(visits), []
-    for key, stored_finding in shown:
-        ((run,),) = store.rows("SELECT run FROM findings WHERE id = ?", stored_finding.finding.id)
-        if stored_finding.specimen:
-            key, visit = _specimen(store.path.parent, stored_finding.specimen)
-            visits.setdefault(key, visit)
-        elif key not in visits:
-            then = store.visits(run).get(key)
-            visits[key] = (
-                _idle(then) if then else ModelRun(ModelInfo(stored_finding.finding.model), ())
-            )
-        if stored_finding.finding.engine not in ("", *(one.name for one in visits[key].engines)):
-            row = _engine_of(stored_finding, store.visits(run).get(key))
-            visits[key] = replace(visits[key], engines=(*visits[key].engines, row))
-        keyed.append((key, stored_finding.finding))
-    names = _names(visits)
-    order = sorted(visits, key=lambda key: (names[key].startswith("generated"), names[key]))
+    """Add to last night's models any others that the findings name, and give each one name."""
+    model_runs, keyed = dict(model_runs), []
+    for key, stored in shown:
+        ((run,),) = store.rows("SELECT run FROM findings WHERE id = ?", stored.finding.id)
+        if stored.specimen:
+            key, model_run = _specimen(store.path.parent, stored.specimen)
+            model_runs.setdefault(key, model_run)
+        elif key not in model_runs:
+            then = store.model_runs(run).get(key)
+            model_runs[key] = _idle(then) if then else ModelRun(ModelInfo(stored.finding.model), ())
+        if stored.finding.engine not in ("", *(one.name for one in model_runs[key].engines)):
+            row = _engine_of(stored, store.model_runs(run).get(key))
+            model_runs[key] = replace(model_runs[key], engines=(*model_runs[key].engines, row))
+        keyed.append((key, stored.finding))
+    names = _names(model_runs)
+    order = sorted(model_runs, key=lambda key: (names[key].startswith("generated"), names[key]))
     findings = [_as_it_stands(history, finding, names[key]) for key, finding in keyed]
     findings.sort(key=lambda f: (f.severity, f.status == "still failing", f.model, -f.count, f.id))
     return (
         findings,
-        [replace(visits[key].model, name=names[key]) for key in order],
-        [replace(one, model=names[key]) for key in order for one in visits[key].engines],
+        [replace(model_runs[key].model, name=names[key]) for key in order],
+        [replace(one, model=names[key]) for key in order for one in model_runs[key].engines],
     )
 
 
@@ -170,29 +167,35 @@ def result(store: Store, *, without: Collection[str] = (), one_shard: bool = Fal
     """`without` are ids of findings to leave out; `one_shard` does not wait for the others."""
     history, stored = History(store), store.findings()
     tonight = history.nights[-1] if history.nights else []
-    visits = {k: _with_all_exercised(store, k, v) for k, v in _visits(store, tonight).items()}
+    model_runs = {
+        k: _with_all_exercised(store, k, v) for k, v in _model_runs(store, tonight).items()
+    }
     shown = [
-        (key, stored_finding)
-        for key, stored_finding in stored
-        if (id := stored_finding.finding.id) not in without
+        (key, stored)
+        for key, stored in stored
+        if (id := stored.finding.id) not in without
         and (not history.is_superseded(id) or history.was_seen_last_night(id))
     ]
-    findings, models, engines = _matrix(store, history, visits, shown)
+    findings, models, engines = _matrix(store, history, model_runs, shown)
     tallies = history.tally(f.finding.id for _, f in stored if f.finding.severity == "fault")
     nights = [
-        _night(night, (visits if night is tonight else _visits(store, night)).values(), tally)
+        _night(
+            night, (model_runs if night is tonight else _model_runs(store, night)).values(), tally
+        )
         for night, tally in [*zip(history.nights, tallies, strict=True)][-_NIGHTS_SHOWN:]
     ]
     last = list({run.shard: run for run in tonight}.values())
     partial = not all(run.finished for run in last)
-    doubts = [doubt for run in last for doubt in run.doubts] if last else ["The store has no run."]
+    reasons = [why for run in last for why in run.doubts] if last else ["The store has no run."]
     gaps = [gap for run in last for gap in run.gaps]
-    (gaps if one_shard else doubts).extend(_missing_shards(last))
-    cases = _cases(visits.values())
-    drawn = Result(
+    (gaps if one_shard else reasons).extend(_missing_shards(last))
+    cases = _cases(model_runs.values())
+    return build_result(
         "fuzz",
-        "inconclusive",
-        *(cases, _seconds(tonight), tuple(findings)),
+        findings,
+        cases=cases,
+        seconds=_seconds(tonight),
+        why_incomplete=reasons or ["Nothing was compared."] * (not cases),
         models=tuple(models),
         engines=tuple(engines),
         not_checked=tuple(gaps),
@@ -202,7 +205,6 @@ def result(store: Store, *, without: Collection[str] = (), one_shard: bool = Fal
         started=nights[-1].started if nights else "",
         tokspec=last[-1].tokspec if last else "",
     )
-    return concluded(drawn, *(doubts or ["Nothing was compared."] * (not cases)))
 
 
 def _missing_shards(runs: Sequence[Run]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The records that a store keeps. Their fields are part of its format."""
+"""The records that a store keeps. Their field names are part of its format, so never change."""
 
 import json
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class ModelRun:
 
 @dataclass(frozen=True)
 class GeneratedModel:
-    """A generated tokenizer on which something was found."""
+    """A generated tokenizer on which something was found, and the run on it."""
 
     visit: ModelRun
     file_name: str
@@ -61,10 +61,10 @@ class StoredFinding:
 
 @dataclass(frozen=True)
 class CachedDiagnosis:
-    """The outcome of one investigation, which need not be made again while its witness holds."""
+    """The outcome of one investigation, which holds while its `witness` call fails as it did."""
 
     kind: Literal["cause", "dead end", "suspect"]
-    """A suspect is a disagreement whose investigation was cut short."""
+    """A "dead end" found no cause, and a "suspect" was cut short."""
     engine: str
     versions: str
     """Of tokspec and of the engine. When either changes, the question is open again."""
@@ -74,7 +74,7 @@ class CachedDiagnosis:
     """Of a cause: the fault's id and parameters, as a Python literal."""
     earlier: tuple[Call, ...] | None = None
     cause: Cause | None = None
-    """Of a dead end: as much as the evidence showed."""
+    """Where no cause was found: as much as the evidence showed."""
     clause: str = ""
     inexact: bool = False
     """Of a cause: it mispredicts a few wrong answers."""
@@ -101,10 +101,6 @@ class Position:
 
     next: int = 0
     unfinished: tuple[UnitProgress, ...] = ()
-    promise: float = 2.0
-    """How much it has found lately."""
-    debt: float = 0.0
-    """The time that it has had beyond its share."""
     updated: str = ""
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tokspec import outputs
-from tokspec.campaign.coverage_bits import CoverageBits
 from tokspec.campaign.schema import (
     CachedDiagnosis,
     CorpusEntry,
@@ -21,6 +20,7 @@ from tokspec.campaign.schema import (
 )
 from tokspec.impl.errors import TokspecError
 from tokspec.reports import storage
+from tokspec.runner.coverage import CoverageBits
 
 FILE_NAME = "campaign.sqlite"
 SCHEMA = 1
@@ -86,7 +86,7 @@ class Store:
     def put_run(self, run: Run) -> None:
         self.put("runs", run.id, _to_json(run))
 
-    def visits(self, run: str) -> dict[str, ModelRun]:
+    def model_runs(self, run: str) -> dict[str, ModelRun]:
         rows = self.rows("SELECT model, record FROM visits WHERE run = ? ORDER BY model", run)
         return {model: self.parse(ModelRun, record) for model, record in rows}
 
@@ -98,17 +98,17 @@ class Store:
             found.setdefault(self.parse(ModelRun, record).model.argument, set()).add(model)
         return found
 
-    def put_visit(self, run: str, model: str, visit: ModelRun) -> None:
-        self.put("visits", run, model, _to_json(visit))
+    def put_model_run(self, run: str, model: str, model_run: ModelRun) -> None:
+        self.put("visits", run, model, _to_json(model_run))
 
     def findings(self, model: str | None = None) -> list[tuple[str, StoredFinding]]:
         rows = self.rows("SELECT model, record FROM findings WHERE ?1 IS NULL OR model = ?1", model)
         return [(model, self.parse(StoredFinding, record)) for model, record in rows]
 
-    def put_finding(self, run: str, model: str, stored_finding: StoredFinding) -> None:
-        self.put("findings", stored_finding.finding.id, model, run, _to_json(stored_finding))
+    def put_finding(self, run: str, model: str, stored: StoredFinding) -> None:
+        self.put("findings", stored.finding.id, model, run, _to_json(stored))
 
-    def sight(self, run: str, finding: str, state: State, count: int) -> None:
+    def put_state(self, run: str, finding: str, state: State, count: int) -> None:
         self.rows(
             "INSERT INTO sightings SELECT id, ?2, ?3, ?4 FROM findings WHERE id = ?1 "
             "ON CONFLICT (finding, run) DO UPDATE SET state = ?3, count = count + ?4",

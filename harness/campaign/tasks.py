@@ -1,31 +1,23 @@
-"""What the driver asks of a clerk, and what comes back. All of it can be pickled."""
+"""What a campaign's driver asks of a worker, and what comes back. All of it can be pickled."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from tokspec.campaign.coverage_bits import CoverageBits
 from tokspec.campaign.schema import CachedDiagnosis, CorpusEntry, ModelRun, State, StoredFinding
 from tokspec.impl.definition import Format
 from tokspec.impl.errors import TokspecError
 from tokspec.oracles.engine import Answer
+from tokspec.properties.compare import Tally
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.inputs.sweeps import Unit
-from tokspec.properties.unanswered import Unanswered
-from tokspec.runner.engines import FixedInputs
+from tokspec.runner.coverage import CoverageBits
+from tokspec.runner.job import FixedInputs
+from tokspec.runner.tasks import Task
+from tokspec.runner.worker_main import WorkerState
 
-
-@dataclass(frozen=True)
-class Target:
-    """A row of the matrix."""
-
-    model: str
-    subjects: tuple[str, ...] = ()
-    oracles: tuple[str, ...] = ()
-    default_oracles: bool = False
-    pattern: str | None = None
-    timeout_seconds: float = 10.0
-    accept_declined: tuple[str, ...] = ()
+GRACE_SECONDS = 10.0
+"""What a task may take beyond its limit to finish diagnosing a disagreement."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +37,8 @@ class OpenModel:
 
 @dataclass(frozen=True)
 class Replay:
+    """Ask the calls of the stored findings and diagnoses again."""
+
     findings: tuple[StoredFinding, ...]
     cached_diagnoses: tuple[CachedDiagnosis, ...] = ()
 
@@ -56,24 +50,28 @@ class Timing:
 
 @dataclass(frozen=True)
 class Mutation:
+    """Compare random edits of these texts."""
+
     seed: int
     parents: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Generation:
+    """Check a few generated tokenizers."""
+
     seed: int
     formats: tuple[Format, ...]
 
 
 Work = OpenModel | Replay | Unit | FixedInputs | Timing | Mutation | Generation
 Reproduced = tuple[CachedDiagnosis, Answer]
-"""A lesson, and the wrong answer that its witness gets tonight."""
+"""A cached diagnosis, and the wrong answer that its call gets in this run."""
 
 
 @dataclass(frozen=True)
 class ModelState:
-    """What the campaign knows of one model, so that no clerk works it out a second time."""
+    """What the campaign knows of one model, so that no worker works it out a second time."""
 
     sha256: str = ""
     open_findings: frozenset[str] = frozenset()
@@ -84,30 +82,41 @@ class ModelState:
 
 
 @dataclass(frozen=True)
-class Task:
-    target: Target
+class CampaignTask(Task):
+    """One piece of a campaign's work, with all that a worker needs to know for it."""
+
     work: Work
     model_state: ModelState = field(default_factory=ModelState)
     done: int = 0
     """How many of the work's inputs to pass over."""
     seconds: float = 10.0
     """When to stop at the next convenient place."""
-    limit_seconds: float = 3600.0
-    """When to be stopped, wherever that is."""
     remote: bool = False
     bundle: ModelBundle | None = None
+
+    def run(self, state: "WorkerState") -> "TaskResult":
+        from tokspec.campaign import worker  # which imports this module
+
+        return worker.run(self, state)
+
+    def extra_seconds(self, message: object) -> float:
+        return GRACE_SECONDS if isinstance(message, TaskResult) and message.learned else 0.0
 
 
 @dataclass(frozen=True)
 class ModelPlan:
-    visit: ModelRun
+    """An opened model with its engines, and the units of its sweeps."""
+
+    model_run: ModelRun
     quick: tuple[Unit, ...] = ()
     deep: tuple[Unit, ...] = ()
 
 
 @dataclass(frozen=True)
 class FindingUpdate:
-    stored_finding: StoredFinding
+    """What a task saw of one finding."""
+
+    stored: StoredFinding
     state: State = "failing"
     count: int = 0
     fresh: bool = False
@@ -116,13 +125,16 @@ class FindingUpdate:
 
 @dataclass
 class TaskResult:
+    """Everything that a task has for the store."""
+
     final: bool = True
-    """False for news from a task that is still running."""
+    """False for a message from a task that is still running."""
     model_plan: ModelPlan | None = None
     cases: int = 0
-    counts: dict[str, Counter[str]] = field(default_factory=dict)
-    unanswered: dict[str, Unanswered] = field(default_factory=dict)
+    tallies: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     updates: list[FindingUpdate] = field(default_factory=list)
+    intermittent: list[str] = field(default_factory=list)
+    """The ids of stored findings that did not show, but never could be made to."""
     learned: list[Reproduced] = field(default_factory=list)
     unlearned: list[str] = field(default_factory=list)
     refuted: list[CachedDiagnosis] = field(default_factory=list)
@@ -138,16 +150,8 @@ class TaskResult:
     """An engine is taking far longer over some inputs than it has so far."""
 
 
-Tell = Callable[[TaskResult], None]
-
-
-class TaskLost(TokspecError):
-    """A task ended without a harvest: its worker died, or tokspec has a bug."""
-
-
-class OutOfTime(TaskLost):
-    """The task was still running at its limit."""
+Send = Callable[[TaskResult], None]
 
 
 class NeedsModel(TokspecError):
-    """A remote clerk does not have the model."""
+    """A remote worker does not have the model."""

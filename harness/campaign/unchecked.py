@@ -1,4 +1,4 @@
-"""Say what a run left unchecked: gaps, which a pass can have, and doubts, which it cannot."""
+"""Say what a run left unchecked: gaps, which a pass can have, and reasons why it is incomplete."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -11,45 +11,48 @@ _NAMES_SHOWN = 3
 
 
 def of(schedules: Sequence[ModelSchedule], *, had_workers: bool) -> tuple[list[str], list[str]]:
-    """Return the gaps and the doubts."""
+    """Return the gaps, and the reasons why the run is incomplete."""
     if not had_workers:
         return [], ["Anything: no worker was there; start one with `dask worker ADDRESS`."]
     gaps: dict[str, list[str]] = {}
-    doubts: dict[str, list[str]] = {}
-    models = [schedule for schedule in schedules if schedule.target.model != GENERATED]
-    seated = {one.spec for schedule in models if schedule.visit for one in schedule.visit.engines}
+    reasons: dict[str, list[str]] = {}
+    models = [schedule for schedule in schedules if schedule.job.model != GENERATED]
+    started = {
+        one.spec for schedule in models if schedule.model_run for one in schedule.model_run.engines
+    }
     for schedule in models:
+        job = schedule.job
         for spec, reason in schedule.absent.items():
             # An oracle is for the models that it can read. A subject that refuses one has changed.
-            needed = spec in schedule.target.subjects or spec in {*schedule.target.oracles} - seated
-            (doubts if needed else gaps).setdefault(f"{reason}.", []).append(schedule.name)
-        for found, sentences in ((gaps, _gaps(schedule)), (doubts, _doubts(schedule))):
+            needed = spec in map(str, job.subjects) or spec in {*map(str, job.oracles)} - started
+            (reasons if needed else gaps).setdefault(f"{reason}.", []).append(schedule.name)
+        for found, sentences in ((gaps, _gaps(schedule)), (reasons, _reasons(schedule))):
             for sentence in sentences:
                 found.setdefault(sentence, []).append(schedule.name)
-    unused = any(one.target.model == GENERATED and not one.cases for one in schedules)
+    unused = any(one.job.model == GENERATED and not one.cases for one in schedules)
     idle = ["Generated tokenizers: time ran out, or no engine reads their formats itself."] * unused
-    all_gaps, all_doubts = _by_model(gaps, len(models)) + idle, _by_model(doubts, len(models))
+    all_gaps, all_reasons = _by_model(gaps, len(models)) + idle, _by_model(reasons, len(models))
     for schedule in schedules:
-        if schedule.target.model == GENERATED and schedule.target.subjects:
+        if schedule.job.model == GENERATED and schedule.job.subjects:
             for sentence, rules_out_pass in _on_generated(schedule):
-                (all_doubts if rules_out_pass else all_gaps).append(
+                (all_reasons if rules_out_pass else all_gaps).append(
                     f"Generated tokenizers: {sentence}"
                 )
-    return all_gaps, all_doubts
+    return all_gaps, all_reasons
 
 
 def _on_generated(schedule: ModelSchedule) -> Iterator[tuple[str, bool]]:
     """Yield what subjects left unchecked, and whether that rules out a pass."""
-    started = {one.spec for one in schedule.visit.engines} if schedule.visit else set()
-    for spec in schedule.target.subjects:
+    started = {one.spec for one in schedule.model_run.engines} if schedule.model_run else set()
+    for spec in map(str, schedule.job.subjects):
         if spec in schedule.absent:
             how_many = "some" if spec in started else "any"
             yield (
                 f"a subject did not load {how_many}; {schedule.absent[spec]}.",
                 spec not in started,
             )
-    for name, unanswered in schedule.unanswered.items():
-        yield from ((reason, True) for reason in unanswered.why_incomplete(name))
+    for name, tally in schedule.tallies.items():
+        yield from ((reason, True) for reason in tally.unanswered.why_incomplete(name))
 
 
 def _by_model(sentences: dict[str, list[str]], models: int) -> list[str]:
@@ -62,32 +65,29 @@ def _by_model(sentences: dict[str, list[str]], models: int) -> list[str]:
 
 def _gaps(schedule: ModelSchedule) -> Iterator[str]:
     yield from schedule.gaps
-    for name, unanswered in schedule.unanswered.items():
-        yield from unanswered.not_checked(name)
+    for name, tally in schedule.tallies.items():
+        yield from tally.unanswered.not_checked(name)
     if schedule.cases and schedule.is_behind:
         yield "The rest of the quick pass over every sweep; the next run goes on with it."
     if any(source.name == CORPUS and source.has_work for source in schedule.sources):
         yield "The rest of your corpus; the next run goes on with it."
 
 
-def _doubts(schedule: ModelSchedule) -> Iterator[str]:
+def _reasons(schedule: ModelSchedule) -> Iterator[str]:
     if schedule.stage == "failed":
-        if schedule.visit and not schedule.visit.engines:
+        if schedule.model_run and not schedule.model_run.engines:
             yield "No engine could take this model."
     elif not schedule.cases:
         yield "Time ran out before anything was compared; give a longer --for."
-    elif any(source.owes_answers for source in schedule.sources):
+    elif any(source.has_unanswered_left for source in schedule.sources):
         yield "Time ran out before the inputs that an earlier run left unanswered were asked again."
-    for name, unanswered in schedule.unanswered.items():
-        yield from unanswered.why_incomplete(name)
-    for engine in schedule.visit.engines if schedule.visit and schedule.cases else ():
-        counts = schedule.counts.get(engine.name)
-        if not counts or not counts["agreed"] + counts["diverged"]:
-            yield f"{engine.name} answered nothing."
+    for engine in schedule.model_run.engines if schedule.model_run else ():
+        tally = schedule.tallies[engine.name]
+        yield from (tally if schedule.cases else tally.unanswered).why_incomplete(engine.name)
 
 
 def of_task(schedule: ModelSchedule, pending: PendingTask) -> list[str]:
-    """Return the doubts that a task leaves by not having ended."""
+    """Return the reasons why a task that did not end leaves the run incomplete."""
     if pending.suspects:
         cached = pending.suspects[-1][0]
         return [
@@ -105,28 +105,24 @@ def of_task(schedule: ModelSchedule, pending: PendingTask) -> list[str]:
 
 def stale(schedules: Sequence[ModelSchedule], shared: SharedState) -> set[str]:
     """Return the ids of stored findings on models and engines that tonight's matrix lacks."""
-    ours = {
-        stored_finding.finding.id
-        for schedule in schedules
-        for stored_finding in _within(schedule, shared)
-    }
+    ours = {stored.finding.id for schedule in schedules for stored in _within(schedule, shared)}
     everything = shared.store.rows("SELECT id FROM findings WHERE run != ?", shared.run.id)
     return {id for (id,) in everything} - ours
 
 
 def _within(schedule: ModelSchedule, shared: SharedState) -> Iterator[StoredFinding]:
-    keys = {schedule.key, *shared.hashes.get(schedule.target.model, ())}
-    generated = schedule.target.model == GENERATED
-    engines = schedule.visit.engines if schedule.visit else ()
+    keys = {schedule.key, *shared.hashes.get(schedule.job.model, ())}
+    generated = schedule.job.model == GENERATED
+    engines = schedule.model_run.engines if schedule.model_run else ()
     names = {"", *(one.name for one in engines)}
-    specs = {*schedule.target.subjects, *schedule.target.oracles, *schedule.absent}
+    specs = {*map(str, (*schedule.job.subjects, *schedule.job.oracles)), *schedule.absent}
     specs |= {one.spec for one in engines}
     # Until its engines have started, nobody knows which findings are about them.
-    unknown = not schedule.visit or (generated and schedule.target.default_oracles)
+    unknown = not schedule.model_run or (generated and schedule.job.default_oracles)
     for key in {GENERATED} if generated else keys:
-        for _, stored_finding in shared.store.findings(key):
-            if unknown or stored_finding.finding.engine in names or stored_finding.spec in specs:
-                yield stored_finding
+        for _, stored in shared.store.findings(key):
+            if unknown or stored.finding.engine in names or stored.spec in specs:
+                yield stored
 
 
 def on_stale(ids: Collection[str], shared: SharedState) -> list[str]:

@@ -1,6 +1,7 @@
 """`tokspec fuzz`, `report`, `merge` and `promote`."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated
@@ -82,6 +83,7 @@ def fuzz(
     from tokspec.commands.check import DEFAULT_MODEL
     from tokspec.corpus import Corpus
     from tokspec.findings import baseline as baselines
+    from tokspec.runner.job import Job
 
     views = common.views(json, html, junit, markdown)
     engines, given = [*(subject or ()), *(oracle or ())], [*(corpus or ()), baseline, settings]
@@ -101,13 +103,17 @@ def fuzz(
         subjects, oracles = tuple(subject or ()), tuple(oracle or ())
         if not subjects and not oracles:
             subjects, oracles = file.fuzz.subjects, file.fuzz.oracles
-        targets, gaps = arguments.targets(
-            *(models or file.fuzz.models or [DEFAULT_MODEL], subjects, oracles),
-            generated=generated,
+        first = Job.of(
+            "",
+            subjects,
+            oracles,
             pattern=pattern or file.pattern,
             timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
             accept_declined=accept_declined or file.accept_declined,
         )
+        names = dict.fromkeys(models or file.fuzz.models or [DEFAULT_MODEL])
+        each = [replace(first, model=name) for name in names]
+        targets, gaps = arguments.with_generated(each, generated)
         baseline = baseline or file.baseline
         accepted = baselines.read(baseline) if baseline else baselines.Baseline()
         with common.plain_warnings():
@@ -122,8 +128,7 @@ def fuzz(
 
 def _pool(jobs: int | None, scheduler: str | None) -> "Pool":
     from tokspec.campaign.dask_pool import DaskPool
-    from tokspec.runner.parallel import cores
-    from tokspec.runner.pool import LocalPool
+    from tokspec.runner.pool import LocalPool, cores
 
     return DaskPool(scheduler) if scheduler else LocalPool(jobs or cores())
 
@@ -144,7 +149,7 @@ def _run(plan: "CampaignPlan", folder: Path, jobs: int | None, scheduler: str | 
         def progress(self, cases: int, seconds: float) -> None:
             update(f"{cases:,} inputs", seconds, plan.seconds)
 
-        def trouble(self, sentence: str) -> None:
+        def warn(self, sentence: str) -> None:
             common.warn(sentence)
 
     with (

@@ -114,7 +114,7 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
     from tokspec.findings import results
     from tokspec.findings.verdicts import concluded
     from tokspec.reports.records import Result
-    from tokspec.runner.runner import version
+    from tokspec.runner.result_builder import build_result
 
     done: list[Result] = []
     gaps = []
@@ -124,7 +124,7 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
     try:
         _check_each(wanted, done)
     except KeyboardInterrupt:
-        done.append(Result("check", "inconclusive", 0, 0.0, partial=True, tokspec=version()))
+        done.append(build_result("check", partial=True))
     if left := wanted.models[sum(bool(one.models) for one in done) :]:
         gaps.append(f"The run stopped before it had checked {', '.join(left)}.")
     result = results.combined(done)
@@ -136,7 +136,7 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
     from tokspec import trust
     from tokspec.loading import read_model
     from tokspec.oracles.registry import default_oracles
-    from tokspec.runner import check_run, parallel
+    from tokspec.runner import check_run, pool
 
     subjects, oracles = wanted.subjects, wanted.oracles
     trust.remember((*subjects, *oracles))
@@ -152,7 +152,7 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
                 oracles=oracles,
                 profile=wanted.profile or "standard",
                 seed=wanted.seed or 0,
-                jobs=wanted.jobs or min(parallel.cores(), 4),
+                jobs=wanted.jobs or min(pool.cores(), 4),
                 fail_fast=bool(wanted.fail_fast),
                 pattern=wanted.pattern,
                 timeout_seconds=wanted.timeout or common.DEFAULT_TIMEOUT_SECONDS,

@@ -9,7 +9,7 @@ from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import Charsmap
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import Mode
+from tokspec.oracles.operations import Mode
 from tokspec.properties import round_trip
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.tracing import trace
@@ -89,7 +89,7 @@ def explanation(
         )
     ids = tokenizer.encode(text, parse_special, add_special)
     rows = [("input", quote(text))]
-    mode = Mode("encode", parse_special, add_special)
+    mode = Mode(parse_special=parse_special, add_special=add_special)
     for step in trace(tokenizer.definition, mode, text, merges=True):
         between = " + " if step.label.startswith("merge") else " | "
         label = f"{step.stage:9} {step.clause:9} {step.label}"

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -93,57 +93,50 @@ def _announce(spec: str, trusting: bool) -> None:
 def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: float) -> "Result":
     from time import monotonic
 
-    from tokspec.findings.verdicts import concluded
+    from tokspec.findings.results import with_counts
     from tokspec.loading import read_model
+    from tokspec.oracles.engine_spec import parse_engine
     from tokspec.properties.model_context import ModelContext
-    from tokspec.reports.records import Checked, ModelInfo, Result
+    from tokspec.reports.records import ModelInfo
     from tokspec.runner import replay
     from tokspec.runner.engines import start_engine
-    from tokspec.runner.runner import describe_model, version
+    from tokspec.runner.result_builder import build_result, describe_engine, describe_model
 
     began, (finding,) = monotonic(), recorded.findings
     was = recorded.models[0] if recorded.models else ModelInfo("")
     argument, pattern = model or was.argument, was.load_options.get("pattern")
     definition = read_model(argument, pattern=pattern)
-    info = describe_model(definition, argument, pattern)
+    info = describe_model(definition)
     if was.sha256 and was.sha256 != info.sha256:
         hashes = f"sha256 {info.sha256[:8]}, not {was.sha256[:8]}"
         common.warn(f"{argument} is not the file that {finding.id} was found on ({hashes})")
     finding = replace(finding, model=info.name)
-    seat = Checked(info.name, finding.engine, spec or "")
-    with ExitStack() as stack:
-        engine = None
-        if finding.engine:
-            seat = seat if spec else replace(recorded.engines[0], model=info.name)
-            engine = stack.enter_context(
-                closing(start_engine(seat.spec, seat.role, definition, seconds))
-            )
-            finding = replace(finding, engine=engine.info.name)
-        now = replay.replay(ModelContext(definition), engine, finding, seat.role)
-    seats = []
-    if engine:
-        fixed, failing = now.status == "fixed", now.status == "still failing"
-        seat = Checked(info.name, now.engine, seat.spec, engine.info.version, seat.role)
-        seats = [replace(seat, reads=engine.info.reads, agreed=int(fixed), diverged=int(failing))]
+    context, rows = ModelContext(definition), []
+    if finding.engine:
+        role = "subject" if spec else recorded.engines[0].role
+        parsed = parse_engine(spec or recorded.engines[0].spec)
+        with closing(start_engine(parsed, role, definition, seconds)) as engine:
+            now = replay.replay(context, engine, replace(finding, engine=engine.info.name), role)
+        counts = {"agreed": now.status == "fixed", "diverged": now.status == "still failing"}
+        rows = [with_counts(describe_engine(definition, engine.info, role), counts)]
+    else:
+        now = replay.replay(context, None, finding)
     sentences = {
         "fixed": f"{now.id} is fixed. {now.summary}",
         "still failing": f"{now.id} still {'fails' if now.severity == 'fault' else 'shows'}.",
     }
     unknown = f"Cannot tell whether {now.id} is fixed. {now.summary}"
     findings = (now,) if now.status else ()
-    result = Result(
+    return build_result(
         "replay",
-        "inconclusive",
+        findings,
         cases=1,
-        seconds=round(monotonic() - began, 1),
-        findings=findings,
+        seconds=monotonic() - began,
+        why_incomplete=() if findings else (unknown,),
         summary=sentences.get(now.status or "", unknown),
         models=(info,),
-        engines=tuple(seats),
-        why_incomplete=() if findings else (unknown,),
-        tokspec=version(),
+        engines=tuple(rows),
     )
-    return concluded(result)
 
 
 COMMANDS = [replay]

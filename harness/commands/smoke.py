@@ -26,11 +26,12 @@ def smoke(
     from rich.text import Text
 
     from tokspec.loading import read_model
+    from tokspec.oracles.engine_spec import CommandSpec, PythonSpec, parse_if_valid
     from tokspec.oracles.registry import open_engine
     from tokspec.oracles.smoke import Smoke
     from tokspec.reports.visible import inert
 
-    if model.startswith(("cmd:", "py:")):
+    if isinstance(parse_if_valid(model), CommandSpec | PythonSpec):
         swapped = shlex.join(["tokspec", "smoke", model, engine])
         raise UsageError(f"the ENGINE comes before the MODEL; run {swapped}")
     definition = read_model(model, pattern=pattern)
@@ -52,8 +53,8 @@ def smoke(
         raise typer.Exit(1)
     options = ["--pattern", pattern] if pattern else []
     command = shlex.join(["tokspec", "check", model, *options, "--subject", engine])
-    caveat = f", with {doubtful} to look at" * bool(doubtful)
-    console.print(Text(inert(f"The adapter works{caveat}. Next: {command}")))
+    caveat = f" There are {doubtful} to look at." * bool(doubtful)
+    console.print(Text(inert(f"The adapter works.{caveat} Next: {command}")))
 
 
 COMMANDS = [smoke]

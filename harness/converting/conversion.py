@@ -20,7 +20,7 @@ from tokspec.impl.formats.hf_json import writer as json_writer
 from tokspec.impl.formats.ranks import rank_file
 from tokspec.oracles import tiktoken_setup
 from tokspec.reports.records import Result
-from tokspec.runner.engines import Progress
+from tokspec.runner.job import Progress
 
 FORMATS = ("json", "gguf", "tiktoken")
 

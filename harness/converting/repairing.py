@@ -19,7 +19,7 @@ from tokspec.impl.formats.gguf import reader as gguf_reader
 from tokspec.impl.formats.gguf.container import DEFAULT_ALIGNMENT, Metadata, Scanner, Value
 from tokspec.impl.formats.gguf.keys import Keys
 from tokspec.reports.records import Result
-from tokspec.runner.engines import Progress
+from tokspec.runner.job import Progress
 
 BUFFER_BYTES = 4 << 20
 MAX_ALIGNMENT = 1 << 24
@@ -95,7 +95,13 @@ def _scan(file: BinaryIO, name: str) -> _Layout:
     if offsets and start + max(offsets) > size:
         raise LoadError(f"{name} is truncated: it ends before its last tensor; download it again")
     del scanner.data[scanner.at :]
-    return _Layout(metadata, scanner.data, alignment, start, max(size - start, 0))
+    return _Layout(
+        metadata=metadata,
+        head=scanner.data,
+        alignment=alignment,
+        data_start=start,
+        data_bytes=max(size - start, 0),
+    )
 
 
 def _verify(

@@ -18,7 +18,8 @@ from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import MARKER
 from tokspec.impl.stages.decoders import ByteLevel, Verbatim, byte_of
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import Answer, Input, Mode, answer
+from tokspec.oracles.engine import Answer, answer
+from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.faults.decode.utf8 import replacement_count
 from tokspec.properties.model_context import ModelContext
 
@@ -52,7 +53,7 @@ class Canonical:
 
     def compared(self, mode: Mode, input: Input) -> Answer:
         """As `answer`, but without a difference that DEC-4 allows."""
-        return answer(self.context.reference if mode.op == "encode" else self._decoder, mode, input)
+        return answer(self._decoder if mode.takes_ids else self.context.reference, mode, input)
 
     @cached_property
     def _decoder(self) -> Tokenizer:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from tokspec.diffing import best_conversion, describing, recording
+from tokspec.diffing import best_conversion, describing
 from tokspec.diffing.canonical import Canonical
 from tokspec.diffing.causes import KINDS
 from tokspec.diffing.counterexamples import (
@@ -19,14 +19,18 @@ from tokspec.diffing.counterexamples import (
 )
 from tokspec.diffing.describing import Values
 from tokspec.diffing.differences import Item, compare
-from tokspec.diffing.native_oracles import Native, alike
+from tokspec.diffing.native_oracles import Native
 from tokspec.findings import outcomes
+from tokspec.findings.build import file_finding_id
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.loading import read_model
-from tokspec.oracles.engine import ENCODE, Failure
-from tokspec.reports.records import Cause, Finding, Result
-from tokspec.runner.engines import Progress
+from tokspec.oracles.engine import Failure
+from tokspec.oracles.operations import ENCODE
+from tokspec.properties.cases import alike
+from tokspec.reports.records import Finding, Result
+from tokspec.runner.job import Progress
+from tokspec.runner.result_builder import build_result, describe_model
 
 Model = str | os.PathLike[str] | Definition
 _SAMPLE = "Hello, world! It is 12345."
@@ -52,7 +56,7 @@ def diff(
     result = judge(
         source, target, strict=strict, native=native, progress=progress, documents=documents
     )
-    return replace(result, seconds=time.time() - started)
+    return replace(result, seconds=round(time.time() - started, 1))
 
 
 def definition_of(model: Model) -> Definition:
@@ -95,7 +99,14 @@ def judge(
         closing(Native(target, wanted=native)) as other,
     ):
         best_form = right if best is source else Canonical(best, relatives=(right, wrong))
-        search = CounterexampleSearch(right, best_form, wrong, differences, (one, other), progress)
+        search = CounterexampleSearch(
+            source=right,
+            best_possible=best_form,
+            target=wrong,
+            differences=differences,
+            natives=(one, other),
+            progress=progress,
+        )
         facts = {} if documents is None else _corpus_facts(search, documents)
         candidates = search.run()
         if (
@@ -107,9 +118,12 @@ def judge(
     verdict: Literal["identical", "no difference found", "different"] = "different"
     if not any(candidate.counterexample for candidate in candidates):
         verdict = "no difference found" if differences else "identical"
-    return replace(
-        recording.conclude("diff", findings, len(search.cases), started),
-        models=(recording.model_info(source), recording.model_info(target)),
+    return build_result(
+        "diff",
+        findings,
+        cases=len(search.cases),
+        seconds=time.time() - started,
+        models=(describe_model(source), describe_model(target)),
         engines=(*one.checked(), *other.checked()),
         not_checked=(*one.not_checked(), *other.not_checked(), *_caveats(source, target)),
         facts=facts,
@@ -191,21 +205,17 @@ class _Reporter:
             detail = self._detail(candidate, item)
             if candidate.fixable and counterexample and not self._unstated(candidate):
                 fix = describing.fix(candidate.cause, item, target, self.wanted, self.held)
+        title = kind.title + " (in form only)" * (not counterexample)
+        params = ({"entry": item.key, "entries": len(candidate.items)},) if item else ()
         counts = counterexample and not counterexample.refuted and (self.strict or not excuse)
         finding = Finding(
-            recording.finding_id(kind.id, candidate.fixable, source.name, target.name),
-            "fault" if counts else "note",
-            "equivalence",
-            "",
-            kind.clause,
-            None,
-            Cause(
-                kind.id,
-                kind.stage,
-                kind.title + " (in form only)" * (not counterexample),
-                fix,
-                detail,
-            ),
+            id=file_finding_id(kind.id, candidate.fixable, source.name, target.name),
+            severity="fault" if counts else "note",
+            property="equivalence",
+            engine="",
+            clause=kind.clause,
+            text=None,
+            cause=replace(kind.as_record(), title=title, fix=fix, detail=detail, params=params),
             model=target.name,
             stage=kind.stage,
             excuse="" if counts else excuse,
@@ -258,7 +268,7 @@ class _Reporter:
             )
             if theirs is not None and not alike(theirs, ours)
         ]
-        text = input if isinstance(input, str) else counterexample.answers[0]
+        text = input if counterexample.mode.takes_text else counterexample.answers[0]
         return replace(
             finding,
             text=text if isinstance(text, str) else str(counterexample.answers[1]),

@@ -9,14 +9,16 @@ from tokspec.diffing import probes, steps
 from tokspec.diffing.canonical import Canonical, with_one_replacement_rule
 from tokspec.diffing.causes import FRONT, KINDS
 from tokspec.diffing.differences import Differences, Item, compare
-from tokspec.diffing.native_oracles import Native, alike
+from tokspec.diffing.native_oracles import Native
 from tokspec.diffing.probes import Probe
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import ENCODE, Answer, Input, Mode, answer
+from tokspec.oracles.engine import Answer, answer
+from tokspec.oracles.operations import ENCODE, Input, Mode
+from tokspec.properties.cases import alike, inputs_for
 from tokspec.properties.diagnosis.shrinking import Effort, shrink
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.model_context import ModelContext
-from tokspec.runner.engines import Progress
+from tokspec.runner.job import Progress
 
 MOST_ITEMS = 400
 MOST_DEEP_ITEMS = 12
@@ -80,7 +82,7 @@ class Candidate:
         return with_one_replacement_rule(self.hybrid.definition)
 
     def _hybrid_answer(self, mode: Mode, input: Input) -> Answer:
-        tokenizer = self.hybrid.reference if mode.op == "encode" else self._hybrid_decoder
+        tokenizer = self._hybrid_decoder if mode.takes_ids else self.hybrid.reference
         return answer(tokenizer, mode, input)
 
     @property
@@ -91,9 +93,7 @@ class Candidate:
     def is_to_blame(self, mode: Mode, input: Input) -> bool:
         if alike(self.base.compared(mode, input), self._hybrid_answer(mode, input)):
             return False
-        return self.cause not in steps.JOBS or (
-            isinstance(input, str) and self._job(input) == self.cause
-        )
+        return self.cause not in steps.JOBS or (mode.takes_text and self._job(input) == self.cause)
 
     def _job(self, text: str) -> str:
         differs = partial(steps.differ_in, one=self.base.front, other=self.target.front)
@@ -117,7 +117,14 @@ def _candidates(
         return parts == FRONT or all(map(set(parts).isdisjoint, others))
 
     return [
-        Candidate(cause, items, base, target, fixable, alone=is_alone(cause))
+        Candidate(
+            cause=cause,
+            items=items,
+            base=base,
+            target=target,
+            fixable=fixable,
+            alone=is_alone(cause),
+        )
         for cause, items in found.items()
     ]
 
@@ -214,11 +221,13 @@ class CounterexampleSearch:
         ) == (mode, input):
             candidate.tries += 1
             return
-        if isinstance(input, str) and mode != ENCODE and not mode.add_special:
+        if mode.takes_text and mode != ENCODE and not mode.options["add_special"]:
             mode = ENCODE if self.shows(candidate, ENCODE, input) else mode
         right, wrong = self.source.answer(mode, input), self.target.answer(mode, input)
         native = self.natives[0].ask(mode, input, right), self.natives[1].ask(mode, input, wrong)
-        counterexample = Counterexample(mode, input, item, (right, wrong), native)
+        counterexample = Counterexample(
+            mode=mode, input=input, item=item, answers=(right, wrong), native=native
+        )
         candidate.tries += 1
         if (
             not candidate.counterexample
@@ -249,7 +258,9 @@ class CounterexampleSearch:
         return found
 
     def _claim(self, fixable: bool, mode: Mode, input: Input) -> list[Candidate]:
-        unattributed = Candidate("unexplained", [], self.source, self.target, fixable)
+        unattributed = Candidate(
+            cause="unexplained", items=[], base=self.source, target=self.target, fixable=fixable
+        )
         claimant = next((h for h in self.candidates if self.shows(h, mode, input)), unattributed)
         self._accept(claimant, mode, input, None)
         return [unattributed] if claimant is unattributed else []
@@ -265,9 +276,5 @@ class CounterexampleSearch:
 def swept(context: ModelContext) -> Iterator[Probe]:
     for unit in sweeps.plan(context, "quick", 0, without=_LEFT_OUT_SWEEPS):
         for batch in unit.batches(context):
-            for mode in (mode for mode in batch.modes if mode.op != "stream"):
-                for input in batch.inputs:
-                    if mode.op == "decode" and isinstance(input, str):
-                        yield mode, tuple(context.ids(input))
-                    elif isinstance(input, str) == (mode.op == "encode"):
-                        yield mode, input
+            for mode in (mode for mode in batch.modes if mode.op in ("encode", "decode")):
+                yield from ((mode, input) for input in inputs_for(context, mode, batch.inputs))

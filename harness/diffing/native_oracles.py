@@ -1,10 +1,14 @@
 """The libraries that read each file themselves, to confirm what the reference says of it."""
 
+from tokspec.findings.results import with_counts
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import TokspecError
-from tokspec.oracles.engine import Answer, Engine, Failure, Input, Mode
+from tokspec.oracles.engine import Answer, Engine, Failure
+from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.registry import native_oracle, open_engine
+from tokspec.properties.cases import alike
 from tokspec.reports.records import Checked
+from tokspec.runner.result_builder import describe_engine
 
 
 class Native:
@@ -50,21 +54,8 @@ class Native:
     def checked(self) -> list[Checked]:
         if self.engine is None:
             return []
-        info, model = self.engine.info, self.definition.source.name
-        agreed, diverged = self.counts.values()
-        can = tuple(sorted(info.can))
         return [
-            Checked(
-                model,
-                info.name,
-                info.spec,
-                info.version,
-                "oracle",
-                info.reads,
-                can,
-                agreed,
-                diverged,
-            )
+            with_counts(describe_engine(self.definition, self.engine.info, "oracle"), self.counts)
         ]
 
     def not_checked(self) -> list[str]:
@@ -74,8 +65,3 @@ class Native:
     def close(self) -> None:
         if self.engine:
             self.engine.close()
-
-
-def alike(one: Answer, other: Answer) -> bool:
-    """Say whether two answers are the same, whatever words a refusal comes in."""
-    return one == other or (isinstance(one, Failure) and isinstance(other, Failure))

@@ -12,7 +12,7 @@ from tokspec.impl.models.bpe import Pair
 from tokspec.impl.patterns.pattern import partition
 from tokspec.impl.stages.splitters import Split
 from tokspec.impl.unicode.charset import SCALARS
-from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, ENCODE, PLAIN, WRAPPED, Input, Mode
+from tokspec.oracles.operations import DECODE, DECODE_SKIPPING, ENCODE, PLAIN, WRAPPED, Input, Mode
 from tokspec.properties.inputs.sweeps.vocabulary import completions, lengthened
 
 Probe = tuple[Mode, Input]

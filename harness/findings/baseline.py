@@ -98,7 +98,8 @@ def _answer(finding: Finding) -> str:
     if actual and call:  # a finding on time has no answer, and its text is random
         ids = actual.tokens and [token.id for token in actual.tokens]
         failure = results.failure_kind(finding)
-        facts = [storage.dump(call), ids, actual.total_tokens, actual.text, actual.chunks, failure]
+        asked = {k: v for k, v in storage.dump(call).items() if k != "input" or v is not None}
+        facts = [asked, ids, actual.total_tokens, actual.text, actual.chunks, failure]
     return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -141,11 +142,11 @@ class Baseline:
             return
         depth = PROFILES.index(result.facts["profile"])
         seen = [entry for one in result.findings for entry in self._naming(result, one)]
-        seats = [(one.name, _model(result, one.model)) for one in result.engines]
-        seats += [("", model) for model in result.models]
+        checked = [(one.name, _model(result, one.model)) for one in result.engines]
+        checked += [("", model) for model in result.models]
         for entry in self.entries:
             if entry not in seen and PROFILES.index(entry.profile) <= depth:
-                if model := next((m for engine, m in seats if entry.is_for(engine, m)), None):
+                if model := next((m for engine, m in checked if entry.is_for(engine, m)), None):
                     yield entry, model.name
 
     def apply(self, result: Result) -> Result:
@@ -190,8 +191,12 @@ class Baseline:
 def _entry(result: Result, finding: Finding, reason: str) -> Entry:
     model, cause = _model(result, finding.model), results.proven_cause(finding)
     entry = Entry(
-        *(finding.engine, reason, cause, finding.cause.title if finding.cause else ""),
-        *(model.name, model.sha256[:16] or None),
+        engine=finding.engine,
+        reason=reason,
+        cause=cause,
+        title=finding.cause.title if finding.cause else "",
+        model=model.name,
+        sha256=model.sha256[:16] or None,
         example=evidence.call_text(finding.call)[:200] if finding.call else "",
         profile=next(one for one in PROFILES if one == result.facts["profile"]),
     )

@@ -1,12 +1,12 @@
 """Build `Finding` records from groups of wrong answers and from checks of the file."""
 
+from dataclasses import replace
 from hashlib import sha256
 
 from tokspec.findings.outcomes import LONGEST_TRACED, outcome, to_call, trace
-from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
-from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, Answer, Failure, Mode, answer
-from tokspec.oracles.variation import Variation
+from tokspec.oracles.engine import Answer, Failure, answer
+from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
 from tokspec.properties import invariants, round_trip
 from tokspec.properties.cases import Case
 from tokspec.properties.diagnosis.failure_group import FailureGroup
@@ -32,14 +32,16 @@ def finding_id(context: ModelContext, engine: str, key: str) -> str:
     return sha256(named.encode(errors="replace")).hexdigest()[:8]
 
 
+def file_finding_id(*parts: object) -> str:
+    """Return the id of a finding of `diff` or `lint`."""
+    return sha256(repr(parts).encode()).hexdigest()[:8]
+
+
 def _expected(context: ModelContext, case: Case) -> Answer:
-    mode, input = case.mode, case.input
-    if mode.op == "stream":
-        mode = Mode("decode", skip_special=mode.skip_special)
+    mode, input = case.mode.reference_mode, case.input
     expected = answer(context.reference, mode, input)
-    if len(input) <= _READABLE_UP_TO and not isinstance(expected, Failure):
-        readable = reference.encode if isinstance(input, str) else reference.decode
-        if readable(context.definition, input, **mode.options) != expected:  # type: ignore[arg-type]
+    if case.size <= _READABLE_UP_TO and not isinstance(expected, Failure):
+        if mode.operation.readable_answer(context.definition, input, *mode.values) != expected:
             raise RuntimeError(f"the reference's fast path is wrong on {input!r}")
     return expected
 
@@ -53,15 +55,8 @@ def _observation(group: FailureGroup) -> tuple[str, str, str]:
         return "determinism", "PROP-5", f"{what} {again}"
     if isinstance(case.actual, Failure):
         return "robustness", "PROP-6", _FAILURES[case.actual.kind]
-    if case.mode.op == "stream":
-        return "streaming", "DEC-11", "streams chunks that do not join to the decoded text"
-    if case.mode.op == "decode":
-        return "agreement", "DEC-1", "decodes to other text than the reference"
-    return "agreement", "IN-2", "gives other ids than the reference"
-
-
-def cause_of(found: Variation) -> Cause:
-    return Cause(found.id, found.stage, found.title, found.fix, found.detail, found.instances)
+    operation = case.mode.operation
+    return operation.property_name, operation.clause, operation.mismatch
 
 
 def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: str) -> Finding:
@@ -70,12 +65,12 @@ def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: st
     property, clause, observed = _observation(group)
     expected = _expected(context, case)
     try:
-        text = case.input if isinstance(case.input, str) else context.reference.decode(case.input)
+        text = case.mode.operation.text_of(context.reference, case.input)
     except EncodeError:
         text = None
     key = found.id if found else " ".join((group.property or property, *case.symptom))
     earlier = (group.earlier or ())[-_MOST_EARLIER_CALLS:]
-    traced = len(case.input) <= LONGEST_TRACED
+    traced = case.size <= LONGEST_TRACED
     return Finding(
         id=finding_id(context, engine, key),
         severity="note" if excuse else "fault",
@@ -83,7 +78,7 @@ def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: st
         engine=engine,
         clause=found.clause if found else "PROP-7" if group.property == "growth" else clause,
         text=text,
-        cause=cause_of(found) if found else None,
+        cause=found.as_record() if found else None,
         model=context.definition.source.name,
         summary=group.remark
         if group.property == "growth"
@@ -94,7 +89,7 @@ def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: st
         earlier_calls=tuple(to_call(*question) for question in earlier),
         expected=None
         if group.property == "growth"
-        else outcome(context, "reference", case.mode, expected, case.actual),
+        else outcome(context, "reference", case.mode.reference_mode, expected, case.actual),
         actual=None
         if group.property == "growth"
         else outcome(context, engine, case.mode, case.actual, expected),
@@ -110,17 +105,22 @@ def of_engine(
 ) -> list[Finding]:
     """Return one finding for each cause. With `experiment` off, the engine is not asked again."""
     groups = investigator.groups(experiment=experiment, digests=digests)
-    return [write_up(investigator.context, investigator.name, *group) for group in groups]
+    found = [write_up(investigator.context, investigator.name, *group) for group in groups]
+    if investigator.engine.info.is_other_model:
+        return [replace(one, property="equivalence") for one in found]
+    return found
 
 
 def of_file(context: ModelContext, file_checks: FileChecks) -> list[Finding]:
-    return [_remark(context, name, *file_checks.seen[name]) for name in sorted(file_checks.seen)]
+    return [
+        _file_finding(context, name, *file_checks.seen[name]) for name in sorted(file_checks.seen)
+    ]
 
 
-def _remark(context: ModelContext, name: str, count: int, text: str) -> Finding:
+def _file_finding(context: ModelContext, name: str, count: int, text: str) -> Finding:
     text = shrink(text, lambda texts: [name in about(context, t) for t in texts], Effort(100_000))
     mode = PLAIN if name in (REACHABLE, "no-control-from-plain") else ENCODE
-    ids = context.ids(text, parse_special=mode.parse_special)
+    ids = context.ids(text, parse_special=mode.options["parse_special"])
     expected, actual = None, outcome(context, "reference", mode, ids, ids)
     if name in round_trip.LOSSES:
         property, cause = invariants.PROPERTIES["round-trip"], Cause(name, *round_trip.LOSSES[name])

@@ -1,9 +1,11 @@
 """Turn calls and answers into the records that reports are drawn from."""
 
-from typing import Literal, cast
+import json
 
 from tokspec.impl.definition import Definition
-from tokspec.oracles.engine import Answer, Failure, Input, Mode
+from tokspec.impl.errors import UsageError
+from tokspec.oracles.engine import Answer, Failure
+from tokspec.oracles.operations import Input, Mode
 from tokspec.properties import tracing
 from tokspec.properties.cases import first_difference
 from tokspec.properties.model_context import ModelContext
@@ -14,28 +16,30 @@ LONGEST_TRACED = 300
 
 
 def to_call(mode: Mode, input: Input) -> Call:
-    if isinstance(input, str):
-        return Call(mode.op, mode.options, text=input)
-    return Call(mode.op, mode.options, ids=input)
+    return Call(mode.op, dict(mode.options), **{mode.operation.takes: input})
 
 
 def from_call(call: Call) -> tuple[Mode, Input]:
-    mode = Mode(cast(Literal["encode", "decode", "stream"], call.op), **call.options)
-    return mode, call.text if call.text is not None else tuple(call.ids or ())
+    """Return the question in a record that anyone may have written, or raise `UsageError`."""
+    try:
+        mode = Mode(call.op, **call.options)
+        return mode, mode.operation.from_json(getattr(call, mode.operation.takes))
+    except (UsageError, ValueError) as error:
+        raise UsageError(f"a recorded call is wrong: {error}") from None
 
 
 def outcome(context: ModelContext, who: str, mode: Mode, answer: Answer, other: Answer) -> Outcome:
     """Record `answer`. A long list of ids is cut down to where it differs from `other`."""
     if isinstance(answer, Failure):
         return Outcome(who, failure=f"{answer.kind}: {answer.message}", stderr=answer.stderr)
-    if isinstance(answer, str):
-        return Outcome(who, text=answer)
-    if mode.op == "stream":
-        return Outcome(who, chunks=tuple(map(str, answer)))
+    if (kind := mode.operation.gives) == "chunks":
+        return Outcome(who, chunks=tuple(answer))
+    if kind != "ids":
+        return Outcome(who, text=answer if kind == "text" else json.dumps(answer))
     start = 0
     if isinstance(other, list) and max(len(answer), len(other)) > MOST_TOKENS:
         start = max(first_difference(answer, other) - 4, 0)
-    shown = cast(list[int], answer[start : start + MOST_TOKENS])
+    shown = answer[start : start + MOST_TOKENS]
     spellings = context.definition.tokens
     tokens = tuple(Token(id, spellings.get(id), context.bytes_of_ids([id]).hex()) for id in shown)
     total = len(answer) if len(shown) < len(answer) else None

@@ -1,15 +1,15 @@
 """Merge results, and select findings from them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from tokspec.findings.verdicts import concluded
 from tokspec.reports.records import Cause, Checked, Finding, ModelInfo, Result
 
+COUNTS = ("agreed", "diverged", "unsupported", "errored")
 _Record = TypeVar("_Record", Finding, Checked)
-_COUNTS = ("agreed", "diverged", "unsupported", "errored")
 
 
 def faults(findings: Iterable[Finding]) -> list[Finding]:
@@ -18,12 +18,12 @@ def faults(findings: Iterable[Finding]) -> list[Finding]:
 
 def proven_cause(finding: Finding) -> str | None:
     """Return the cause, unless all that is known of it is its stage."""
-    known = finding.cause and not finding.cause.id.startswith("unidentified-")
-    return finding.cause.id if finding.cause and known else None
+    return finding.cause.id if finding.cause and finding.cause.is_identified else None
 
 
 def instances(cause: Cause) -> tuple[str, ...]:
     """Return the names by which a baseline knows the instances of a cause."""
+    # The first release recorded them only in the detail.
     in_detail = tuple(filter(None, cause.detail.split("; ")))
     return in_detail if cause.instances is None else cause.instances
 
@@ -78,9 +78,7 @@ def combined(results: Sequence[Result]) -> Result:
             models.setdefault(model.name, model)
         for engine in result.engines:
             if known := engines.get((engine.model, engine.name)):
-                sums = {name: getattr(known, name) + getattr(engine, name) for name in _COUNTS}
-                kinds = dict.fromkeys((*known.accepted_declines, *engine.accepted_declines))
-                engine = replace(known, **sums, accepted_declines=tuple(kinds))
+                engine = added_up(known, engine)
             engines[engine.model, engine.name] = engine
         for finding in result.findings:
             findings.setdefault((finding.id, finding.severity), finding)
@@ -106,3 +104,15 @@ def combined(results: Sequence[Result]) -> Result:
 
 def _has_coverage(result: Result) -> bool:
     return any(model.coverage for model in result.models)
+
+
+def with_counts(row: Checked, counts: Mapping[str, int], accepted: Iterable[str] = ()) -> Checked:
+    """Add counts of answers, and the kinds of input that were accepted as unanswered."""
+    sums = {name: getattr(row, name) + counts.get(name, 0) for name in COUNTS}
+    kinds = tuple(dict.fromkeys((*row.accepted_declines, *accepted)))
+    return replace(row, **sums, accepted_declines=kinds)
+
+
+def added_up(one: Checked, other: Checked) -> Checked:
+    """Return the first row, with the counts of both."""
+    return with_counts(one, vars(other), other.accepted_declines)

@@ -19,7 +19,7 @@ from tokspec.impl.models.bpe import MergeBpe
 from tokspec.impl.stages.decoders import byte_of
 from tokspec.impl.stages.normalizers import SpellBytes
 from tokspec.linting.rules import Problem
-from tokspec.oracles.engine import DECODE
+from tokspec.oracles.operations import DECODE
 from tokspec.properties.model_context import ModelContext
 
 
@@ -78,7 +78,9 @@ def check(keys: Keys, context: ModelContext) -> Iterator[Problem]:
         token = next((one for one in named if one.content == "<0x0A>"), named[0])
         detail = f"{token.content} is NORMAL, and so decodes as its name{and_more(len(named))}."
         byte = bytes([byte_of(token.content) or 0]).decode(errors="replace")
-        yield Problem("byte-token-type", detail, (token.id,), DECODE, byte)
+        yield Problem(
+            rule="byte-token-type", detail=detail, input=(token.id,), mode=DECODE, expected=byte
+        )
 
 
 def _pre(keys: Keys, context: ModelContext) -> Iterator[Problem]:

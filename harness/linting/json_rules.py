@@ -11,7 +11,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, brief
 from tokspec.impl.formats import companions, text_io
 from tokspec.linting.rules import Problem, folded
-from tokspec.oracles.engine import WRAPPED
+from tokspec.oracles.operations import WRAPPED
 
 Json = dict[str, Any]
 _FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")

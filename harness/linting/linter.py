@@ -6,9 +6,10 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from tokspec.diffing import best_conversion, recording
-from tokspec.diffing.native_oracles import Native, alike
+from tokspec.diffing import best_conversion
+from tokspec.diffing.native_oracles import Native
 from tokspec.findings import outcomes
+from tokspec.findings.build import file_finding_id
 from tokspec.impl.definition import Definition, Source
 from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.gguf import reader as gguf_reader
@@ -19,8 +20,10 @@ from tokspec.linting import encoding_rules, gguf_rules, json_rules, model_rules,
 from tokspec.linting.rules import RULES, Problem
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Failure, answer
+from tokspec.properties.cases import alike
 from tokspec.properties.model_context import ModelContext
-from tokspec.reports.records import Cause, Finding, ModelInfo, Result
+from tokspec.reports.records import Finding, ModelInfo, Result
+from tokspec.runner.result_builder import build_result, describe_model
 
 _LIBRARY_ONLY = ("truncation-on", "padding-on")
 """Rules about what the reference does not reproduce, so that its answer is the expected one."""
@@ -51,12 +54,14 @@ def lint(
             for problem in problems
         ]
     cases = sum(problem.input is not None for problem in problems)
-    info = recording.model_info(definition)
-    # A warning that sends the user here has become a finding.
-    notices = tuple(notice for notice in info.notices if "`tokspec lint`" not in notice)
-    return replace(
-        recording.conclude("lint", findings, cases, started),
-        models=(replace(info, notices=notices),),
+    notices = tuple(notice for notice in definition.source.notices if not notice.linted)
+    info = describe_model(replace(definition, source=replace(definition.source, notices=notices)))
+    return build_result(
+        "lint",
+        findings,
+        cases=cases,
+        seconds=time.time() - started,
+        models=(info,),
         not_checked=tuple(library.not_checked()),
     )
 
@@ -88,8 +93,11 @@ def _unloadable(path: Path, name: str, error: LoadError, started: float) -> Resu
     problems = list(json_rules.check_vocabulary(json_rules.read_document(path)))
     if not problems:
         raise error
-    return replace(
-        recording.conclude("lint", [_finding(problem, name) for problem in problems], 0, started),
+    return build_result(
+        "lint",
+        [_finding(problem, name) for problem in problems],
+        cases=0,
+        seconds=time.time() - started,
         models=(ModelInfo(name, str(path)),),
         not_checked=(f"The other rules did not run, as the file does not load: {error}.",),
     )
@@ -98,13 +106,13 @@ def _unloadable(path: Path, name: str, error: LoadError, started: float) -> Resu
 def _finding(problem: Problem, model: str) -> Finding:
     rule = RULES[problem.rule]
     return Finding(
-        recording.finding_id(problem.rule, model, problem.detail),
-        "note" if problem.excuse else "fault",
-        problem.rule,
-        "",
-        rule.clause,
-        None,
-        Cause(problem.rule, rule.stage, rule.title, problem.fix or rule.fix, problem.detail),
+        id=file_finding_id(problem.rule, model, problem.detail),
+        severity="note" if problem.excuse else "fault",
+        property=problem.rule,
+        engine="",
+        clause=rule.clause,
+        text=None,
+        cause=replace(rule, fix=problem.fix or rule.fix, detail=problem.detail),
         model=model,
         stage=rule.stage,
         excuse=problem.excuse,
@@ -127,7 +135,7 @@ def _with_counterexample(
         shown = outcomes.outcome(context, who, mode, ours, ours if expected is None else expected)
     if expected is not None:
         wanted = outcomes.outcome(context, "expected", mode, expected, ours)
-    text = input if isinstance(input, str) else ours
+    text = input if mode.takes_text else ours
     return replace(
         finding,
         text=text if isinstance(text, str) else None,

@@ -2,17 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from tokspec.diffing.describing import and_more
-from tokspec.oracles.engine import ENCODE, Answer, Input, Mode
-
-
-class Rule(NamedTuple):
-    stage: str
-    clause: str
-    title: str
-    fix: str
+from tokspec.oracles.engine import Answer
+from tokspec.oracles.operations import ENCODE, Input, Mode
+from tokspec.spec.causes import Cause
 
 
 @dataclass(frozen=True)
@@ -38,86 +32,143 @@ def folded(problems: list[Problem]) -> Iterator[Problem]:
 
 
 _REPAIR = "Run `tokspec repair GGUF --from SRC -o OUT` with the original tokenizer."
-RULES = {
-    "file-encoding": Rule(
-        "load", "LOAD-1", "A file is not plain UTF-8", "Save it as UTF-8, without a BOM."
-    ),
-    "pre-missing": Rule("split", "GGUF-3", "tokenizer.ggml.pre is missing", _REPAIR),
-    "pre-unknown": Rule(
-        "split",
-        "GGUF-3",
-        "tokenizer.ggml.pre is not a known name",
-        "Check its spelling. If it is newer than tokspec, only as new a llama.cpp loads the file.",
-    ),
-    "pre-wrong": Rule(
-        "split", "GGUF-3", "tokenizer.ggml.pre does not fit this vocabulary", _REPAIR
-    ),
-    "merges-none": Rule("model", "BPE-2", "There are no merges", "Convert the model again."),
-    "merges-absent-token": Rule(
-        "model",
-        "GGUF-5",
-        "A merge names a token that is not in the vocabulary",
-        "Take the vocabulary and the merges from the same release.",
-    ),
-    "merges-incomplete": Rule(
-        "model", "BPE-2", "Some tokens are made by no merge", "Run `tokspec diff` with the source."
-    ),
-    "duplicate-token": Rule(
-        "load", "LOAD-1", "A token or an id is listed twice", "Give each token one id of its own."
-    ),
-    "byte-token-missing": Rule(
-        "model", "BPE-5", "Some bytes have no token", "Add the byte tokens, or keep such text out."
-    ),
-    "byte-token-type": Rule(
-        "decode",
-        "GGUF-2",
-        "A byte token is not typed BYTE",
-        "Set its tokenizer.ggml.token_type to BYTE (6).",
-    ),
-    "scores-constant": Rule(
-        "model", "BPE-8", "All tokens have the same score", "Convert it again, with the scores."
-    ),
-    "marker-not-atomic": Rule(
-        "added",
-        "ADD-1",
-        "A marker of the chat template is not kept whole",
-        "Make it an added token that is not normalized: in a GGUF, CONTROL or USER_DEFINED.",
-    ),
-    "bos-twice": Rule(
-        "template",
-        "TPL-1",
-        "BOS is added twice",
-        "Add it in one place, or encode rendered chats without add_special.",
-    ),
-    "special-id-out-of-range": Rule(
-        "template", "GGUF-6", "A special id names no token", "Set it to the id of the token meant."
-    ),
-    "added-id-ignored": Rule(
-        "added",
-        "JSON-2",
-        "An added token does not get the id that it declares",
-        "List added tokens in the order of their ids, and fill any gap or put them in model.vocab.",
-    ),
-    "added-no-round-trip": Rule(
-        "decode",
-        "PROP-1",
-        "An added token does not come back as it went in",
-        "Spell it so that the normalizer and the decoder leave it alone.",
-    ),
-    "truncation-on": Rule(
-        "template", "LOAD-2", "Truncation is switched on", 'Set "truncation" to null.'
-    ),
-    "padding-on": Rule("template", "LOAD-2", "Padding is switched on", 'Set "padding" to null.'),
-    "control-reachable": Rule(
-        "added",
-        "PROP-3",
-        "Plain text can produce a control id",
-        "Take the token out of the model's reach, or check the ids of untrusted text.",
-    ),
-    "config-conflict": Rule(
+_ALL = (
+    Cause(
+        "file-encoding",
         "load",
-        "JSON-2",
-        "tokenizer.json and tokenizer_config.json disagree",
-        "Make them agree: transformers follows the config, and most other programs never read it.",
+        "A file is not plain UTF-8",
+        fix="Save it as UTF-8, without a BOM.",
+        clause="LOAD-1",
     ),
-}
+    Cause("pre-missing", "split", "tokenizer.ggml.pre is missing", fix=_REPAIR, clause="GGUF-3"),
+    Cause(
+        "pre-unknown",
+        "split",
+        "tokenizer.ggml.pre is not a known name",
+        fix="Check its spelling. If it is newer than tokspec, only as new a "
+        "llama.cpp loads the file.",
+        clause="GGUF-3",
+    ),
+    Cause(
+        "pre-wrong",
+        "split",
+        "tokenizer.ggml.pre does not fit this vocabulary",
+        fix=_REPAIR,
+        clause="GGUF-3",
+    ),
+    Cause(
+        "merges-none",
+        "model",
+        "There are no merges",
+        fix="Convert the model again.",
+        clause="BPE-2",
+    ),
+    Cause(
+        "merges-absent-token",
+        "model",
+        "A merge names a token that is not in the vocabulary",
+        fix="Take the vocabulary and the merges from the same release.",
+        clause="GGUF-5",
+    ),
+    Cause(
+        "merges-incomplete",
+        "model",
+        "Some tokens are made by no merge",
+        fix="Run `tokspec diff` with the source.",
+        clause="BPE-2",
+    ),
+    Cause(
+        "duplicate-token",
+        "load",
+        "A token or an id is listed twice",
+        fix="Give each token one id of its own.",
+        clause="LOAD-1",
+    ),
+    Cause(
+        "byte-token-missing",
+        "model",
+        "Some bytes have no token",
+        fix="Add the byte tokens, or keep such text out.",
+        clause="BPE-5",
+    ),
+    Cause(
+        "byte-token-type",
+        "decode",
+        "A byte token is not typed BYTE",
+        fix="Set its tokenizer.ggml.token_type to BYTE (6).",
+        clause="GGUF-2",
+    ),
+    Cause(
+        "scores-constant",
+        "model",
+        "All tokens have the same score",
+        fix="Convert it again, with the scores.",
+        clause="BPE-8",
+    ),
+    Cause(
+        "marker-not-atomic",
+        "added",
+        "A marker of the chat template is not kept whole",
+        fix="Make it an added token that is not normalized: in a GGUF, CONTROL or USER_DEFINED.",
+        clause="ADD-1",
+    ),
+    Cause(
+        "bos-twice",
+        "template",
+        "BOS is added twice",
+        fix="Add it in one place, or encode rendered chats without add_special.",
+        clause="TPL-1",
+    ),
+    Cause(
+        "special-id-out-of-range",
+        "template",
+        "A special id names no token",
+        fix="Set it to the id of the token meant.",
+        clause="GGUF-6",
+    ),
+    Cause(
+        "added-id-ignored",
+        "added",
+        "An added token does not get the id that it declares",
+        fix="List added tokens in the order of their ids, and fill any gap or put them in "
+        "model.vocab.",
+        clause="JSON-2",
+    ),
+    Cause(
+        "added-no-round-trip",
+        "decode",
+        "An added token does not come back as it went in",
+        fix="Spell it so that the normalizer and the decoder leave it alone.",
+        clause="PROP-1",
+    ),
+    Cause(
+        "truncation-on",
+        "template",
+        "Truncation is switched on",
+        fix='Set "truncation" to null.',
+        clause="LOAD-2",
+    ),
+    Cause(
+        "padding-on",
+        "template",
+        "Padding is switched on",
+        fix='Set "padding" to null.',
+        clause="LOAD-2",
+    ),
+    Cause(
+        "control-reachable",
+        "added",
+        "Plain text can produce a control id",
+        fix="Take the token out of the model's reach, or check the ids of untrusted text.",
+        clause="PROP-3",
+    ),
+    Cause(
+        "config-conflict",
+        "load",
+        "tokenizer.json and tokenizer_config.json disagree",
+        fix="Make them agree: transformers follows the config, and most other "
+        "programs never read it.",
+        clause="JSON-2",
+    ),
+)
+RULES = {rule.id: rule for rule in _ALL}

@@ -8,7 +8,7 @@ from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import MARKER
 from tokspec.linting.rules import Problem, folded
-from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, WRAPPED
+from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, WRAPPED
 from tokspec.properties.inputs import chats
 from tokspec.properties.model_context import ModelContext
 
@@ -66,7 +66,14 @@ def _template(context: ModelContext, prompts: list[str]) -> Iterator[Problem]:
     ):
         detail = f"The chat template writes id {bos}, and add_special puts another in front."
         excuse = "it is usual, and harmless where rendered chats are encoded without add_special"
-        yield Problem("bos-twice", detail, prompt, WRAPPED, context.ids(prompt), excuse)
+        yield Problem(
+            rule="bos-twice",
+            detail=detail,
+            input=prompt,
+            mode=WRAPPED,
+            expected=context.ids(prompt),
+            excuse=excuse,
+        )
 
 
 def _round_trips(context: ModelContext) -> Iterator[Problem]:
@@ -75,11 +82,24 @@ def _round_trips(context: ModelContext) -> Iterator[Problem]:
         decoded = context.reference.decode([token.id])
         if token.id not in context.ids(token.content):
             detail = f"{name} is not found in its own text"
-            yield Problem("added-no-round-trip", detail, token.content, ENCODE, [token.id])
+            yield Problem(
+                rule="added-no-round-trip",
+                detail=detail,
+                input=token.content,
+                mode=ENCODE,
+                expected=[token.id],
+            )
         elif decoded.strip() != token.content.strip():
             detail = f"{name} decodes as {brief(decoded)}"
             excuse = _by_design(context, token, decoded)
-            yield Problem("added-no-round-trip", detail, (token.id,), DECODE, token.content, excuse)
+            yield Problem(
+                rule="added-no-round-trip",
+                detail=detail,
+                input=(token.id,),
+                mode=DECODE,
+                expected=token.content,
+                excuse=excuse,
+            )
 
 
 def _by_design(context: ModelContext, token: AddedToken, decoded: str) -> str:

@@ -14,11 +14,12 @@ from tokspec import corpus, trust
 from tokspec.commands.common import DEFAULT_TIMEOUT_SECONDS, OUTPUT_FOLDER
 from tokspec.diffing.comparison import diff
 from tokspec.findings import baseline, results, saved
-from tokspec.findings.verdicts import concluded
+from tokspec.findings.outcomes import from_call
 from tokspec.impl.errors import UsageError
 from tokspec.loading import read_model
-from tokspec.oracles.engine import Engine, Role
-from tokspec.oracles.transport.in_process import Factory, InProcessEngine
+from tokspec.oracles.engine import Engine, Role, ability
+from tokspec.oracles.engine_spec import parse_engine
+from tokspec.oracles.transport.in_process import Factory, open_factory
 from tokspec.properties import round_trip
 from tokspec.properties.cases import Question
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, Profile
@@ -29,16 +30,11 @@ from tokspec.pytest_support.hypothesis_runner import PropertySearch
 from tokspec.reports import evidence, storage, wording
 from tokspec.reports.records import Call, Result
 from tokspec.reports.visible import quote
-from tokspec.runner import check_run, replay
-from tokspec.runner.engines import (
-    OTHER_FILE,
-    EngineConfig,
-    EngineSet,
-    FixedInputs,
-    Job,
-    start_engine,
-)
-from tokspec.runner.runner import Runner, describe_model
+from tokspec.runner import check_run
+from tokspec.runner.engines import EngineSet, start_engine
+from tokspec.runner.job import FixedInputs, Job
+from tokspec.runner.result_builder import build_result, describe_model
+from tokspec.runner.runner import Runner
 
 _EXAMPLES = {"quick": 1, "standard": 10, "deep": 100}
 """Times the `max_examples` of the Hypothesis profile in force."""
@@ -46,6 +42,8 @@ _EXAMPLES = {"quick": 1, "standard": 10, "deep": 100}
 
 @dataclass(frozen=True)
 class SuiteCase:
+    """The parameters of one test: a model, an engine and what to check."""
+
     model: str = ""
     engine: str | Factory = ""
     """For the check `equivalence`, the other file."""
@@ -83,10 +81,10 @@ class _LastOpened:
             if isinstance(case.engine, str):
                 trust.remember([case.engine])
                 self._engine = start_engine(
-                    case.engine, case.role, definition, case.timeout_seconds
+                    parse_engine(case.engine), case.role, definition, case.timeout_seconds
                 )
             else:
-                self._engine = InProcessEngine(case.engine, str(definition.source.path))
+                self._engine = open_factory(case.engine, str(definition.source.path))
             self._engine_key = key
         return self._engine
 
@@ -115,9 +113,9 @@ def run(case: SuiteCase, request: pytest.FixtureRequest) -> None:
         property, engine = PROPERTIES[case.check], last_opened.engine(case)
         if reason := _why_not(property, context, engine):
             gap = f"The property {property.name}: {reason}."
-            model = describe_model(context.definition, case.model, case.pattern)
-            skipped = Result("check", "pass", 0, 0.0, models=(model,), not_checked=(gap,))
-            item.stash[RESULT] = storage.to_json(concluded(skipped))
+            model = describe_model(context.definition)
+            skipped = build_result("check", models=(model,), not_checked=(gap,))
+            item.stash[RESULT] = storage.to_json(skipped)
             pytest.skip(f"{property.name} on {model.name}: {reason}")
         result, shrunk = _searched(case, last_opened, property, known, item.nodeid)
     else:
@@ -145,7 +143,7 @@ def _fail(result: Result, shrunk: str | None) -> NoReturn:
 
 def _why_not(property: Property, context: ModelContext, engine: Engine) -> str:
     if property.needs not in engine.info.can:
-        return f"{engine.info.name} does not offer {property.needs}"
+        return f"{engine.info.name} cannot {ability(property.needs)}"
     if property.strategy == "texts_with_added_tokens" and not context.added:
         return "the model has no added tokens"
     if property.name == "round-trip" and round_trip.promise(context) is None:
@@ -160,10 +158,8 @@ def _searched(
     known: baseline.Baseline,
     key: str,
 ) -> tuple[Result, str | None]:
-    context = last_opened.context(case)
-    model = describe_model(context.definition, case.model, case.pattern)
     search = PropertySearch(
-        context, model, last_opened.engine(case), case.role, known, case.accept_declined
+        _runner(case, last_opened.context(case), last_opened.engine(case)), known
     )
     examples = hypothesis.settings().max_examples * _EXAMPLES[case.profile]
     return search.run(property, examples, key), search.smallest
@@ -176,15 +172,13 @@ def _equivalence(
     compared = diff(last_opened.context(case).definition, str(case.engine), native=False)
     if compared.verdict != "pass" or compared.comparison == "different":
         return compared, None
-    other = replace(case, engine=f"{OTHER_FILE}{case.engine}")
+    other = replace(case, engine=f"model:{case.engine}")
     return _searched(other, last_opened, PROPERTIES["agreement"], known, key)
 
 
 def _runner(case: SuiteCase, context: ModelContext, engine: Engine) -> Runner:
-    name = engine.info.name
-    seat = EngineConfig(case.engine if isinstance(case.engine, str) else "", case.role, name)
-    job = Job(case.model, (seat,), case.pattern, case.timeout_seconds, case.accept_declined)
-    return Runner(job, EngineSet(context, {name: engine}, case.accept_declined))
+    job = Job(case.model, accept_declined=case.accept_declined)
+    return Runner(EngineSet(job, context).add(engine, case.role))
 
 
 def _swept(case: SuiteCase, runner: Runner) -> Result:
@@ -201,14 +195,14 @@ def _regressions(case: SuiteCase, runner: Runner) -> Result:
     texts = [Batch(list(corpus.documents([path])), EVERY_MODE)]
 
     def ask(batches: list[Batch]) -> None:
-        runner.take(runner.engine_set.run(FixedInputs("your regressions", batches), runner.limits))
+        runner.run(FixedInputs("your regressions", batches))
 
     for questions in recorded:
-        for engine in runner.engine_set.engines.values():
+        for engine in runner.engines.values():
             engine.restart()
         ask([Batch([input], (mode,)) for mode, input in questions])
     ask(texts)
-    return runner.result("check", {})
+    return runner.result({})
 
 
 def _recorded(path: Path) -> Iterator[list[Question]]:
@@ -217,6 +211,6 @@ def _recorded(path: Path) -> Iterator[list[Question]]:
         if isinstance(line, dict) and line.get("call"):
             try:
                 calls = chain(line.get("earlier_calls") or (), [line["call"]])
-                yield [replay.question(storage.parse(Call, call)) for call in calls]
+                yield [from_call(storage.parse(Call, call)) for call in calls]
             except (storage.ResultError, UsageError, TypeError) as error:
                 raise UsageError(f"{path}, line {number}: {error}") from None

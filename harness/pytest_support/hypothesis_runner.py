@@ -1,4 +1,4 @@
-"""Look for a breach of one property with Hypothesis, and report it as `check` would."""
+"""Look for a violation of one property with Hypothesis, and report it as `check` would."""
 
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
@@ -12,20 +12,20 @@ from hypothesis.database import ExampleDatabase
 from tokspec.findings import results
 from tokspec.findings.baseline import Baseline
 from tokspec.findings.build import of_engine, write_up
-from tokspec.findings.verdicts import concluded
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import CAPABILITIES, Answer, Engine, Failure, Input, Mode, Role
+from tokspec.oracles.engine import Answer, Engine, Failure
+from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.variation import apply_variations
-from tokspec.properties.cases import NOT_ASKED, Case, comparable, contains, explains, predict
+from tokspec.properties.cases import NOT_ASKED, Case, explains, is_wrong
 from tokspec.properties.compare import Asked, EngineComparison
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.investigator import Investigator
 from tokspec.properties.inputs import strategies
 from tokspec.properties.invariants import Property
-from tokspec.properties.model_context import ModelContext
-from tokspec.properties.unanswered import Unanswered, UnansweredRecorder
-from tokspec.reports.records import Checked, Finding, ModelInfo, Result
-from tokspec.runner.runner import version
+from tokspec.properties.unanswered import UnansweredRecorder
+from tokspec.reports.records import Finding, Result
+from tokspec.runner.result_builder import build_result, describe_model
+from tokspec.runner.runner import Runner
 
 _REMEMBERED_CALLS = 2000
 _COSTLY_SHRINKS = {"timeout": 0, "crash": 15, "malformed": 15}
@@ -55,11 +55,10 @@ class _PrefixedDatabase(ExampleDatabase):
 class _RecordingEngine:
     """An engine whose calls are counted and kept, in case an answer depends on earlier ones."""
 
-    def __init__(self, engine: Engine, recorder: UnansweredRecorder) -> None:
+    def __init__(self, engine: Engine, recorder: UnansweredRecorder, counts: Counter[str]) -> None:
         self.info, self.restart, self.close = engine.info, engine.restart, engine.close
-        self._engine, self.recorder = engine, recorder
+        self._engine, self._recorder, self.counts = engine, recorder, counts
         self.calls: deque[Asked] = deque(maxlen=_REMEMBERED_CALLS)
-        self.counts: Counter[str] = Counter()
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
         self.calls.append((mode, inputs))
@@ -69,42 +68,34 @@ class _RecordingEngine:
                 self.counts["unsupported"] += 1
                 # Some properties ask in a mode without looking whether the engine offers it.
                 if not self.info.refusal(mode):
-                    self.recorder.declined(mode, input, answer)
+                    self._recorder.declined(mode, input, answer)
             else:
-                self.counts["answered"] += 1
-                self.recorder.answered(mode)
+                self.counts["agreed"] += 1  # until a property finds it wrong
+                self._recorder.answered(mode)
         return answers
 
 
 class PropertySearch:
     """One property of one engine. Notes and known faults are passed over, and it goes on."""
 
-    def __init__(
-        self,
-        context: ModelContext,
-        model: ModelInfo,
-        engine: Engine,
-        role: Role,
-        baseline: Baseline,
-        accept_declined: Sequence[str] = (),
-    ) -> None:
-        self._context, self._engine, self._baseline = context, engine, baseline
-        recorder = UnansweredRecorder(context, accept_declined, "hypothesis", Unanswered())
-        self._role, self._watched = role, _RecordingEngine(engine, recorder)
-        info = engine.info
-        can = tuple(one for one in CAPABILITIES if one in info.can)
-        seat = Checked(model.name, info.name, info.spec, info.version, role, info.reads, can)
-        self._frame = Result("check", "pass", 0, 0.0, models=(model,), engines=(seat,))
+    def __init__(self, runner: Runner, baseline: Baseline) -> None:
+        self._runner, self._context, self._baseline = runner, runner.context, baseline
+        ((name, self._engine),) = runner.engines.items()
+        self._role, self._tally = runner.engine_set.roles[name], runner.totals.tallies[name]
+        accepted, unanswered = runner.engine_set.job.accept_declined, self._tally.unanswered
+        recorder = UnansweredRecorder(self._context, accepted, "hypothesis", unanswered)
+        self._recording = _RecordingEngine(self._engine, recorder, self._tally.counts)
+        self._models = (describe_model(self._context.definition),)
         self._investigator = self._fresh()
         self._excused = self._investigator.causes.predictor
         """Predicts the answers that are wrong and known to be no fault."""
-        self._pinned: list[Case] = []
-        """The cases of findings that the baseline accepts and no predictor predicts."""
-        self._met_pinned = False
+        self._accepted: list[Case] = []
+        """The cases of findings that the baseline accepts and no cause predicts."""
+        self._met_accepted = False
         self._passed_over: dict[tuple[str, str], Finding] = {}
         self._verdicts: dict[str, Case | None] = {}
         self._failed: list[Case] = []
-        self._slipped = False
+        self._shrank_to_known = False
         self.smallest: str | None = None
         """The text that Hypothesis ended with."""
 
@@ -136,43 +127,37 @@ class PropertySearch:
             holds()
         if self.smallest is not None and (case := self._verdicts[self.smallest]):
             if case is not self._failed[0]:
-                self._file(case)
+                self._investigate(case)
         return self._result(monotonic() - began)
 
     def _violation(self, property: Property, text: str) -> Case | None:
         failure = self._failed[0].failure if self._failed else ""
         if len(self._failed) > _COSTLY_SHRINKS.get(failure, len(self._failed)):
             return None  # each costs a restart or a timeout, and the finding is shrunk already
-        for case in property.violations(self._context, self._watched, text):
+        for case in property.violations(self._context, self._recording, text):
             case = replace(case, source="hypothesis")
-            if self._is_wrong(case):
-                self._watched.counts["errored" if case.failure else "diverged"] += 1
+            # Where the reference breaks a property too, the file is to blame; the sweeps say so.
+            if is_wrong(self._context.reference, case):
+                self._recording.counts["agreed"] -= 1
+                self._recording.counts["errored" if case.failure else "diverged"] += 1
                 judge = self._is_same_fault if self._failed else self._is_fault
                 if not self._is_known(case) and judge(case):
                     self._failed.append(case)
                     return case
-                if rest := self._without_pinned(text):
-                    self._met_pinned = True
+                if rest := self._without_accepted(text):
+                    self._met_accepted = True
                     return self._violation(property, rest)
         return None
 
-    def _without_pinned(self, text: str) -> str:
+    def _without_accepted(self, text: str) -> str:
         """Return the rest of a text that holds an accepted input: it may hold another fault."""
-        inputs = (one.input for one in self._pinned if isinstance(one.input, str))
-        held = next((input for input in inputs if contains(text, input)), None)
+        inputs = (one.input for one in self._accepted if one.mode.takes_text)
+        held = next((input for input in inputs if input and input in text), None)
         return text.replace(held, "") if held else ""
-
-    def _is_wrong(self, case: Case) -> bool:
-        """Where the reference breaks a property too, the file is to blame; the sweeps say so."""
-        reference = self._context.reference
-        right = predict(reference, case.mode, case.input)
-        return comparable(right, case.actual) and not explains(reference, case)
 
     def _is_known(self, case: Case) -> bool:
         return explains(self._excused, case) or any(
-            one.failure == case.failure
-            and (one.input == case.input or contains(case.input, one.input))
-            for one in self._pinned
+            one.failure == case.failure and case.contains(one) for one in self._accepted
         )
 
     def _is_same_fault(self, case: Case) -> bool:
@@ -181,9 +166,9 @@ class PropertySearch:
             return explains(self._investigator.causes.predictor, case)
         return case.symptom == self._failed[0].symptom
 
-    def _file(self, case: Case) -> None:
+    def _investigate(self, case: Case) -> None:
         self._investigator.take(
-            EngineComparison(disagreements=[case], calls=[*self._watched.calls])
+            EngineComparison(disagreements=[case], calls=[*self._recording.calls])
         )
 
     def _findings(self, *, experiment: bool) -> tuple[Finding, ...]:
@@ -192,7 +177,9 @@ class PropertySearch:
             replace(finding, count=1, wrong_answers=())
             for finding in of_engine(self._investigator, experiment=experiment)
         )
-        return self._baseline.apply(replace(self._frame, findings=tuple(found))).findings
+        rows = self._runner.engine_rows()
+        result = build_result("check", found, models=self._models, engines=rows)
+        return self._baseline.apply(result).findings
 
     def _predictor_without(self, faults: Iterable[Finding]) -> Tokenizer:
         blamed = {one.cause.id for one in faults if one.cause}
@@ -200,19 +187,19 @@ class PropertySearch:
         return apply_variations(self._context.definition, rest)
 
     def _is_fault(self, case: Case) -> bool:
-        self._file(case)
+        self._investigate(case)
         found = self._findings(experiment=False)
         self._excused = self._predictor_without(results.faults(found))
         if results.faults(found):
             return not self._is_known(case)  # diagnosing a known fault can turn up a new one
         if not self._investigator.undiagnosed_groups:
             return False
-        self._pinned += [group.case for group in self._investigator.undiagnosed_groups]
+        self._accepted += [group.case for group in self._investigator.undiagnosed_groups]
         if not self._is_known(case):
             # It only shrank to a known input, as another fault with the same symptom can.
             whole, self._baseline = self._baseline, self._baseline.without_counted()
             if results.faults(self._findings(experiment=False)):
-                self._slipped = True
+                self._shrank_to_known = True
                 return True
             self._baseline = whole
         # Whatever else nothing explains would be folded into these, and accepted with them.
@@ -222,34 +209,24 @@ class PropertySearch:
 
     def _result(self, seconds: float) -> Result:
         latest = {(one.id, one.severity): one for one in self._findings(experiment=True)}
-        if self._slipped and (case := self._verdicts[self.smallest or ""]):
+        if self._shrank_to_known and (case := self._verdicts[self.smallest or ""]):
             own = write_up(self._context, self._engine.info.name, FailureGroup(case), "")
             latest = {key: one for key, one in latest.items() if results.proven_cause(one)}
             latest[own.id, own.severity] = own
-        findings, counts = tuple((self._passed_over | latest).values()), self._watched.counts
-        unanswered = self._watched.recorder.record
-        seat = replace(
-            self._frame.engines[0],
-            agreed=counts["answered"] - counts["diverged"] - counts["errored"],
-            diverged=counts["diverged"],
-            unsupported=counts["unsupported"],
-            errored=counts["errored"],
-            accepted_declines=tuple(unanswered.accepted),
-        )
-        gaps = [*unanswered.not_checked(seat.name)]
-        if self._met_pinned:
+        name = self._engine.info.name
+        gaps = [*self._tally.unanswered.not_checked(name)]
+        if self._met_accepted:
             gaps.append(
                 "Drawn texts that hold the input of a baselined finding without a cause were "
                 "judged without that part; the sweeps compare such answers with the baseline's."
             )
-        result = replace(
-            self._frame,
-            not_checked=tuple(gaps),
+        return build_result(
+            "check",
+            (self._passed_over | latest).values(),
             cases=len(self._verdicts),
-            seconds=round(seconds, 1),
-            findings=findings,
-            engines=(seat,),
-            tokspec=version(),
+            seconds=seconds,
+            why_incomplete=self._tally.why_incomplete(name),
+            models=self._models,
+            engines=self._runner.engine_rows(),
+            not_checked=tuple(gaps),
         )
-        silent = [f"{seat.name} answered nothing."] * (not counts["answered"])
-        return concluded(result, *unanswered.why_incomplete(seat.name), *silent)

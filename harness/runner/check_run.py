@@ -1,8 +1,8 @@
-"""Run `check`: compare engines with the reference on one model."""
+"""Run `check`: give the runner a finite plan for one model."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Collection, Generator, Iterable, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,63 +10,28 @@ from pathlib import Path
 from tokspec.corpus import Corpus
 from tokspec.findings.outcomes import from_call
 from tokspec.impl.errors import UsageError
-from tokspec.loading import read_model
-from tokspec.oracles.engine import Engine, EngineError, Role
-from tokspec.oracles.registry import default_oracles
-from tokspec.properties.cases import Case, comparable, explains
-from tokspec.properties.inputs import input_kinds, sweeps
+from tokspec.oracles.engine import BudgetSpent, EngineError
+from tokspec.oracles.registry import default_oracles, open_engine
+from tokspec.properties.cases import ask, can_compare, explains
+from tokspec.properties.diagnosis import growth
+from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.sweeps.base import PROFILES, Profile
-from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Finding, Result
-from tokspec.runner.engines import EngineConfig, EngineSet, Job, Progress, Work, start_engine
+from tokspec.runner import parallel
+from tokspec.runner.budget import UNLIMITED
+from tokspec.runner.engines import EngineSet
 from tokspec.runner.gc_tuning import collecting_rarely
-from tokspec.runner.parallel import ParallelComparer
+from tokspec.runner.job import Job, Progress, Work
 from tokspec.runner.runner import Runner
 
-_LONGEST_TIMED = {"quick": 16_384, "standard": 65_536, "deep": 262_144}
 
-
-@contextmanager
-def opened(
-    model: str,
-    subjects: Sequence[str] = (),
-    oracles: Sequence[str] = (),
-    *,
-    pattern: str | None = None,
-    timeout_seconds: float = 10.0,
-    accept_declined: Sequence[str] = (),
-) -> Iterator[Runner]:
-    """Load the model and start the engines: with none named, every oracle that applies."""
-    accepted = input_kinds.checked(accept_declined)
-    definition = read_model(model, pattern=pattern)
-    defaults, left_out = ([], []) if subjects or oracles else default_oracles(definition)
-    wanted: list[tuple[str, Role]] = [(spec, "subject") for spec in subjects]
-    wanted += [(spec, "oracle") for spec in (*oracles, *defaults)]
-    seats = []
-    with EngineSet(ModelContext(definition), {}, accepted) as engine_set:
-        for spec, role in dict.fromkeys(wanted):
-            try:
-                engine = start_engine(spec, role, definition, timeout_seconds)
-            except EngineError as error:
-                if spec not in defaults:
-                    raise
-                left_out.append(f"{spec} was left out: {error}")
-                continue
-            seats.append(EngineConfig(spec, role, _free_name(engine, engine_set.engines)))
-            engine_set.engines[seats[-1].name] = engine
-        if not seats:
-            raise UsageError(
-                " ".join(["no oracle can check this model; name a --subject.", *left_out])
-            )
-        runner = Runner(Job(model, tuple(seats), pattern, timeout_seconds, accepted), engine_set)
-        runner.not_checked += left_out
-        yield runner
-
-
-def _free_name(engine: Engine, taken: Collection[str]) -> str:
-    name, version = engine.info.name, engine.info.version
-    numbered = (f"{name} ({number})" for number in range(2, len(taken) + 3))
-    return next(n for n in chain([name, f"{name} {version}".strip()], numbered) if n not in taken)
+def start(job: Job) -> Runner:
+    """Load the model and start the engines."""
+    engines = EngineSet.start(job, job.load())
+    if not engines.engines:
+        reasons = [*engines.left_out, *engines.absent.values()]
+        raise UsageError(" ".join(["no oracle can check this model; name a --subject.", *reasons]))
+    return Runner(engines)
 
 
 @collecting_rarely()
@@ -85,28 +50,34 @@ def run(
     units = sweeps.plan(runner.context, profile, seed, without)
     # A user's own text is what they care about most, so it follows the first few sweeps.
     works = chain(units[:3], more, units[3:])
-    crew = ParallelComparer(runner.job, runner.engine_set, jobs, lambda: runner.limits)
     facts = {"profile": profile, "seed": str(seed)}
     try:
-        with closing(crew.comparisons(works)) as comparisons:  # type: ignore[type-var]
-            for done, comparison in enumerate(comparisons, 1):
-                label = f"{runner.compared:,} inputs, {comparison.source}"
-                progress(label, done, max(len(units), done + 1))
-                runner.take(comparison)
+        with closing(_run_each(runner, works, jobs)) as sources:
+            for done, source in enumerate(sources, 1):
+                compared = sum(map(len, runner.totals.inputs.values()))
+                progress(f"{compared:,} inputs, {source}", done, max(len(units), done + 1))
                 if done == 3 and "growth" not in without and not (fail_fast and runner.has_fault):
-                    _measure_growth(runner, profile)
+                    runner.measure_growth(growth.LONGEST_TIMED[profile])
                 if fail_fast and runner.has_fault:
-                    runner.why_incomplete.append("--fail-fast stopped the run at its first fault.")
-                    break
-        return runner.result("check", facts)
+                    return runner.result(facts, "--fail-fast stopped the run at its first fault.")
+        return runner.result(facts)
+    except BudgetSpent as reason:
+        return runner.result(facts, str(reason), ask=False)
     except KeyboardInterrupt:
-        return runner.result("check", facts, partial=True)
+        return runner.result(facts, partial=True)
 
 
-def _measure_growth(runner: Runner, profile: Profile) -> None:
-    for investigator in runner.investigators.values():
-        if investigator.role == "subject" and not investigator.limits.abandoned:
-            investigator.measure_growth(_LONGEST_TIMED[profile])
+def _run_each(runner: Runner, works: Iterable[Work], jobs: int) -> Generator[str, None, None]:
+    """Yield the source of each unit once it is done. A budget is kept in one process."""
+    if jobs == 1 or runner.budget != UNLIMITED:
+        for work in works:
+            runner.run(work)
+            yield work.sweep
+        return
+    with closing(parallel.comparisons(runner, works, jobs - 1)) as comparisons:
+        for comparison in comparisons:
+            runner.take(comparison)
+            yield comparison.source
 
 
 def _second_opinions(runner: Runner, result: Result) -> Result:
@@ -118,16 +89,16 @@ def _second_opinions(runner: Runner, result: Result) -> Result:
         return result
     try:
         spec = default_oracles(context.definition)[0][0]
-        oracle = start_engine(spec, "oracle", context.definition, runner.job.timeout_seconds)
+        seconds = runner.engine_set.job.timeout_seconds
+        oracle = open_engine(spec, context.definition, timeout_seconds=seconds)
     except (IndexError, EngineError):
         return result
 
     def confirmed(finding: Finding) -> Finding:
         if finding.severity != "fault" or not finding.call or len(finding.text or "") > 20_000:
             return finding
-        mode, input = from_call(finding.call)
-        case = Case(mode, input, oracle.ask(mode, [input])[0])
-        if not finding.engine or not comparable([], case.actual):
+        case = ask(oracle, *from_call(finding.call))
+        if not finding.engine or not can_compare([], case.actual):
             return finding
         who = f"The oracle {oracle.info.name} {oracle.info.version}"
         agrees = "gives" if explains(context.reference, case) else "does not give"
@@ -156,20 +127,20 @@ def check(
 
     With neither, every oracle that applies is used. `corpus` names files of your own text.
     `accept_declined` names the kinds of input that an engine may leave unanswered in a pass.
-    `progress` is called with a label, the units done and their total. With `jobs` above 1, call
-    this under `if __name__ == "__main__":`, as multiprocessing requires.
+    `progress` is called with a label, the units done and their total.
     """
     if profile not in PROFILES:
         raise UsageError(f"there is no profile {profile!r}; use {', '.join(PROFILES)}")
     own = Corpus([Path(path) for path in corpus])
-    with opened(
+    job = Job.of(
         os.fspath(model),
         subjects,
         oracles,
         pattern=pattern,
         timeout_seconds=timeout_seconds,
         accept_declined=accept_declined,
-    ) as runner:
+    )
+    with closing(start(job)) as runner:
         result = run(
             runner,
             profile=profile,

@@ -1,68 +1,33 @@
-"""What is to be checked, as a value from which any process can set itself up."""
+"""Start the engines of a job, and give each a name of its own."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from types import TracebackType
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, count
 from typing import Self
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.formats.text_io import unusual_encoding
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.loading import read_model
-from tokspec.oracles.engine import Engine, EngineError, Input, LocalEngine, Mode, Role
-from tokspec.oracles.registry import open_engine
-from tokspec.properties.compare import Comparer, Comparison
-from tokspec.properties.crash_limits import Limits
-from tokspec.properties.inputs.sweeps import Unit
-from tokspec.properties.inputs.sweeps.base import Batch
+from tokspec.oracles.engine import Engine, EngineError, LocalEngine, Role, ability
+from tokspec.oracles.engine_spec import EngineSpec, OtherModelSpec, parse_engine
+from tokspec.oracles.operations import capabilities
+from tokspec.oracles.registry import default_oracles, open_engine
 from tokspec.properties.model_context import ModelContext
-
-OTHER_FILE = "model:"
-Progress = Callable[[str, float, float], None]
-"""Is told a label, the units done and their total."""
+from tokspec.runner.job import Job
 
 
-@dataclass(frozen=True)
-class EngineConfig:
-    """An engine's place in a run."""
-
-    spec: str
-    role: Role
-    name: str
-
-
-@dataclass(frozen=True)
-class Job:
-    model: str
-    seats: tuple[EngineConfig, ...] = ()
-    pattern: str | None = None
-    timeout_seconds: float = 10.0
-    accept_declined: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class FixedInputs:
-    """A unit of work whose inputs come with it, such as a part of a user's corpus."""
-
-    sweep: str
-    given: Sequence[Batch] = field(repr=False)
-
-    def batches(self, context: ModelContext) -> Sequence[Batch]:
-        return [batch for batch in self.given if batch.inputs]
-
-
-Work = Unit | FixedInputs
-
-
-def start_engine(spec: str, role: Role, definition: Definition, timeout_seconds: float) -> Engine:
+def start_engine(
+    spec: EngineSpec, role: Role, definition: Definition, timeout_seconds: float
+) -> Engine:
     """As `open_engine`, with `model:MODEL` for the reference on another file."""
-    if not spec.startswith(OTHER_FILE):
-        try:
-            return open_engine(spec, definition, role=role, timeout_seconds=timeout_seconds)
-        except EngineError as error:
-            raise EngineError(f"{error}{_on_encoding(definition, role)}") from None
-    other = read_model(spec.removeprefix(OTHER_FILE))
-    return LocalEngine(Tokenizer(other), other.source.name)
+    if isinstance(spec, OtherModelSpec):
+        other = read_model(spec.model)
+        return LocalEngine(Tokenizer(other), other.source.name, spec=spec.text)
+    try:
+        return open_engine(spec, definition, role=role, timeout_seconds=timeout_seconds)
+    except EngineError as error:
+        raise EngineError(f"{error}{_on_encoding(definition, role)}") from None
 
 
 def _on_encoding(definition: Definition, role: Role) -> str:
@@ -73,61 +38,63 @@ def _on_encoding(definition: Definition, role: Role) -> str:
 
 
 class EngineSet:
-    """A loaded model and running engines, in one process."""
+    """A loaded model and its running engines, in one process."""
 
-    def __init__(
-        self,
-        context: ModelContext,
-        engines: Mapping[str, Engine],
-        accept_declined: Sequence[str] = (),
-    ) -> None:
-        self.context, self.engines = context, dict(engines)
-        self._comparer = Comparer(context, self.engines, accept_declined)
+    def __init__(self, job: Job, context: ModelContext) -> None:
+        self.job, self.context = job, context
+        self.engines: dict[str, Engine] = {}
+        self.roles: dict[str, Role] = {}
+        self.absent: dict[str, str] = {}
+        """By ENGINE: why it did not start."""
+        self.left_out: list[str] = []
+        """Sentences on the default oracles that do not apply."""
 
     @classmethod
-    def of(cls, job: Job) -> Self:
-        engine_set = cls(
-            ModelContext(read_model(job.model, pattern=job.pattern)), {}, job.accept_declined
-        )
+    def start(cls, job: Job, definition: Definition, *, strict: bool = True) -> Self:
+        """With `strict`, an engine that the user named must start. Any other may be `absent`."""
+        engines = cls(job, ModelContext(definition))
+        names, engines.left_out = default_oracles(definition) if job.default_oracles else ([], [])
+        wanted: list[tuple[EngineSpec, Role]] = [(spec, "subject") for spec in job.subjects]
+        wanted += [(spec, "oracle") for spec in (*job.oracles, *map(parse_engine, names))]
         try:
-            for seat in job.seats:
-                definition = engine_set.context.definition
-                engine_set.engines[seat.name] = start_engine(
-                    seat.spec, seat.role, definition, job.timeout_seconds
-                )
+            for spec, role in wanted:
+                try:
+                    engines.add(start_engine(spec, role, definition, job.timeout_seconds), role)
+                except EngineError as error:
+                    if strict and spec.text not in names:
+                        raise
+                    engines.absent[spec.text] = str(error)
         except BaseException:
-            engine_set.close()
+            engines.close()
             raise
-        return engine_set
+        return engines
 
-    def run(self, work: Work, limits: Mapping[str, Limits] | None = None) -> Comparison:
-        return self._comparer.compare(work.sweep, work.batches(self.context), limits)
+    def add(self, engine: Engine, role: Role) -> Self:
+        name, version = engine.info.name, engine.info.version
+        names = chain([name, f"{name} {version}".strip()], (f"{name} ({n})" for n in count(2)))
+        name = next(name for name in names if name not in self.engines)
+        self.engines[name], self.roles[name] = engine, role
+        return self
 
-    def with_postponed(
-        self, comparison: Comparison, limits: Callable[[], Mapping[str, Limits]]
-    ) -> Iterator[Comparison]:
-        """Yield `comparison`, then reports on whatever a crash or a hang kept from being asked.
+    @property
+    def started(self) -> Job:
+        """The job that starts exactly these engines in another process."""
+        specs = (one.info.spec for n, one in self.engines.items() if self.roles[n] == "oracle")
+        return replace(self.job, oracles=tuple(map(parse_engine, specs)), default_oracles=False)
 
-        Investigate each before taking the next, so that `limits` spares the engine the same crash.
-        """
-        comparisons = [comparison]
-        for one in comparisons:
-            yield one
-            for name, part in one.engines.items():
-                inputs: dict[Mode, dict[Input, None]] = {}
-                for mode, input in part.postponed:
-                    inputs.setdefault(mode, {})[input] = None
-                if batches := [Batch([*some], (mode,)) for mode, some in inputs.items()]:
-                    comparisons.append(self._comparer.compare(one.source, batches, limits(), name))
+    def not_checked(self, name: str) -> Iterator[str]:
+        """Yield sentences on what even a pass does not say about an engine."""
+        info = self.engines[name].info
+        lacking = [ability(one) for one in capabilities() if one not in info.can]
+        lacking += [f"{op} with {option}" for op, option in sorted(info.lacks)]
+        if lacking:
+            listed = " or ".join(filter(None, [", ".join(lacking[:-1]), lacking[-1]]))
+            yield f"{name} cannot {listed}."
+        if self.roles[name] == "subject" and info.library and info.reads == "derived":
+            yield f"How {name} loads this file: it cannot, so it ran tokspec's conversion."
+        if not info.can_restart:
+            yield f"Whether {name}'s answers depend on earlier calls: it cannot be restarted."
 
     def close(self) -> None:
         for engine in self.engines.values():
             engine.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self.close()

@@ -1,6 +1,6 @@
-"""A process that runs tasks, and that can be ended at any moment without loss.
+"""Worker processes that run tasks, and that can be killed at any moment without loss.
 
-Ending it is how a budget is kept whatever an engine does, and how memory is given back.
+Killing one is how a time limit is kept whatever an engine does, and how memory is given back.
 """
 
 import os
@@ -14,25 +14,32 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from tempfile import mkdtemp
 from time import monotonic
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 import psutil
 
-from tokspec.campaign.tasks import OutOfTime, Target, Task, TaskLost, TaskResult
 from tokspec.impl.errors import TokspecError
+from tokspec.runner.job import Job
+from tokspec.runner.tasks import OutOfTime, Task, TaskLost
 
-GRACE_SECONDS = 10.0
-"""What a task may take beyond its limit to finish diagnosing a disagreement."""
 _OLDEST_SECONDS = 600
 _HEAVY_BYTES = 150 << 20
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Worker(Protocol):
-    def run(self, task: Task) -> Iterator[TaskResult]:
-        """Yield any news, then the final harvest, or raise `TokspecError`."""
+    """Runs one task at a time, here or on another machine."""
+
+    def run(self, task: Task) -> Iterator[Any]:
+        """Yield the task's messages, then its result, or raise `TokspecError`."""
 
 
 class Pool(Protocol):
+    """The workers of a run."""
+
     def workers(self) -> Sequence[Worker]:
         """Return those that are there now."""
 
@@ -40,15 +47,17 @@ class Pool(Protocol):
 
 
 class WorkerProcess:
+    """A worker in a child process, which is started anew when it has died or grown old."""
+
     def __init__(self) -> None:
         self._process: _Process | None = None
-        self._target: Target | None = None
+        self._job: Job | None = None
         self._lock = threading.Lock()
         self._closed = False
 
-    def run(self, task: Task) -> Iterator[TaskResult]:
+    def run(self, task: Task) -> Iterator[Any]:
         limit = until = monotonic() + task.limit_seconds
-        process = self._ready_for(task.target)
+        process = self._ready_for(task.job)
         threading.Thread(target=process.send, args=(task,), daemon=True).start()
         while True:
             try:
@@ -58,21 +67,22 @@ class WorkerProcess:
                 raise OutOfTime("it took too long") from None
             if message is None:
                 raise TaskLost(f"its worker ended with status {process.end()}")
-            if isinstance(message, TokspecError):
-                raise message
-            until = limit + GRACE_SECONDS if message.learned else until
-            yield message
-            if message.final:
+            final, content = message
+            if isinstance(content, TokspecError):
+                raise content
+            until = max(until, limit + task.extra_seconds(content))
+            yield content
+            if final:
                 return
 
-    def _ready_for(self, target: Target) -> "_Process":
+    def _ready_for(self, job: Job) -> "_Process":
         with self._lock:
             if self._closed:
-                raise TaskLost("the campaign is over")
-            if self._process and not self._process.is_fit(moving=target != self._target):
+                raise TaskLost("the run is over")
+            if self._process and not self._process.is_reusable(for_another_model=job != self._job):
                 self._process.end()
                 self._process = None
-            self._process, self._target = self._process or _Process(), target
+            self._process, self._job = self._process or _Process(), job
             return self._process
 
     def close(self) -> None:
@@ -92,7 +102,7 @@ class _Process:
             stdout=subprocess.PIPE,
             process_group=0 if os.name == "posix" else None,
         )
-        self.messages: SimpleQueue[TaskResult | TokspecError | None] = SimpleQueue()
+        self.messages: SimpleQueue[tuple[bool, object] | None] = SimpleQueue()
         threading.Thread(target=self._listen, args=(self._child.stdout,), daemon=True).start()
 
     def _listen(self, pipe: IO[bytes]) -> None:
@@ -109,12 +119,15 @@ class _Process:
             self._child.stdin.write(pickle.dumps(task))
             self._child.stdin.flush()
 
-    def is_fit(self, *, moving: bool) -> bool:
+    def is_reusable(self, *, for_another_model: bool) -> bool:
         """Python keeps the memory of a model that it has dropped, and engines may leak."""
         if self._child.poll() is not None or monotonic() - self._started > _OLDEST_SECONDS:
             return False
         try:
-            return not moving or psutil.Process(self._child.pid).memory_info().rss < _HEAVY_BYTES
+            return (
+                not for_another_model
+                or psutil.Process(self._child.pid).memory_info().rss < _HEAVY_BYTES
+            )
         except psutil.Error:
             return False
 
@@ -129,6 +142,8 @@ class _Process:
 
 
 class LocalPool:
+    """A fixed number of workers on this machine."""
+
     def __init__(self, jobs: int) -> None:
         self._worker_processes = [WorkerProcess() for _ in range(jobs)]
 

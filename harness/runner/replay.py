@@ -1,14 +1,14 @@
-"""Put a recorded finding to an engine again."""
+"""Put a recorded finding to an engine again, for `replay` and at the start of a campaign."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from tokspec.findings import results
 from tokspec.findings.build import of_engine, of_file, write_up
 from tokspec.findings.outcomes import from_call
-from tokspec.impl.errors import UsageError
 from tokspec.oracles.engine import Engine, Role
-from tokspec.properties.cases import Case, Question, ask_in_order, comparable, explains, predict
+from tokspec.properties.cases import Case, ask_in_order, is_wrong, judge, predict
 from tokspec.properties.compare import EngineComparison
 from tokspec.properties.diagnosis import growth
 from tokspec.properties.diagnosis.failure_group import FailureGroup
@@ -18,28 +18,66 @@ from tokspec.properties.invariants import WITHOUT_THE_REFERENCE
 from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Call, Finding
 
-_SHORTEST_TIMED = 16_384
+_TIMINGS_TO_CLEAR = 3
+_SUMMARIES = {
+    "fixed": "It now gives the reference's answer.",
+    "intermittent": "It is right now, but it also was just after it went wrong.",
+    "unanswered": "The engine or the reference has no answer to this call.",
+}
 
 
-def question(call: Call) -> Question:
-    """As `from_call`, for a record that anyone may have written."""
-    try:
-        mode, input = from_call(call)
-        if isinstance(input, str):
-            input.encode()
-    except (TypeError, UnicodeEncodeError):
-        raise UsageError("a recorded call has an unknown option or a lone surrogate") from None
-    takes = {"encode": str, "decode": tuple, "stream": tuple}
-    if type(input) is not takes.get(mode.op):
-        raise UsageError("a recorded call must encode a text, or decode or stream ids")
-    return mode, input
+@dataclass(frozen=True)
+class Recheck:
+    """What a recorded finding's call shows now."""
+
+    state: Literal["failing", "fixed", "intermittent", "unanswered"]
+    """One right answer cannot clear a finding that is `intermittent`."""
+    case: Case
+    slow: growth.Growth | None = None
 
 
-def ask_again(engine: Engine, call: Call, earlier: Sequence[Call] = ()) -> Case:
-    """Return what a fresh engine says to `call`, after the earlier ones."""
-    questions = [question(one) for one in (*earlier, call)]
-    engine.restart()
-    return Case(*questions[-1], ask_in_order(engine, questions)[-1], "replay")
+class Replayer:
+    """Puts recorded calls to an engine, each once, since a hang costs as much every time."""
+
+    def __init__(self, context: ModelContext, engine: Engine) -> None:
+        self._context, self._engine = context, engine
+        self._cases: dict[object, Case] = {}
+
+    def ask(self, call: Call, earlier: Sequence[Call] | None, source: str) -> Case:
+        """Return the answer to `call`. Any `earlier` calls go first, to a fresh engine."""
+        questions = tuple(map(from_call, (*(earlier or ()), call)))
+        if questions not in self._cases:
+            if earlier:
+                self._engine.restart()
+            self._cases[questions] = Case(*questions[-1], ask_in_order(self._engine, questions)[-1])
+            if earlier:
+                self._engine.restart()
+        return replace(self._cases[questions], source=source)
+
+    def recheck(self, finding: Finding) -> Recheck:
+        assert finding.call
+        case = self.ask(finding.call, finding.earlier_calls, finding.found_by)
+        expected = predict(self._context.reference, case.mode, case.input)
+        if judge(case.mode, expected, case.actual) == "unsupported":
+            return Recheck("unanswered", case)
+        if finding.property == "growth":
+            # A busy machine can hide slowness, and a faster one needs a longer text to show it.
+            longest = max(2 * case.size, growth.LONGEST_TIMED["standard"])
+            for _ in range(_TIMINGS_TO_CLEAR):
+                if slow := growth.measure(self._context, self._engine, longest):
+                    return Recheck("failing", case, slow)
+            return Recheck("failing" if case.failure else "fixed", case)
+        if is_wrong(self._context.reference, case):
+            return Recheck("failing", case)
+        unrepeatable = finding.property == "determinism" and not finding.earlier_calls
+        return Recheck("intermittent" if unrepeatable else "fixed", case)
+
+
+def recheck_file(context: ModelContext, finding: Finding) -> list[Finding]:
+    """Return what the text of a finding about the file now shows of the same property."""
+    file_checks = FileChecks()
+    file_checks.observe(context, [finding.text or ""])
+    return [one for one in of_file(context, file_checks) if one.property == finding.property]
 
 
 def replay(
@@ -53,20 +91,18 @@ def replay(
     if finding.call is None:
         return _undecided(finding, "It records no call that could be made again.")
     if engine is None:
-        return _on_the_file(context, finding, question(finding.call)[1])
-    if finding.property == "growth":
-        return _timed(context, engine, finding)
-    case = ask_again(engine, finding.call, finding.earlier_calls)
-    if not comparable(predict(context.reference, case.mode, case.input), case.actual):
-        return _undecided(finding, "The engine or the reference has no answer to this call.")
-    if explains(context.reference, case):
-        if finding.property == "determinism" and not finding.earlier_calls:
-            return _undecided(finding, "It is right now, but it also was just after it went wrong.")
-        return _fixed(finding, "It now gives the reference's answer.")
-    now = write_up(context, finding.engine, FailureGroup(case), "")
-    if finding.earlier_calls or case.failure or _answers(now) == _answers(finding):
+        return _on_the_file(context, finding, from_call(finding.call)[1])
+    found = Replayer(context, engine).recheck(finding)
+    if found.slow:
+        return replace(finding, summary=found.slow.describe(finding.engine), status="still failing")
+    if found.state == "fixed" and finding.property == "growth":
+        return _fixed(finding, "Its time is now in step with the length of the text.")
+    if found.state != "failing":
+        return (_fixed if found.state == "fixed" else _undecided)(finding, _SUMMARIES[found.state])
+    now = write_up(context, finding.engine, FailureGroup(found.case), "")
+    if finding.earlier_calls or found.case.failure or _answers(now) == _answers(finding):
         return _still(finding, now)
-    return _diagnosed(context, engine, finding, role, case)
+    return _diagnosed(Investigator(context, engine, finding.engine, role), finding, found.case)
 
 
 def _answers(finding: Finding) -> object:
@@ -80,11 +116,8 @@ def _still(finding: Finding, now: Finding) -> Finding:
     return replace(finding, expected=now.expected, actual=now.actual, status="still failing")
 
 
-def _diagnosed(
-    context: ModelContext, engine: Engine, finding: Finding, role: Role, case: Case
-) -> Finding:
+def _diagnosed(investigator: Investigator, finding: Finding, case: Case) -> Finding:
     """The answer is neither the right one nor the recorded one, so the old cause may not hold."""
-    investigator = Investigator(context, engine, finding.engine, role)
     investigator.take(EngineComparison(disagreements=[case]))
     found = results.faults(of_engine(investigator))
     if not found:
@@ -96,31 +129,10 @@ def _diagnosed(
     )
 
 
-def _timed(context: ModelContext, engine: Engine, finding: Finding) -> Finding:
-    assert finding.call
-    case = ask_again(engine, finding.call)
-    if not comparable([], case.actual):
-        return _undecided(finding, "The engine has no answer to this call.")
-    # A faster machine needs a longer text before the time can be measured at all.
-    found = growth.measure(context, engine, max(2 * len(case.input), _SHORTEST_TIMED))
-    if found:
-        summary = (
-            f"{len(found.text):,} characters take {found.seconds:.1f} s, "
-            f"{found.ratio:.0f} times as long as a sixteenth of them."
-        )
-        return replace(finding, summary=summary, status="still failing")
-    if case.failure:
-        return _still(finding, write_up(context, finding.engine, FailureGroup(case), ""))
-    return _fixed(finding, "Its time is now in step with the length of the text.")
-
-
-def _on_the_file(context: ModelContext, finding: Finding, text: object) -> Finding:
-    if not isinstance(text, str) or finding.property not in WITHOUT_THE_REFERENCE:
+def _on_the_file(context: ModelContext, finding: Finding, text: str) -> Finding:
+    if finding.text != text or finding.property not in WITHOUT_THE_REFERENCE:
         return _undecided(finding, "It is about files; run the command that found it again.")
-    file_checks = FileChecks()
-    file_checks.observe(context, [text])
-    kind = (finding.property, finding.severity)
-    if any((one.property, one.severity) == kind for one in of_file(context, file_checks)):
+    if any(one.severity == finding.severity for one in recheck_file(context, finding)):
         return replace(finding, status="still failing")
     return _fixed(finding, "The file no longer breaks this property.")
 

@@ -1,85 +1,75 @@
-"""Gather the reports on one model into findings, counts and coverage."""
+"""The runner: compare engines with the reference on units of work, and diagnose what differs.
+
+`check` gives it a finite plan, a campaign one task after another, and pytest one test's inputs.
+"""
 
 from array import array
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
-from datetime import UTC, datetime
-from importlib import metadata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from time import monotonic
 
 from tokspec.findings.build import of_engine, of_file
-from tokspec.findings.verdicts import concluded
-from tokspec.impl.definition import Definition
-from tokspec.impl.unicode import ucd
-from tokspec.oracles.engine import CAPABILITIES
+from tokspec.findings.results import with_counts
 from tokspec.properties import round_trip
-from tokspec.properties.compare import Comparison
-from tokspec.properties.coverage import Exercised, bearing_on
+from tokspec.properties.compare import Comparer, Comparison, Tally
+from tokspec.properties.coverage import Exercised
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.investigator import Investigator
 from tokspec.properties.file_checks import FileChecks
 from tokspec.properties.inputs import chats
-from tokspec.properties.model_context import ModelContext
-from tokspec.properties.unanswered import Unanswered
-from tokspec.reports.records import Checked, Coverage, Finding, ModelInfo, Result, Share
-from tokspec.runner.engines import OTHER_FILE, EngineSet, Job
+from tokspec.properties.inputs.sweeps.base import Batch
+from tokspec.reports.records import Checked, Finding, ModelInfo, Result
+from tokspec.runner import result_builder
+from tokspec.runner.budget import UNLIMITED, Budget, BudgetedEngine, Slicer
+from tokspec.runner.coverage import CoverageBits, empty_coverage
+from tokspec.runner.engines import EngineSet
+from tokspec.runner.job import FixedInputs, Work
 
 
-def version() -> str:
-    try:
-        return metadata.version("tokspec")
-    except metadata.PackageNotFoundError:
-        return "unknown"
+@dataclass
+class Totals:
+    """What a runner has compared so far."""
 
+    tallies: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    """By engine."""
+    inputs: dict[str, "array[int]"] = field(default_factory=dict)
+    """Checksums, by source."""
+    exercised: Exercised = field(default_factory=Exercised)
+    file_checks: FileChecks = field(default_factory=FileChecks)
 
-def describe_model(definition: Definition, argument: str, pattern: str | None = None) -> ModelInfo:
-    source = definition.source
-    return ModelInfo(
-        *(source.name, argument, source.format, definition.model.kind, source.sha256),
-        vocabulary_size=definition.vocabulary_size,
-        notices=tuple(f"{notice.kind}: {notice.text}" for notice in source.notices),
-        load_options={"pattern": pattern} if pattern else {},
-    )
+    def add(self, comparison: Comparison) -> None:
+        self.inputs.setdefault(comparison.source, array("L")).extend(comparison.inputs)
+        self.exercised.merge(comparison.exercised)
+        self.file_checks.merge(comparison.file_checks)
+        for name, part in comparison.engines.items():
+            self.tallies[name].add(part)
 
-
-def coverage(
-    exercised: Exercised, context: ModelContext, cases_by_source: dict[str, int]
-) -> Coverage:
-    ids = context.definition.model.ids
-    assigned = ucd.assigned() - ucd.category("Co Cs", ucd.NEWEST)
-    shares = {"tokens": Share(len(exercised.ids), len(context.definition.tokens))}
-    if context.merges:
-        join = context.definition.model.join  # type: ignore[attr-defined]
-        results = {ids.get(join(*pair)) for pair in context.merges} - {None}
-        shares["merges"] = Share(len(results & exercised.merged_ids), len(results))
-    shares["code points"] = Share(len(exercised.characters.intersection(assigned)), len(assigned))
-    missed = bearing_on(context) - exercised.clauses
-    return Coverage(
-        tuple(sorted(exercised.clauses)), tuple(sorted(missed)), shares, cases_by_source
-    )
+    def cases_by_source(self) -> dict[str, int]:
+        """Count each input once, under the first source that had it."""
+        cases: dict[str, int] = {}
+        seen: set[int] = set()
+        for source, inputs in self.inputs.items():
+            before = len(seen)
+            seen.update(inputs)
+            cases[source] = len(seen) - before
+        return cases
 
 
 class Runner:
-    """Takes reports from any process, and experiments on the engines of `engine_set`."""
+    """Runs work on one model. Any method that asks an engine may raise `BudgetSpent`."""
 
-    def __init__(self, job: Job, engine_set: EngineSet) -> None:
-        self.job, self.engine_set, self.context = job, engine_set, engine_set.context
+    def __init__(self, engine_set: EngineSet, budget: Budget = UNLIMITED) -> None:
+        self.engine_set, self.context, self.budget = engine_set, engine_set.context, budget
+        self.engines = {name: BudgetedEngine(e, budget) for name, e in engine_set.engines.items()}
         self.investigators = {
-            seat.name: Investigator(
-                self.context, engine_set.engines[seat.name], seat.name, seat.role
-            )
-            for seat in job.seats
+            name: Investigator(self.context, engine, name, engine_set.roles[name])
+            for name, engine in self.engines.items()
         }
-        self.counts: dict[str, Counter[str]] = {seat.name: Counter() for seat in job.seats}
-        self.unanswered = {seat.name: Unanswered() for seat in job.seats}
-        self.exercised, self.file_checks = Exercised(), FileChecks()
-        self.not_checked: list[str] = []
-        self.why_incomplete: list[str] = []
-        self.compared = 0
-        """Inputs so far, counting one that two sweeps share twice."""
-        self._inputs: dict[str, array[int]] = {}
-        self._started, self._clock = datetime.now(UTC), monotonic()
+        self.totals = Totals()
+        self._comparer = Comparer(self.context, self.engines, engine_set.job.accept_declined)
+        self._slicer, self._began = Slicer(self.engines.values()), monotonic()
 
     @property
     def limits(self) -> dict[str, Limits]:
@@ -89,96 +79,112 @@ class Runner:
     def has_fault(self) -> bool:
         return any(one.has_fault for one in self.investigators.values())
 
-    def take(self, comparison: Comparison) -> None:
-        for one in self.engine_set.with_postponed(comparison, lambda: self.limits):
-            self._take(one)
+    def compare(self, work: Work, limits: Mapping[str, Limits] | None = None) -> Comparison:
+        """Ask the reference and the engines. A worker process can do this for another's runner."""
+        return self._comparer.compare(work.sweep, work.batches(self.context), limits or self.limits)
 
-    def _take(self, comparison: Comparison) -> None:
-        self._inputs.setdefault(comparison.source, array("L")).extend(comparison.inputs)
-        self.compared += len(comparison.inputs)
-        self.exercised.merge(comparison.exercised)
-        self.file_checks.merge(comparison.file_checks)
-        for name, part in comparison.engines.items():
-            self.counts[name].update(part.counts)
-            self.unanswered[name].add(part.unanswered)
-        for name, part in comparison.engines.items():
-            self.investigators[name].take(part)
+    def take(self, first: Comparison) -> None:
+        """Count and diagnose a comparison, then ask what a crash or a hang postponed."""
+        comparisons = [first]
+        for comparison in comparisons:
+            self.totals.add(comparison)
+            for name, part in comparison.engines.items():
+                self.investigators[name].record(part)
+            if comparison.cut_short:
+                raise comparison.cut_short
+            for name, part in comparison.engines.items():
+                self._diagnose(name, comparison)
+                if batches := part.postponed_batches():
+                    again = self._comparer.compare(comparison.source, batches, self.limits, name)
+                    comparisons.append(again)
+
+    def _diagnose(self, name: str, comparison: Comparison) -> None:
+        investigator = self.investigators[name]
+        before = investigator.unverified
+        investigator.diagnose(comparison.engines[name])
+        self.totals.tallies[name].unanswered.unverified += investigator.unverified - before
+
+    def run(self, work: Work) -> None:
+        """Compare and diagnose one unit."""
+        if self.budget == UNLIMITED:
+            self.take(self.compare(work))
+        else:
+            for _ in self.run_in_slices(work):
+                pass
+
+    def run_in_slices(
+        self,
+        work: Work,
+        skip: int = 0,
+        around: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> Iterator[tuple[int, Batch]]:
+        """As `run`, but yield before each slice, with the number of inputs that are done."""
+        for done, batch in self._slicer.slices(work.batches(self.context), skip):
+            yield done, batch
+            began = monotonic()
+            with around():
+                comparison = self.compare(FixedInputs(work.sweep, [batch]))
+            self._slicer.took(monotonic() - began)
+            self.take(comparison)
+
+    def measure_growth(self, longest: int) -> None:
+        for investigator in self.investigators.values():
+            if investigator.role == "subject" and not investigator.limits.abandoned:
+                investigator.measure_growth(longest)
+
+    def close(self) -> None:
+        self.engine_set.close()
 
     def findings(self, *, experiment: bool = True) -> list[Finding]:
         """Return faults, then notes. With `experiment` off, no engine is asked anything more."""
-        found = of_file(self.context, self.file_checks)
-        for seat in self.job.seats:
-            own = of_engine(self.investigators[seat.name], experiment=experiment, digests=True)
-            if seat.spec.startswith(OTHER_FILE):
-                own = [replace(one, property="equivalence") for one in own]
-            found += own
+        found = of_file(self.context, self.totals.file_checks)
+        for investigator in self.investigators.values():
+            found += of_engine(investigator, experiment=experiment, digests=True)
         return sorted(found, key=lambda one: (one.severity, not one.engine, -one.count))
 
-    def result(self, command: str, facts: dict[str, str], *, partial: bool = False) -> Result:
-        findings = self.findings(experiment=not partial)
-        cases: dict[str, int] = {}
-        seen: set[int] = set()
-        for source, inputs in self._inputs.items():
-            before = len(seen)
-            seen.update(inputs)
-            cases[source] = len(seen) - before
-        model = describe_model(self.context.definition, self.job.model, self.job.pattern)
-        result = Result(
-            command,
-            "inconclusive",
-            cases=len(seen),
-            seconds=round(monotonic() - self._clock, 1),
-            findings=tuple(findings),
-            models=(replace(model, coverage=coverage(self.exercised, self.context, cases)),),
-            engines=tuple(self._checked(seat.name) for seat in self.job.seats),
-            not_checked=(*self.not_checked, *self.gaps()),
+    def result(
+        self, facts: dict[str, str], *why_incomplete: str, partial: bool = False, ask: bool = True
+    ) -> Result:
+        """Return the result of `check`. With `ask` off, no engine is asked anything more."""
+        findings = self.findings(experiment=ask and not partial)
+        cases, reasons = self.totals.cases_by_source(), [*why_incomplete]
+        for name in self.engines:
+            reasons += self.totals.tallies[name].why_incomplete(name)
+        absent = (f"{spec} was left out: {why}" for spec, why in self.engine_set.absent.items())
+        return result_builder.build_result(
+            "check",
+            findings,
+            cases=sum(cases.values()),
+            seconds=monotonic() - self._began,
+            why_incomplete=reasons,
+            models=(self.model_info(cases),),
+            engines=self.engine_rows(),
+            not_checked=(*absent, *self.not_checked()),
             facts=facts,
             partial=partial,
-            started=self._started.isoformat(timespec="seconds"),
-            tokspec=version(),
-        )
-        return concluded(result, *self.why_incomplete, *self._shortfalls())
-
-    def _shortfalls(self) -> Iterator[str]:
-        if not self.counts:
-            yield "There was no engine to check."
-        for name, counts in self.counts.items():
-            unverified = self.investigators[name].unverified
-            yield from replace(self.unanswered[name], unverified=unverified).why_incomplete(name)
-            if not counts["agreed"] + counts["diverged"]:
-                yield f"{name} answered nothing."
-
-    def _checked(self, name: str) -> Checked:
-        seat = next(seat for seat in self.job.seats if seat.name == name)
-        info, counts = self.engine_set.engines[name].info, self.counts[name]
-        return Checked(
-            *(self.context.definition.source.name, name, seat.spec, info.version, seat.role),
-            info.reads,
-            tuple(one for one in CAPABILITIES if one in info.can),
-            *(counts["agreed"], counts["diverged"], counts["unsupported"], counts["errored"]),
-            accepted_declines=tuple(self.unanswered[name].accepted),
         )
 
-    def gaps(self) -> list[str]:
-        """Return sentences on what even a pass does not speak for."""
-        gaps = []
-        for name, engine in self.engine_set.engines.items():
-            lacking = [one for one in CAPABILITIES if one not in engine.info.can]
-            lacking += [f"{op} with {option}" for op, option in sorted(engine.info.lacks)]
-            if lacking:
-                gaps.append(f"{name} does not offer {', '.join(lacking)}.")
-            is_subject = self.investigators[name].role == "subject"
-            if is_subject and engine.info.library and engine.info.reads == "derived":
-                gaps.append(
-                    f"How {name} loads this file: it cannot, so it ran tokspec's conversion."
-                )
-            gaps += self.unanswered[name].not_checked(name)
+    def model_info(self, cases_by_source: dict[str, int]) -> ModelInfo:
+        coverage = replace(empty_coverage(self.context), cases_by_source=cases_by_source)
+        coverage = CoverageBits.of(self.context, self.totals.exercised).fill(coverage)
+        return replace(result_builder.describe_model(self.context.definition), coverage=coverage)
+
+    def engine_rows(self) -> tuple[Checked, ...]:
+        rows = []
+        for name, role in self.engine_set.roles.items():
+            info, tally = replace(self.engines[name].info, name=name), self.totals.tallies[name]
+            row = result_builder.describe_engine(self.context.definition, info, role)
+            rows.append(with_counts(row, tally.counts, tally.unanswered.accepted))
+        return tuple(rows)
+
+    def not_checked(self) -> Iterator[str]:
+        """Yield sentences on what even a pass does not speak for."""
+        yield from self.engine_set.left_out
+        for name in self.engines:
+            yield from self.engine_set.not_checked(name)
+            yield from self.totals.tallies[name].unanswered.not_checked(name)
+        definition = self.context.definition
         if round_trip.promise(self.context) is None:
-            gaps.append("Round trips: this model's decoder is not the inverse of its encoder.")
-        if self.context.definition.source.chat_template and not chats.rendered(
-            self.context.definition
-        ):
-            gaps.append(
-                "Prompts in the model's chat template: it failed or ran away when rendered."
-            )
-        return gaps
+            yield "Round trips: this model's decoder is not the inverse of its encoder."
+        if definition.source.chat_template and not chats.rendered(definition):
+            yield "Prompts in the model's chat template: it failed or ran away when rendered."

@@ -1,4 +1,4 @@
-"""The program that a clerk runs: pickled tasks on stdin, pickled harvests on stdout."""
+"""The program of a worker process: pickled tasks on stdin, pickled results on stdout."""
 
 import os
 import pickle
@@ -6,83 +6,74 @@ import shutil
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from tempfile import mkdtemp
-from typing import BinaryIO, NoReturn
+from typing import Any, BinaryIO, NoReturn, TypeVar
 
-from tokspec.campaign import generated_models, model_bundle
-from tokspec.campaign.schema import GENERATED
-from tokspec.campaign.task_runner import TaskRunner
-from tokspec.campaign.tasks import NeedsModel, Task, TaskLost, TaskResult
-from tokspec.impl.errors import LoadError, TokspecError
-from tokspec.loading import read_model
+from tokspec.impl.errors import TokspecError
+from tokspec.runner.runner import Runner
+from tokspec.runner.tasks import Task, TaskLost
 
+_Runner = TypeVar("_Runner", bound=Runner)
 _IDLE_SECONDS = 300
-"""On a cluster, nothing else tells a clerk that its driver was killed."""
+"""On a cluster, nothing else tells a worker that its driver was killed."""
 
 
 class WorkerState:
-    """Holds one model at a time."""
+    """What a worker keeps between tasks: the runner for one job."""
 
     def __init__(self, scratch: Path, output: BinaryIO) -> None:
-        self._scratch, self._output = scratch, output
-        self._task_runner: TaskRunner | None = None
+        self.scratch, self._output = scratch, output
+        self._runner: Any = None
         self._lock = threading.Lock()
 
-    def send(self, message: TaskResult | TokspecError) -> None:
+    def send(self, message: object) -> None:
+        """Tell the sender of the task something before its result."""
+        self._write(False, message)
+
+    def _write(self, final: bool, content: object) -> None:
         with self._lock:
             try:
-                self._output.write(pickle.dumps(message))
+                self._output.write(pickle.dumps((final, content)))
                 self._output.flush()
             except BrokenPipeError:
-                self.leave()
+                self.exit()
 
-    def leave(self) -> NoReturn:
+    def exit(self) -> NoReturn:
         """End at once, from any thread. Engines end by themselves when this process does."""
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        shutil.rmtree(self.scratch, ignore_errors=True)
         os._exit(0)
 
     def serve(self, task: Task) -> None:
+        if self._runner and self._runner.engine_set.job != task.job:
+            self.clear()
         try:
-            self.send(self._run(task))
+            self._write(True, task.run(self))
         except TokspecError as error:
             self.clear()
-            self.send(error)
+            self._write(True, error)
         except OSError as error:
             self.clear()
-            self.send(TaskLost(str(error)))
+            self._write(True, TaskLost(str(error)))
         except Exception as error:
             traceback.print_exc()
             self.clear()
-            self.send(TaskLost(f"a bug in tokspec, {error!r:.300}; please report it"))
+            self._write(True, TaskLost(f"a bug in tokspec, {error!r:.300}; please report it"))
 
     def clear(self) -> None:
-        task_runner, self._task_runner = self._task_runner, None
-        if task_runner:
-            task_runner.close()
-        for folder in self._scratch.glob("*"):
+        runner, self._runner = self._runner, None
+        if runner:
+            runner.close()
+        for folder in self.scratch.glob("*"):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _run(self, task: Task) -> TaskResult:
-        target = task.target
-        if self._task_runner and self._task_runner.target != target:
-            self.clear()
-        if target.model == GENERATED:
-            return generated_models.run(task, self._scratch)
-        if self._task_runner is None:
-            if task.bundle:
-                folder = Path(mkdtemp(dir=self._scratch))
-                definition = model_bundle.unpack(task.bundle, folder, target.pattern)
-            elif task.remote:
-                raise NeedsModel
-            else:
-                definition = read_model(target.model, pattern=target.pattern)
-            self._task_runner = TaskRunner(target, definition, self.send)
-        if task.model_state.sha256 not in ("", self._task_runner.context.definition.source.sha256):
-            raise LoadError("the file changed during the run")
-        return self._task_runner.run(task)
+    def runner(self, start: Callable[[], _Runner]) -> _Runner:
+        """Return the runner for the current task's job, starting it if there is none."""
+        runner: _Runner = self._runner or start()
+        self._runner = runner
+        return runner
 
 
 def main(scratch: str) -> None:
@@ -95,13 +86,13 @@ def main(scratch: str) -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 tasks.put(pickle.load(sys.stdin.buffer))
-        state.leave()
+        state.exit()
 
     threading.Thread(target=listen, daemon=True).start()
     with suppress(Empty):
         while True:
             state.serve(tasks.get(timeout=_IDLE_SECONDS))
-    state.leave()
+    state.exit()
 
 
 if __name__ == "__main__":

@@ -9,14 +9,15 @@ from itertools import islice, zip_longest
 
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, STREAM, Answer, Input, Mode
+from tokspec.oracles.engine import Answer
+from tokspec.oracles.operations import DECODE, DECODE_SKIPPING, STREAM, Input, Mode
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import predict
 from tokspec.properties.diagnosis.experiments import general_probes
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.sweeps.base import Profile, distinct, spread
-from tokspec.runner.engines import Progress
+from tokspec.runner.job import Progress
 from tokspec.vectors.confirming import Confirmer, Vector
 
 LONGEST_SHORT = 300
@@ -54,7 +55,7 @@ def _catches(vector: Vector, fault: Fault, faulty: Tokenizer) -> bool:
     return any(
         predict(faulty, mode, input) != right
         for mode, input, right in _checks(vector)
-        if (fault.stage == "decode") != (mode.op == "encode")
+        if fault.stage in mode.operation.stages
     )
 
 
@@ -160,8 +161,8 @@ class Cover:
         if not isinstance(ids, list):
             return False
         if fault.stage != "decode":
-            return predict(faulty, mode, text) != ids
-        input: Input = tuple(ids)  # type: ignore[arg-type]
+            return bool(predict(faulty, mode, text) != ids)
+        input: Input = tuple(ids)
         ways = (STREAM,) if fault.clause == "DEC-11" else (DECODE, DECODE_SKIPPING)
         return any(predict(faulty, way, input) != self._right(way, input) for way in ways)
 
@@ -196,5 +197,5 @@ def swept(
     for done, unit in enumerate(units):
         progress(unit.sweep, done, len(units))
         for batch in unit.batches(context):
-            texts = [input for input in batch.inputs if isinstance(input, str)]
+            texts = [*batch.texts]
             yield from of_texts(confirmer, shape, texts, batch.modes)

@@ -9,9 +9,10 @@ from hashlib import sha256
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode import ucd
 from tokspec.oracles import deviations, unicode_versions
-from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, Answer, Engine, Failure, Input, Mode
+from tokspec.oracles.engine import Answer, Engine, Failure
+from tokspec.oracles.operations import DECODE, DECODE_SKIPPING, Input, Mode
 from tokspec.oracles.variation import Variation, apply_variations
-from tokspec.properties.cases import Case, comparable, explains, predict
+from tokspec.properties.cases import Case, can_compare, explains, predict
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.model_context import ModelContext
 
@@ -75,20 +76,27 @@ class Confirmer:
     def vectors(self, mode: Mode, texts: Sequence[str], *, decoding: bool = True) -> list[Vector]:
         """Return a vector for each text whose ids are settled."""
         settled = zip(texts, self._settle(mode, texts), strict=True)
-        kept = [(text, tuple(one[0]), one[1]) for text, one in settled if one]  # type: ignore[arg-type]
-        lists: list[Input] = [ids for _, ids, _ in kept] if decoding else []  # type: ignore[misc]
+        kept = [(text, tuple(one[0]), one[1]) for text, one in settled if one]
+        lists: list[Input] = [ids for _, ids, _ in kept] if decoding else []
         whole, skipping = (
             [one and str(one[0]) for one in self._settle(way, lists)] or [None] * len(kept)
             for way in (DECODE, DECODE_SKIPPING)
         )
         return [
-            Vector(text, mode, ids, decoded, skipped, names)  # type: ignore[arg-type]
+            Vector(
+                text=text,
+                mode=mode,
+                ids=ids,
+                decoded=decoded,
+                decoded_skipping=skipped,
+                confirmed_by=names,
+            )
             for (text, ids, names), decoded, skipped in zip(kept, whole, skipping, strict=True)
         ]
 
     def is_open(self, mode: Mode, input: Input, right: Answer) -> bool:
         """Say whether a correct port may give another answer."""
-        ascii_only = isinstance(input, str) and input.isascii()
+        ascii_only = mode.takes_text and input.isascii()
         return any(
             predict(tokenizer, mode, input) != right
             for variation, tokenizer in self._allowed
@@ -118,7 +126,7 @@ class Confirmer:
         return [settled.get(input) for input in inputs]
 
     def _disputes(self, name: str, case: Case, right: Answer) -> bool:
-        if case.failure or not comparable(right, case.actual):
+        if case.failure or not can_compare(right, case.actual):
             return False
         if name not in self._predictors:
             definition = self.context.definition

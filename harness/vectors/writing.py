@@ -12,13 +12,15 @@ from pathlib import Path
 from tokspec.corpus import INP_MARKER, Corpus
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
-from tokspec.oracles.engine import ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED, Engine, EngineError
+from tokspec.oracles.engine import Engine, EngineError
+from tokspec.oracles.engine_spec import OtherModelSpec, parse_engine
+from tokspec.oracles.operations import ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED
 from tokspec.oracles.registry import default_oracles, open_engine
 from tokspec.outputs import writing
 from tokspec.properties.inputs.sweeps.base import Profile
 from tokspec.properties.model_context import ModelContext
-from tokspec.runner.engines import OTHER_FILE, Progress
-from tokspec.runner.runner import version
+from tokspec.runner.job import Progress
+from tokspec.runner.result_builder import version
 from tokspec.vectors import choosing
 from tokspec.vectors.choosing import Cover, Shape
 from tokspec.vectors.confirming import Confirmer, Vector
@@ -68,7 +70,7 @@ def export(
             )
         if corpus:
             texts = (unit.given[0].inputs for unit in corpus.units())
-            own = (choosing.of_texts(confirmer, shape, batch, ()) for batch in texts)  # type: ignore[arg-type]
+            own = (choosing.of_texts(confirmer, shape, batch, ()) for batch in texts)
             vectors = chain(vectors, chain.from_iterable(own))
         if profile:
             vectors = chain(vectors, choosing.swept(confirmer, shape, profile, progress))
@@ -77,7 +79,9 @@ def export(
             count = _write_llama(paths[0], paths[1], _once_each(vectors))
         else:
             paths, count = (output,), _write_lines(output, confirmer, cover, _once_each(vectors))
-    return WrittenVectors(paths, count, cover, confirmer, left_out)
+    return WrittenVectors(
+        paths=paths, count=count, cover=cover, confirmer=confirmer, left_out=left_out
+    )
 
 
 def _started(
@@ -85,8 +89,8 @@ def _started(
 ) -> tuple[dict[str, Engine], list[str]]:
     specs, left_out = (list(named), []) if named else default_oracles(definition)
     engines: dict[str, Engine] = {}
-    for spec in dict.fromkeys(specs):
-        if spec.startswith(OTHER_FILE):
+    for spec in map(parse_engine, dict.fromkeys(specs)):
+        if isinstance(spec, OtherModelSpec):
             raise UsageError(
                 f"{spec} is the reference again, so it confirms nothing; name a library"
             )

@@ -1,6 +1,7 @@
 """Detect a model's format from its content, and call the reader for it."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -55,7 +56,9 @@ def load_definition(
         raise UsageError(f"the policy {brief(policy)} is unknown; use 'full' or 'template-only'")
     path, name, notices = locate(model)
     with companions.about(name):
-        definition = _File(path, name, policy, pattern, special_tokens).read()
+        definition = _File(
+            path=path, name=name, policy=policy, pattern=pattern, special_tokens=special_tokens
+        ).read()
     source = definition.source
     if source.format != "rank file" and (pattern is not None or special_tokens is not None):
         raise UsageError(
@@ -94,7 +97,7 @@ class _File:
         definition = self.from_text(text)
         if encoding := text_io.unusual_encoding(self.path):
             source = definition.source
-            notices = (*source.notices, Notice("note", _NOT_PLAIN.format(encoding)))
+            notices = (*source.notices, Notice("note", _NOT_PLAIN.format(encoding), linted=True))
             return replace(definition, source=replace(source, notices=notices))
         return definition
 
@@ -141,7 +144,7 @@ def _refuse_binary(data: bytes) -> None:
     if data[8:10] == b'{"' and not any(data[4:8]):
         raise LoadError("it holds weights (safetensors), not a tokenizer; name its folder")
     head = data[:64]
-    if text_io.encoding_of(data) == "utf-8" and re.search(rb"[\x00-\x08\x0e-\x1a]", head):
+    if json.detect_encoding(data) == "utf-8" and re.search(rb"[\x00-\x08\x0e-\x1a]", head):
         raise LoadError(
             f"it is binary data that begins {head[:8].hex(' ')}, not a tokenizer; "
             f"give {choose_file.EXPECTED}"

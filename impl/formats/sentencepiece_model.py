@@ -80,12 +80,12 @@ def _define(data: bytes, source: Source) -> Definition:
         protected=typed[TokenType.USER_DEFINED],
     )
     decoder = SentencePieceDecoder(
-        model.unk,
-        trainer.text(_UNK_SURFACE, " \u2047 "),
-        _strips(rewrite),
-        trainer.flag(_BYTE_FALLBACK, False),
-        typed[TokenType.CONTROL],
-        _normalizer(denormalizer) if denormalizer.blob(_CHARSMAP) else None,
+        unk=model.unk,
+        unk_surface=trainer.text(_UNK_SURFACE, " \u2047 "),
+        strips=_strips(rewrite),
+        byte_fallback=trainer.flag(_BYTE_FALLBACK, False),
+        controls=typed[TokenType.CONTROL],
+        denormalizer=_normalizer(denormalizer) if denormalizer.blob(_CHARSMAP) else None,
     )
     names = {role: trainer.text(*field) for role, field in _ROLE_FIELDS.items()}
     roles = {role: ids[text] for role, text in names.items() if text in typed[TokenType.CONTROL]}
@@ -156,13 +156,27 @@ def _model(
     user_defined, unused = typed[TokenType.USER_DEFINED], typed[TokenType.UNUSED]
     scores = {piece.text: piece.score for piece in pieces if piece.type in PRODUCED}
     if kind == "BPE":
-        return ScoreBpe(ids, scores, byte_fallback, user_defined, unused, unk=unk)
+        return ScoreBpe(
+            ids=ids,
+            scores=scores,
+            byte_fallback=byte_fallback,
+            user_defined=user_defined,
+            unused=unused,
+            unk=unk,
+        )
     if kind != "UNIGRAM":
         raise UnsupportedError(f"the model type {kind} is not reproduced; UNIGRAM and BPE are")
     lowest = min((scores[text] for text in typed[TokenType.NORMAL]), default=0.0)
     scores = {text: score for text, score in scores.items() if text not in unused}
     scores |= {text: float32(0.1 * (len(text.encode()) - 1)) for text in user_defined}
-    return Unigram(ids, scores, float32(lowest - UNK_PENALTY), byte_fallback, 32, unk=unk)
+    return Unigram(
+        ids=ids,
+        scores=scores,
+        unk_score=float32(lowest - UNK_PENALTY),
+        byte_fallback=byte_fallback,
+        float_bits=32,
+        unk=unk,
+    )
 
 
 def _normalizer(spec: "_Message") -> SentencePieceNormalizer:

@@ -1,6 +1,5 @@
 """Turn a file's bytes into text and JSON, within documented limits, or say why not."""
 
-import codecs
 import json
 import re
 from pathlib import Path
@@ -15,13 +14,6 @@ MAX_NESTING = 32
 MAX_STEPS = 1_000
 UTF8_WITH_BOM = "UTF-8 with a BOM"
 
-_BOMS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _TRAILING_COMMA = re.compile(r",\s*[\]}]")
 _POWERS_OF_TEN = [float(f"1e{power}") for power in range(309)]
@@ -39,27 +31,15 @@ def read_bytes(path: Path) -> bytes:
         return file.read(size)
 
 
-def encoding_of(data: bytes) -> str:
-    """Return the encoding that a BOM announces, or that the NULs of UTF-16 give away."""
-    if announced := next((name for bom, name in _BOMS if data.startswith(bom)), None):
-        return announced
-    head = data[:8]
-    if len(head) == 8 and all(head[::2]) and not any(head[1::2]):
-        return "utf-16-le"
-    if len(head) == 8 and all(head[1::2]) and not any(head[::2]):
-        return "utf-16-be"
-    return "utf-8"
-
-
 def unusual_encoding(path: Path) -> str | None:
     """Name a text file's encoding, unless it is plain UTF-8."""
     with path.open("rb") as file:
-        encoding = encoding_of(file.read(8))
+        encoding = json.detect_encoding(file.read(8))
     return {"utf-8": None, "utf-8-sig": UTF8_WITH_BOM}.get(encoding, encoding.upper())
 
 
 def to_text(data: bytes) -> str:
-    encoding = encoding_of(data)
+    encoding = json.detect_encoding(data)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+import platformdirs
+
 from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.atomic_write import replacing
 
@@ -26,9 +28,7 @@ _ADVICE = {
 
 
 def cache_folder() -> Path:
-    if chosen := os.environ.get("TOKSPEC_CACHE"):
-        return Path(chosen).resolve()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "tokspec"
+    return Path(os.environ.get("TOKSPEC_CACHE") or platformdirs.user_cache_dir("tokspec")).resolve()
 
 
 def store(path: Path, data: bytes) -> Path:
@@ -59,8 +59,21 @@ def get(url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
     """Start a download. What goes wrong, now or while it is read, becomes a `LoadError`."""
     import requests
 
+    retry = requests.adapters.Retry(
+        total=3,
+        backoff_factor=0.3,
+        status_forcelist=(429, 500, 502, 503, 504),
+        respect_retry_after_header=False,
+        raise_on_status=False,
+    )
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
     try:
-        with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        with (
+            session,
+            session.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response,
+        ):
             if not response.ok:
                 advice = _ADVICE.get(response.status_code, "try again later")
                 raise LoadError(f"{public(url)} answered HTTP {response.status_code}; {advice}")

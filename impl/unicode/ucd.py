@@ -28,8 +28,22 @@ class Pins:
     marks: str
 
 
-TOKENIZERS_0 = Pins("9.0", "17.0", "17.0", "8.0", "8.0", "9.0")
-TOKENIZERS_1 = Pins("17.0", "18.0", "18.0", "8.0", "16.0", "9.0")
+TOKENIZERS_0 = Pins(
+    normalization="9.0",
+    digits="17.0",
+    lowercase="17.0",
+    bert_cleanup="8.0",
+    punctuation="8.0",
+    marks="9.0",
+)
+TOKENIZERS_1 = Pins(
+    normalization="17.0",
+    digits="18.0",
+    lowercase="18.0",
+    bert_cleanup="8.0",
+    punctuation="16.0",
+    marks="9.0",
+)
 
 
 @cache

@@ -5,7 +5,8 @@ from tokspec.oracles.deviations import failures
 from tokspec.oracles.deviations.confirming import expected_of, holds_for
 from tokspec.oracles.deviations.predictors import predicts, variations
 from tokspec.oracles.deviations.table import Change, deviations
-from tokspec.oracles.engine import EngineError, EngineInfo, Failure, Input, Mode
+from tokspec.oracles.engine import EngineError, EngineInfo, Failure
+from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.registry import open_engine
 from tokspec.oracles.variation import Variation
 

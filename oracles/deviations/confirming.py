@@ -11,7 +11,7 @@ from tokspec.oracles.deviations.predictors import predicts, variations
 from tokspec.oracles.deviations.table import Deviation, deviations
 from tokspec.oracles.engine import EngineInfo, Failure
 from tokspec.oracles.registry import open_engine
-from tokspec.oracles.transport.subprocess_transport import DEFAULT_TIMEOUT_SECONDS
+from tokspec.oracles.transport.protocol_engine import DEFAULT_TIMEOUT_SECONDS
 
 
 def expected_of(info: EngineInfo) -> list[Deviation]:

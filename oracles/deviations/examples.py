@@ -11,7 +11,7 @@ from tokspec.impl.formats.detect import load_definition
 from tokspec.impl.formats.gguf.container import pack_file
 from tokspec.impl.formats.gguf.keys import to_values
 from tokspec.impl.stages.byte_table import ALPHABET
-from tokspec.oracles.engine import Input, Mode
+from tokspec.oracles.operations import Input, Mode
 
 Example = Mapping[str, Any]
 

@@ -16,8 +16,9 @@ from tokspec.impl.unicode.ucd import WHITE_SPACE
 from tokspec.oracles.deviations.hf_alignment import inserts_at_the_start
 from tokspec.oracles.deviations.llama_encoding import pre_of
 from tokspec.oracles.deviations.table import Recogniser
-from tokspec.oracles.engine import Failure, Input, Mode
+from tokspec.oracles.engine import Failure
 from tokspec.oracles.exclusions import stretches
+from tokspec.oracles.operations import Input, Mode
 
 SHORTEST_FATAL_MATCH = 5_000
 """std::regex recurses once or more per character. With 8 MB of stack, 9,400 have been enough."""
@@ -38,7 +39,7 @@ def _when(kind: str, words: str, test: _TextTest) -> Recogniser:
     def recognises(definition: Definition, mode: Mode, input: Input, failure: Failure) -> bool:
         said = words in failure.message + failure.stderr
         fits = failure.kind == kind and failure.alone and said
-        return fits and isinstance(input, str) and test(definition, mode, input)
+        return fits and mode.takes_text and test(definition, mode, input)
 
     return recognises
 
@@ -77,7 +78,7 @@ def _longest_space(text: str) -> int:
 
 
 def _cuts(definition: Definition, mode: Mode, text: str) -> int:
-    return len(definition.cutters[0].cut(text, parse_special=mode.parse_special))
+    return len(definition.cutters[0].cut(text, parse_special=mode.options["parse_special"]))
 
 
 def many_added_tokens(definition: Definition, mode: Mode, text: str) -> bool:
@@ -113,7 +114,7 @@ def strips_overlap(definition: Definition, mode: Mode, text: str) -> bool:
     for cutter, texts in zip(definition.cutters, passes, strict=True):
         inner = [found for found, token in cutter.tokens.items() if token.lstrip]
         for one in texts:
-            for start, end, token in cutter.cut(one, parse_special=mode.parse_special):
+            for start, end, token in cutter.cut(one, parse_special=mode.options["parse_special"]):
                 if token and token.rstrip:
                     taken = one[start:end].removeprefix(one[start:end].rstrip(WHITE_SPACE))
                     if any(found in taken[:-1] for found in inner):
@@ -122,7 +123,7 @@ def strips_overlap(definition: Definition, mode: Mode, text: str) -> bool:
 
 
 def strips_too_much(definition: Definition, mode: Mode, input: Input, failure: Failure) -> bool:
-    if isinstance(input, str) or failure.kind != "error" or "PanicException" not in failure.message:
+    if not mode.takes_ids or failure.kind != "error" or "PanicException" not in failure.message:
         return False
     whole = [input]
     windows = [input[a:b] for b in range(len(input) + 1) for a in range(max(b - 8, 0), b)]
@@ -133,7 +134,7 @@ def strips_too_much(definition: Definition, mode: Mode, input: Input, failure: F
 
 def _overstrips(definition: Definition, mode: Mode, ids: tuple[int, ...]) -> bool:
     try:
-        tokens = reference.surfaces(definition, ids, skip_special=mode.skip_special)
+        tokens = reference.surfaces(definition, ids, skip_special=mode.options["skip_special"])
     except EncodeError:
         return False
     for step in definition.decoders:

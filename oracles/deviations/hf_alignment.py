@@ -17,7 +17,7 @@ from tokspec.impl.stages.normalizers import Prepend, Replace, Strip
 from tokspec.impl.stages.splitters import Cutting, Metaspace, PrefixSpace
 from tokspec.impl.stages.steps import Piece, Step
 from tokspec.oracles.deviations.table import Change, Predictor
-from tokspec.oracles.engine import Mode
+from tokspec.oracles.operations import Mode
 from tokspec.oracles.variation import Wrapper
 
 
@@ -107,7 +107,9 @@ def _inserting(definition: Definition) -> list[Replace]:
 
 def inserts_at_the_start(definition: Definition, mode: Mode, text: str) -> bool:
     """Say whether a Replace inserts something before the first character of a stretch."""
-    for start, end, token in definition.cutters[0].cut(text, parse_special=mode.parse_special):
+    for start, end, token in definition.cutters[0].cut(
+        text, parse_special=mode.options["parse_special"]
+    ):
         stretch = "" if token else text[start:end]
         for step in definition.normalizers:
             if stretch and isinstance(step, Replace) and step.carry(stretch, 0):

@@ -12,7 +12,8 @@ from tokspec.oracles.deviations import (
     llama_encoding,
 )
 from tokspec.oracles.deviations.table import Deviation
-from tokspec.oracles.engine import Answer, Failure, Input, Mode, answer
+from tokspec.oracles.engine import Answer, Failure, answer
+from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.variation import Variation, apply_variations
 
 PREDICTORS = {

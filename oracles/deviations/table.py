@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 from tokspec.impl.definition import Definition
 from tokspec.impl.stages.steps import Step
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import Failure, Input, Mode
-from tokspec.oracles.variation import Stage, Variation
+from tokspec.oracles.engine import Failure
+from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.variation import Variation
+from tokspec.spec.causes import Stage
 
 _T = TypeVar("_T")
 
@@ -53,8 +55,8 @@ class Deviation:
         return Variation(
             self.id,
             self.stage,
-            self.clause,
             self.title,
+            clause=self.clause,
             detail=change.detail or f"from {self.source}",
             allowed=self.allowed,
             edit=change.edit,

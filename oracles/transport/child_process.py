@@ -12,10 +12,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue, SimpleQueue
-from typing import IO, Literal
+from typing import IO
 
 import psutil
 
+from tokspec.oracles.transport.base import TransportError
 from tokspec.oracles.transport.request_limits import TICK_SECONDS, RequestLimits, family
 
 STDERR_TAIL_BYTES = 4000
@@ -26,16 +27,8 @@ _POSIX = os.name == "posix"
 _GUARD = "import os; os.read(0, 1); os.killpg(0, 9)"
 
 
-class TransportError(Exception):
-    """The child did not give a usable reply, and cannot be asked again."""
-
-    def __init__(self, kind: Literal["crash", "timeout", "malformed"], message: str) -> None:
-        super().__init__(message)
-        self.kind, self.message = kind, message
-
-
 class ChildProcess:
-    """Each pipe has a thread, so that none can fill up and block either side."""
+    """A running program. Each pipe has a thread, so that none can fill up and block either side."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()

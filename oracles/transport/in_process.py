@@ -1,12 +1,12 @@
 """A user's tokenizer in this process, where a debugger and coverage can see it."""
 
 import json
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from tokspec.oracles.adapters import serve
-from tokspec.oracles.engine import Answer, EngineInfo, Input, Mode
-from tokspec.oracles.transport import protocol
+from tokspec.oracles.transport.base import Transport
+from tokspec.oracles.transport.protocol_engine import ProtocolEngine
 
 Factory = Callable[[str], object]
 """Takes the model's path, and returns what the factory of a `py:` subject does."""
@@ -16,32 +16,19 @@ def label(factory: Factory) -> str:
     return str(getattr(factory, "__name__", type(factory).__name__)).strip("<>")
 
 
-class InProcessEngine:
+class InProcessTransport(Transport):
     """Holds the object to the same rules as a `py:` subject, but cannot survive a crash or hang."""
 
-    def __init__(self, factory: Factory, model_path: str) -> None:
-        self._factory, self._model_path = factory, model_path
-        self._used = False
-        greeting = self._subject.greeting
-        name, version = str(greeting["name"]), str(greeting["version"])
-        can, lacks = frozenset(greeting["can"]), protocol.lacking(greeting)
-        self.info = EngineInfo("", name, version, can, lacks=lacks)
+    def __init__(self, factory: Factory) -> None:
+        self._factory = factory
 
-    @cached_property
-    def _subject(self) -> serve.Subject:
-        return serve.Subject(self._factory(self._model_path), label(self._factory))
+    def exchange(self, request: Mapping[str, Any], seconds: float) -> Any:
+        if request["op"] == "start":
+            self._subject = serve.Subject(self._factory(request["model"]), label(self._factory))
+            return self._subject.greeting
+        reply = self._subject.reply(json.loads(json.dumps(request)))
+        return json.loads(json.dumps(reply, default=serve.plain))
 
-    def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
-        if refusal := self.info.refusal(mode):
-            return [refusal] * len(inputs)
-        self._used = True
-        reply = self._subject.reply(json.loads(protocol.request(mode, inputs)))
-        return protocol.answers(json.loads(json.dumps(reply, default=serve.plain)), mode, inputs)
 
-    def restart(self) -> None:
-        if self._used:
-            self.close()
-
-    def close(self) -> None:
-        self._used = False
-        vars(self).pop("_subject", None)
+def open_factory(factory: Factory, model_path: str) -> ProtocolEngine:
+    return ProtocolEngine("", lambda: InProcessTransport(factory), {"model": model_path})

@@ -3,18 +3,16 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 from tokspec.impl.errors import brief
-from tokspec.oracles.engine import Answer, Failure, Input, Mode
-from tokspec.oracles.transport.child_process import TransportError
+from tokspec.oracles.engine import Answer, Failure
+from tokspec.oracles.operations import SURROGATE, Input, Mode, operations, shown
+from tokspec.oracles.transport.base import TransportError
 
 VERSION = 1
-REPLY_KEYS = {"start": "can", "encode": "ids", "decode": "texts", "stream": "chunks"}
 _LONGEST_MESSAGE = 500
 _OPENING = re.compile(rb'\{\s*"(?:ids|texts|chunks|name|version|can|error|unsupported)"\s*:')
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class WrongShape(TransportError):
@@ -25,9 +23,8 @@ def line_of(message: Mapping[str, object]) -> bytes:
     return json.dumps(message, check_circular=False).encode("ascii") + b"\n"
 
 
-def request(mode: Mode, inputs: Sequence[Input]) -> bytes:
-    key = "texts" if mode.op == "encode" else "ids"
-    return line_of({"op": mode.op, key: list(inputs), **mode.options})
+def request(mode: Mode, inputs: Sequence[Input]) -> dict[str, Any]:
+    return {"op": mode.op, mode.operation.inputs_key: list(inputs), **mode.options}
 
 
 def quoted(line: bytes) -> str:
@@ -39,7 +36,7 @@ def reply_in(line: bytes, op: str) -> dict[str, Any] | None:
 
     A BOM, a CR and a log's unfinished line in front of the reply are all passed over.
     """
-    key = REPLY_KEYS[op]
+    key = "can" if op == "start" else operations()[op].answers_key
     if line.startswith((b"\xff\xfe", b"{\0", b"\0{")):
         raise TransportError("malformed", "replied in UTF-16; replies are UTF-8")
     line = line.removeprefix(b"\xef\xbb\xbf").strip()
@@ -100,23 +97,18 @@ def lacking(greeting: Mapping[str, Any]) -> frozenset[tuple[str, str]]:
 
 
 def printable(value: object) -> str:
-    return _SURROGATE.sub("\ufffd", str(value)[:_LONGEST_MESSAGE])
+    return SURROGATE.sub("\ufffd", str(value)[:_LONGEST_MESSAGE])
 
 
 def answers(reply: Mapping[str, Any], mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
     """Return the items of a reply. One of the wrong type spoils only itself."""
-    key = REPLY_KEYS[mode.op]
-    items = reply[key]
-    if not isinstance(items, list):
-        raise TransportError("malformed", f'gave {_shown(items)} as "{key}", not a list of answers')
+    operation, key = mode.operation, mode.operation.answers_key
+    if not isinstance(items := reply.get(key), list):
+        raise TransportError("malformed", f'gave {shown(items)} as "{key}", not a list of answers')
     if len(items) != len(inputs):
-        raise TransportError(
-            "malformed", f"gave {len(items):,} answers to a request for {len(inputs):,}"
-        )
-    if mode.op == "encode" and set(map(type, items)) <= {list}:
-        if set(map(type, chain.from_iterable(items))) <= {int}:
-            return items
-    if mode.op == "decode" and set(map(type, items)) <= {str} and not _wrong_text("".join(items)):
+        problem = f"gave {len(items):,} answers to a request for {len(inputs):,}"
+        raise TransportError("malformed", problem)
+    if operation.are_well_formed(items):
         return items
     return [_checked(item, mode, input) for item, input in zip(items, inputs, strict=True)]
 
@@ -124,32 +116,5 @@ def answers(reply: Mapping[str, Any], mode: Mode, inputs: Sequence[Input]) -> li
 def _checked(item: Any, mode: Mode, input: Input) -> Answer:
     if failure := refusal(item):
         return failure
-    if mode.op == "encode":
-        complaint = _wrong_list(item, int, "integer ids")
-    elif mode.op == "decode":
-        complaint = _wrong_text(item)
-    else:
-        complaint = _wrong_list(item, str, "strings") or _wrong_text("".join(item))
-        if not complaint and len(item) != len(input):
-            complaint = f'gave {len(item)} chunks for {len(input)} ids; give "" for an id held back'
-    answer: Answer = Failure("malformed", complaint) if complaint else item
-    return answer
-
-
-def _wrong_list(item: object, kind: type, name: str) -> str:
-    if not isinstance(item, list):
-        return f"answered {_shown(item)}, not a list of {name}"
-    wrong = (member for member in item if type(member) is not kind)
-    return next((f"answered {_shown(member)} in a list of {name}" for member in wrong), "")
-
-
-def _wrong_text(item: object) -> str:
-    if not isinstance(item, str):
-        return f"answered {_shown(item)}, not a string"
-    found = _SURROGATE.search(item)
-    return f"answered text with the lone surrogate U+{ord(found[0]):04X}" if found else ""
-
-
-def _shown(value: object) -> str:
-    text = json.dumps(value)
-    return text if len(text) <= 60 else text[:57] + "..."
+    complaint = mode.operation.complaint(item, input)
+    return Failure("malformed", complaint) if complaint else item

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hashlib import sha256
 from operator import itemgetter
 
-from tokspec.properties.cases import Case, contains
+from tokspec.properties.cases import Case
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 
 Symptom = tuple[str, str]
@@ -90,15 +90,13 @@ class Backlog:
     def next(self) -> Case | None:
         """Return a case to investigate: after an undiagnosed one, only another kind."""
         for symptom, cases in self._open.items():
-            ends = [group.case.input for group in self._undiagnosed_groups_of(symptom)]
+            ends = [group.case for group in self._undiagnosed_groups_of(symptom)]
             if cases and not ends:
                 return cases[0]
             if len(self.undiagnosed_groups) >= MOST_UNDIAGNOSED:
                 continue
             for case in cases:
-                if (case.source, symptom) not in self._tried and not any(
-                    case.input == end or contains(case.input, end) for end in ends
-                ):
+                if (case.source, symptom) not in self._tried and not any(map(case.contains, ends)):
                     return case
         return None
 
@@ -176,7 +174,7 @@ class Backlog:
 
 
 def _size(waiting: tuple[Case, bool]) -> int:
-    return len(waiting[0].input) + 20
+    return waiting[0].size + 20
 
 
 def _digest(case: Case) -> int:
@@ -187,14 +185,14 @@ def _digest(case: Case) -> int:
 
 def _reporting_order(group: FailureGroup) -> tuple[bool, bool, int]:
     """Rank a case that fails alone first, then one whose history is known, then by length."""
-    return group.earlier is not None, not group.earlier, len(group.case.input)
+    return group.earlier is not None, not group.earlier, group.case.size
 
 
 def _interleaved(cases: Iterable[Case]) -> list[Case]:
     """Take the shortest of each source in turn, so a common fault leaves room for a rare one."""
     seen: Counter[str] = Counter()
     turns: list[tuple[int, Case]] = []
-    for case in sorted(cases, key=lambda case: len(case.input)):
+    for case in sorted(cases, key=lambda case: case.size):
         seen[case.source] += 1
         turns.append((seen[case.source], case))
     return [case for _, case in sorted(turns, key=itemgetter(0))]

@@ -8,29 +8,29 @@ from typing import Any
 
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import Engine, Failure, Input, Mode
-from tokspec.oracles.variation import Variation
+from tokspec.oracles.engine import Engine, Failure
+from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.cases import (
     NOT_ASKED,
     Case,
     Question,
     ask_in_order,
+    comparable_form,
     explains,
-    plain,
     predict,
 )
 from tokspec.properties.compare import Asked
-from tokspec.properties.diagnosis.localize import in_stage
 from tokspec.properties.diagnosis.shrinking import Effort, shrink
 from tokspec.properties.faults.registry import id_list
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE
+from tokspec.spec.causes import Cause, in_stage
 
 MOST_RESTARTS = 30
 _ORDERS = 6
 _KEY_FIX = "Key the cache by the whole input and every option, and compare keys, not their hashes."
 _RESET_FIX = "Empty every buffer at the start of a call, and go by lengths, not by terminators."
 _ANSWER, _PIECE, _TEXT, _PREFIX, _LEFT_TEXT, _LEFT_IDS = CAUSES = [
-    Variation(id, stage, "PROP-5", title, fix)  # type: ignore[arg-type]
+    Cause(id, stage, title, fix=fix, clause="PROP-5")
     for id, stage, title, fix in (
         ("stale-answer", "input", "The answer to an earlier call is given again", _KEY_FIX),
         ("stale-piece", "model", "The ids of an earlier, similar piece are given again", _KEY_FIX),
@@ -58,13 +58,13 @@ def repeatable(engine: Engine, cases: Sequence[Case]) -> list[Case]:
                 case
                 for case, again in zip(left, answers, strict=True)
                 if replace(case, actual=again).failure == case.failure
-                and plain(case.mode, again) == plain(case.mode, case.actual)
+                and comparable_form(case.mode, again) == comparable_form(case.mode, case.actual)
             ]
     costly = (case for case in cases if case.failure not in ("", "error"))
     return left + [one for one in costly if isinstance(one.actual, Failure) and one.actual.alone]
 
 
-class Replayer:
+class HistorySearch:
     """Asks a fresh engine `case` after other calls."""
 
     def __init__(self, engine: Engine, predictor: Tokenizer, case: Case) -> None:
@@ -90,7 +90,8 @@ class Replayer:
                     if found is None:
                         break
                     earlier, again = found
-                return self._shrunk(earlier[0], again) if len(earlier) == 1 else (earlier, again)
+                alike = len(earlier) == 1 and earlier[0][0].operation.stages
+                return self._shrunk(earlier[0], again) if alike else (earlier, again)
         return None
 
     def _shrunk(self, earlier: Question, case: Case) -> tuple[list[Question], Case]:
@@ -109,10 +110,11 @@ class Replayer:
                 one.failure == case.failure and not explains(self.predictor, one) for one in cases
             ]
 
-        if case.failure or case.mode.op == "stream":  # half a character has no one right stream
+        # Half a character has no one right stream.
+        if case.failure or case.mode.op not in ("encode", "decode"):
             return [earlier], case
         # Without restarts a candidate may fail through the ones before it, so check the last.
-        places = tuple(range(max(len(earlier[1]), len(case.input))))
+        places = tuple(range(max(len(earlier[1]), case.size)))
         first, second = kept(shrink(places, fails, Effort(200_000)))
         small = replace(case, input=second[1])
         changed = (first, small) != (earlier, case)
@@ -131,32 +133,32 @@ class Replayer:
         yield from (flat[at - 1 : at] for at in places[:1])
         yield from (flat[:at] for at in dict.fromkeys(places[:1] + places[-1:]))
 
-    def cause(self, earlier: list[Question], case: Case) -> Variation | None:
+    def cause(self, earlier: list[Question], case: Case) -> Cause | None:
         """Name what is kept from one earlier call, if that gives exactly the wrong answer."""
-        if len(earlier) == 1 and not case.failure:
+        if len(earlier) == 1 and not case.failure and case.mode.operation.stages:
             if found := self._left_over(*earlier[0], case) or self._stale(*earlier[0], case):
                 return found
-        if earlier and all(mode.op != "encode" for mode, _ in (*earlier, (case.mode, ""))):
+        if earlier and all(mode.takes_ids for mode, _ in (*earlier, (case.mode, ""))):
             return in_stage("decode", "PROP-5", "only decoding took part")
         return None
 
-    def _left_over(self, mode: Mode, old: Any, case: Case) -> Variation | None:
+    def _left_over(self, mode: Mode, old: Any, case: Case) -> Cause | None:
         new: Any = case.input
         if mode.op != case.mode.op:
             return None
-        seen, before = plain(case.mode, case.actual), predict(self.predictor, mode, old)
-        if isinstance(new, str) and old and new.startswith(old) and new != old:
+        seen, before = comparable_form(case.mode, case.actual), predict(self.predictor, mode, old)
+        if mode.takes_text and old and new.startswith(old) and new != old:
             if (
                 id_list(before) + id_list(predict(self.predictor, case.mode, new[len(old) :]))
                 == seen
             ):
                 return _PREFIX
         # A cache gives the same wrong answer, but not for an input unlike the earlier one.
-        other = "So" if isinstance(new, str) else tuple(self.predictor.encode("So"))
+        other = "So" if mode.takes_text else tuple(self.predictor.encode("So"))
         fitting = self._leftovers(mode, old, case)
         if fitting and (again := self.after([(mode, old)], replace(case, input=other))):
             if fitting & self._leftovers(mode, old, again):
-                return _LEFT_TEXT if isinstance(new, str) else _LEFT_IDS
+                return _LEFT_TEXT if mode.takes_text else _LEFT_IDS
         return None
 
     def _leftovers(self, mode: Mode, old: Input, case: Case) -> set[int]:
@@ -164,14 +166,18 @@ class Replayer:
         found = [predict(self.predictor, case.mode, one) for one in _mixtures(old, case.input)]
         answers = predict(self.predictor, mode, old), predict(self.predictor, case.mode, case.input)
         found += [] if Failure in map(type, answers) else _mixtures(*answers)
-        return {way for way, answer in enumerate(found) if answer == plain(case.mode, case.actual)}
+        return {
+            way
+            for way, answer in enumerate(found)
+            if answer == comparable_form(case.mode, case.actual)
+        }
 
-    def _stale(self, mode: Mode, input: Input, case: Case) -> Variation | None:
-        if predict(self.predictor, mode, input) != plain(case.mode, case.actual):
+    def _stale(self, mode: Mode, input: Input, case: Case) -> Cause | None:
+        if predict(self.predictor, mode, input) != comparable_form(case.mode, case.actual):
             return None
         # Baselines hold these names, so they are never reworded.
         name = "for other options" if input == case.input else "for a similar input"
-        if not isinstance(input, str) or not isinstance(case.input, str):
+        if mode.takes_ids or case.mode.takes_ids:
             return replace(_TEXT, detail=name, instances=(name,))
         inside = Case(case.mode, f"2\n{case.input}\n22", [])
         if input != case.input and self.after([(mode, f"1\n{input}\n1")], inside):

@@ -15,9 +15,18 @@ from tokspec.impl.errors import LoadError
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode import ucd
 from tokspec.impl.unicode.charset import CharSet
-from tokspec.oracles.engine import Answer, Engine, Input, Mode
+from tokspec.oracles.engine import Answer, Engine
+from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.variation import Variation, apply_variations
-from tokspec.properties.cases import Case, Question, comparable, explains, fit, plain, predict
+from tokspec.properties.cases import (
+    Case,
+    Question,
+    can_compare,
+    comparable_form,
+    explains,
+    inputs_for,
+    predict,
+)
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.shrinking import Effort, shrink
 from tokspec.properties.faults import CATALOGUE, Fault
@@ -51,12 +60,12 @@ def refutes(counterexample: Input, example: Input) -> bool:
     return is_recent(example) or not is_recent(counterexample)
 
 
-def _similar_inputs(context: ModelContext, input: Input) -> list[Input]:
+def _similar_inputs(context: ModelContext, mode: Mode, input: Input) -> list[Input]:
     """Return inputs like this one: a cause that is wrong about these is a coincidence."""
     random = Random(0)
     if len(input) > 200:
         return [input[:-1], input[1:], input[1:-1]]
-    if not isinstance(input, str):
+    if mode.takes_ids:
         ids = random.choices(context.all_ids, k=12)
         return [(*input[:at], id, *input[at + 1 :]) for at in range(len(input))[:4] for id in ids]
     found = [side + input for side in "a1. \n"] + [input + side for side in "a1. \n"]
@@ -112,18 +121,18 @@ class Experiments:
         self.base = apply_variations(context.definition, known) if known else context.reference
         self.definition = self.base.definition
         self.mode, self.actual = case.mode, case.actual
-        self.text = case.input if isinstance(case.input, str) else ""
-        self.ids = () if isinstance(case.input, str) else case.input
+        self.text = case.input if case.mode.takes_text else ""
+        self.ids = case.input if case.mode.takes_ids else ()
         self.expected = predict(self.base, case.mode, case.input)
         self._wraps = [replace(one, edit=None) for one in known if one.wrap]
         self._asked: dict[Question, Answer] = {}
         self._agreements: list[tuple[Mode, Input, Answer]] = []
         self._mismatches: list[Case] = []
-        self._size = max(600_000, 8 * len(case.input))
+        self._size = max(600_000, 8 * case.size)
 
     def fits(self, fault: str, *params: object) -> bool:
         found = self._predictor(CATALOGUE[fault], params)
-        return found is not None and predict(found, self.mode, self.case.input) == plain(
+        return found is not None and predict(found, self.mode, self.case.input) == comparable_form(
             self.mode, self.actual
         )
 
@@ -140,7 +149,10 @@ class Experiments:
             i: claim for i, claim in claims.items() if claim != predict(self.base, self.mode, i)
         }
         answers = dict(zip(claims, self.engine.ask(self.mode, list(claims)), strict=True))
-        return [plain(self.mode, answers[i]) == claims[i] if i in claims else None for i in inputs]
+        return [
+            comparable_form(self.mode, answers[i]) == claims[i] if i in claims else None
+            for i in inputs
+        ]
 
     def diagnose(
         self, others: Iterable[Case], refuted: set[FaultInstance], *, narrow: bool = True
@@ -149,10 +161,8 @@ class Experiments:
 
         `others` are more disagreements that nothing explains yet.
         """
-        near = self._ask(self.mode, _similar_inputs(self.context, self.case.input))
-        self._mismatches += (
-            c for c in others if c.symptom == self.case.symptom and len(c.input) < 200
-        )
+        near = self._ask(self.mode, _similar_inputs(self.context, self.mode, self.case.input))
+        self._mismatches += (c for c in others if c.symptom == self.case.symptom and c.size < 200)
         self._probe(general_probes(self.context))
         candidates = list(self._candidates(refuted, narrow=False))
         best = self._best_candidate(candidates, near)
@@ -174,12 +184,12 @@ class Experiments:
             return None
 
     def _candidates(self, refuted: set[FaultInstance], *, narrow: bool) -> Iterator[_Candidate]:
-        seen = plain(self.mode, self.actual)
+        seen = comparable_form(self.mode, self.actual)
         for fault in CATALOGUE.values():
-            in_stage = (fault.stage == "decode") != (self.mode.op == "encode")
+            in_stage = fault.stage in self.mode.operation.stages
             if fault.narrow != narrow or not (in_stage or fault.decodes):
                 continue
-            if len(self.case.input) > LONG_INPUT and not fault.long:
+            if self.case.size > LONG_INPUT and not fault.long:
                 continue
             for params in distinct(fault.guess(self) if fault.guess else fault.variants):
                 found = None if (fault.id, params) in refuted else self._predictor(fault, params)
@@ -188,7 +198,7 @@ class Experiments:
 
     def _ask(self, mode: Mode, inputs: Iterable[Input]) -> list[Question]:
         """Put what is new to the engine, and sort the answers into agreements and mismatches."""
-        questions = [(mode, input) for input in distinct(fit(self.context, mode, inputs))]
+        questions = [(mode, input) for input in distinct(inputs_for(self.context, mode, inputs))]
         fresh = []
         for _, input in questions:
             affordable = len(input) < 300 or self._size > 0
@@ -198,9 +208,9 @@ class Experiments:
         for input, given in zip(fresh, self.engine.ask(mode, fresh) if fresh else [], strict=True):
             self._asked[mode, input] = given
             expected = predict(self.base, mode, input)
-            if plain(mode, given) == expected:
+            if comparable_form(mode, given) == expected:
                 self._agreements.append((mode, input, expected))
-            elif comparable(expected, given):
+            elif can_compare(expected, given):
                 self._mismatches.append(Case(mode, input, given))
         return questions
 
@@ -210,8 +220,8 @@ class Experiments:
             *(i for i in spread(inputs, _PROBES_IN_OTHER_MODES) if len(i) < 300),
         ]
         for mode in EVERY_MODE:
-            akin = mode.op == self.mode.op or (mode.op, self.mode.op) == ("decode", "stream")
-            akin = akin or (both_ways and mode.op != "stream")
+            akin = mode.op in (self.mode.op, self.mode.operation.same_as)
+            akin = akin or (both_ways and mode.op in ("encode", "decode"))
             if akin and mode != self.mode and mode.needs <= self.engine.info.can:
                 self._ask(mode, few)
         return self._ask(self.mode, inputs)
@@ -282,7 +292,7 @@ class Experiments:
         if candidate.fault.narrow and self._misses(candidate, near) > len(near) // 6:
             return False
         # Another fault at work beside this one also shows where this one has nothing to say.
-        shortest = sorted(wrong, key=lambda case: len(case.input))[:3]
+        shortest = sorted(wrong, key=lambda case: case.size)[:3]
         if sum(not self._is_apart(candidate, case) for case in shortest) * 2 <= len(shortest):
             return True
         # A port's version of a fault may differ from ours in rare cases. An excuse must be exact.
@@ -297,9 +307,8 @@ class Experiments:
         return True
 
     def _predicts_difference(self, candidate: _Candidate, case: Case) -> bool:
-        return predict(candidate.predictor, case.mode, case.input) != predict(
-            self.base, case.mode, case.input
-        )
+        base = predict(self.base, case.mode, case.input)
+        return bool(predict(candidate.predictor, case.mode, case.input) != base)
 
     def _is_apart(self, candidate: _Candidate, case: Case) -> bool:
         def fails(inputs: list[Input]) -> list[bool]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokspec.oracles.variation import Variation
 from tokspec.properties.cases import Case, Question
+from tokspec.spec.causes import Cause
 
 
 @dataclass
@@ -12,7 +12,7 @@ class FailureGroup:
     """Disagreements that are taken to be one: a shrunk one, and how many there were."""
 
     case: Case
-    cause: Variation | None = None
+    cause: Cause | None = None
     count: int = 0
     earlier: Sequence[Question] | None = None
     """Set if a fresh engine is right: the calls after which it is not, as far as they are known."""

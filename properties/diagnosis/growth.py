@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from random import Random
 from time import perf_counter
 
-from tokspec.oracles.engine import ENCODE, Engine, Failure
-from tokspec.oracles.variation import Variation
+from tokspec.oracles.engine import Engine, Failure
+from tokspec.oracles.operations import ENCODE
 from tokspec.properties.inputs.sweeps.documents import WORDS, document
 from tokspec.properties.inputs.sweeps.sizes import long_word
 from tokspec.properties.model_context import ModelContext
 from tokspec.spec import implements
+from tokspec.spec.causes import Cause
 
 STEP = 16
 # Linear time gives 16 and quadratic 256. The gap is wide so that a busy machine cannot fill it.
@@ -18,20 +19,21 @@ TOO_STEEP = 100
 SUSPECT = 45
 MEASURABLE_SECONDS = 0.3
 SLOW_SECONDS = 1.0
+LONGEST_TIMED = {"quick": 16_384, "standard": 65_536, "deep": 262_144}
 
-_ONE_PIECE = Variation(
+_ONE_PIECE = Cause(
     "quadratic-in-piece",
     "model",
-    "PROP-7",
     "Time grows with the square of a piece's length",
-    "Keep the pairs in a heap, and after a merge look only at its neighbours.",
+    fix="Keep the pairs in a heap, and after a merge look only at its neighbours.",
+    clause="PROP-7",
 )
-_MANY_ADDED = Variation(
+_MANY_ADDED = Cause(
     "quadratic-in-added",
     "added",
-    "PROP-7",
     "Time grows with the square of the number of added tokens in the text",
-    "Find added tokens in one pass, without copying or searching the rest of the text again.",
+    fix="Find added tokens in one pass, without copying or searching the rest of the text again.",
+    clause="PROP-7",
 )
 CAUSES = (_ONE_PIECE, _MANY_ADDED)
 
@@ -43,10 +45,16 @@ class Growth:
     text: str
     ratio: float
     seconds: float
-    cause: Variation | None
+    cause: Cause | None
+
+    def describe(self, engine: str) -> str:
+        return (
+            f"{engine} takes {self.seconds:.1f} s on these {len(self.text):,} characters, "
+            f"{self.ratio:.0f} times as long as on a sixteenth of them."
+        )
 
 
-def _families(context: ModelContext) -> Iterator[tuple[Callable[[int], str], Variation | None]]:
+def _families(context: ModelContext) -> Iterator[tuple[Callable[[int], str], Cause | None]]:
     random = Random(0)
     # Ordinary text comes first: if that is slow too, the other causes do not follow.
     yield lambda length: document(context, random, WORDS, length), None

@@ -13,28 +13,28 @@ from warnings import warn
 
 from tokspec.impl.errors import LoadError, TokspecWarning
 from tokspec.oracles import deviations
-from tokspec.oracles.engine import ENCODE, Engine, Failure, Input, LocalEngine, Mode, Role
+from tokspec.oracles.engine import Engine, Failure, Role
+from tokspec.oracles.operations import ENCODE, Input
 from tokspec.oracles.variation import Variation, apply_variations
 from tokspec.properties import invariants
-from tokspec.properties.cases import Case, Question, comparable, explains, predict
+from tokspec.properties.cases import Case, Question, ask, explains, is_wrong, predict
 from tokspec.properties.compare import Asked, EngineComparison
 from tokspec.properties.crash_limits import Limits, always_stops, limits_after
-from tokspec.properties.diagnosis import growth
+from tokspec.properties.diagnosis import growth, smallest_case
 from tokspec.properties.diagnosis.backlog import MOST_FAILURES, Backlog
-from tokspec.properties.diagnosis.call_history import Replayer, repeatable
+from tokspec.properties.diagnosis.call_history import HistorySearch, repeatable
 from tokspec.properties.diagnosis.experiments import Experiments, FaultInstance, refutes
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.known_causes import KnownCauses
 from tokspec.properties.diagnosis.localize import localize
-from tokspec.properties.diagnosis.shrinking import COSTLY, THOROUGH, Effort, shrink
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.model_context import ModelContext
+from tokspec.spec.causes import merged
 
 MOST_CAUSES = 30
 MOST_INSTANCES = 6
 MOST_NARROW = 10
 """Beyond so many of one fault, or so many narrow causes, the fault is wide and not catalogued."""
-_EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
 _LONGEST_REMARKED = 300
 _MOST_TRIED_ALONE = 20
 _ALWAYS = "It does so on ordinary inputs too; `tokspec smoke` tries an adapter in a second."
@@ -56,8 +56,16 @@ class Investigator:
 
     def take(self, comparison: EngineComparison) -> None:
         """Account for what one unit of work saw."""
+        self.record(comparison)
+        self.diagnose(comparison)
+
+    def record(self, comparison: EngineComparison) -> None:
+        """Count the wrong answers, so that none is lost if the run stops before `diagnose`."""
         self._retract(comparison.agreements)
         self._assign(comparison.disagreements)
+
+    def diagnose(self, comparison: EngineComparison) -> None:
+        """Shrink and diagnose the recorded wrong answers that no known cause explains."""
         while (case := self._backlog.next()) is not None:
             self.investigate(case, comparison.calls)
         self._separate_from_state(comparison)
@@ -72,14 +80,14 @@ class Investigator:
             cases = [case for case in cases if not self._cause_of(case)]
             same = repeatable(self.engine, cases)
             self._backlog.mark_stateful(cases, but=same)
-            for tries, case in enumerate(sorted(same, key=lambda case: len(case.input))):
+            for tries, case in enumerate(sorted(same, key=lambda case: case.size)):
                 if symptom in self._backlog.symptoms(stateful=False):
                     break
                 if tries == _MOST_TRIED_ALONE:
                     self._backlog.unverified += len(same) - tries
                     break
                 if not self._cause_of(case):
-                    if Replayer(self.engine, self.causes.predictor, case).after([]):
+                    if HistorySearch(self.engine, self.causes.predictor, case).after([]):
                         self.investigate(case, comparison.calls)
 
     @property
@@ -116,15 +124,14 @@ class Investigator:
 
     def measure_growth(self, longest: int) -> None:
         if found := growth.measure(self.context, self.engine, longest):
-            remark = (
-                f"{self.name} takes {found.seconds:.1f} s on these {len(found.text):,} characters, "
-                f"{found.ratio:.0f} times as long as on a sixteenth of them."
-            )
-            case = Case(ENCODE, found.text, [], "growth")
-            self._slow = [FailureGroup(case, found.cause, remark=remark, property="growth")]
-            sources = ["long pieces", "runs", *(() if found.cause else ["documents"])]
-            longest_by_source = dict.fromkeys(sources, len(found.text) // 2)
-            self.limits = self.limits.joined(Limits(longest=longest_by_source))
+            self.add_growth(found)
+
+    def add_growth(self, found: growth.Growth) -> None:
+        case, remark = Case(ENCODE, found.text, [], "growth"), found.describe(self.name)
+        self._slow = [FailureGroup(case, found.cause, remark=remark, property="growth")]
+        sources = ["long pieces", "runs", *(() if found.cause else ["documents"])]
+        longest_by_source = dict.fromkeys(sources, len(found.text) // 2)
+        self.limits = self.limits.joined(Limits(longest=longest_by_source))
 
     def _retract(self, agreements: Iterable[Question]) -> None:
         """Drop a cause that predicted a difference where there was none."""
@@ -136,7 +143,7 @@ class Investigator:
                 continue
             for instance, cause in list(self.causes.diagnosed.items()):
                 # An engine whose encoder has a fault need not show it in its decoder.
-                bound = mode.op == "encode" or cause.stage == "decode"
+                bound = mode.op == "encode" or cause.stage in mode.operation.stages
                 wrong = bound and predict(self.causes.with_only(cause), mode, input) != right
                 if wrong and refutes(input, self._groups[cause].case.input):
                     self._withdraw(instance)
@@ -151,7 +158,7 @@ class Investigator:
         known = self.causes.all
         if not known or not explains(self.causes.predictor, case):
             return None
-        likely = [c for c in known if (c.stage == "decode") != (case.mode.op == "encode")]
+        likely = [c for c in known if c.stage in case.mode.operation.stages]
         if len(likely) < 2:
             return (likely or known)[0]
         # A fault goes before a note, so that an input with both is never excused.
@@ -163,7 +170,7 @@ class Investigator:
         return self._groups[cause].count if cause in self._groups else 0
 
     def _shows(self, cause: Variation, case: Case, right: object) -> bool:
-        return predict(self.causes.with_only(cause), case.mode, case.input) != right
+        return bool(predict(self.causes.with_only(cause), case.mode, case.input) != right)
 
     def _assign(self, cases: Iterable[Case]) -> None:
         """Count each input once, under its cause or as open."""
@@ -183,56 +190,22 @@ class Investigator:
                 self._unshrunk.add(cause)
             group = self._groups.setdefault(cause, FailureGroup(case, cause))
             group.count += 1
-            if cause in self._unshrunk and len(case.input) < len(group.case.input):
+            if cause in self._unshrunk and case.size < group.case.size:
                 group.case = case
         self._backlog.add(unexplained, repeated)
 
-    def _failing(self, mode: Mode, inputs: list[Input], failure: str) -> list[Case | None]:
-        """Ask the engine; return the cases that go wrong in this way and have no known cause."""
-        allowed = [input for input in inputs if self.limits.allow(mode, input)]
-        answers = dict(zip(allowed, self.engine.ask(mode, allowed) if allowed else [], strict=True))
-        cases = (Case(mode, i, answers.get(i, Failure("skipped"))) for i in inputs)
-        return [
-            case if case.failure == failure and self._is_wrong(case) else None for case in cases
-        ]
-
     def _is_wrong(self, case: Case) -> bool:
-        right = predict(self.context.reference, case.mode, case.input)
-        if not comparable(right, case.actual) or explains(self.context.reference, case):
+        """Say whether the answer is wrong in a way that no known cause explains."""
+        if not is_wrong(self.context.reference, case):
             return False
-        if case.mode.op == "stream" and "\ufffd" in str(right):
-            text = str(right)  # half a character, cut off by shrinking, has no one right stream
-            if self.context.bytes_of_ids(case.input).count(b"\xef\xbf\xbd") < text.count("\ufffd"):  # type: ignore[arg-type]
+        if case.mode.op == "stream":
+            # Half a character, cut off by shrinking, has no one right stream.
+            text = str(predict(self.context.reference, case.mode, case.input))
+            if self.context.bytes_of_ids(case.input).count(b"\xef\xbf\xbd") < text.count("\ufffd"):
                 return False
         return not explains(self.causes.predictor, case) and not (
             case.failure and self._cause_of(case)
         )
-
-    def _plainest(self, case: Case) -> Case:
-        """Return the case in the plainest mode in which it goes wrong."""
-        if case.failure == "timeout":
-            return case
-        mode = case.mode
-        plainer = [Mode("decode"), replace(mode, op="decode")] if mode.op == "stream" else []
-        plainer.append(Mode(mode.op))
-        plainer += [replace(mode, add_special=False), replace(mode, parse_special=True)]
-        for other in dict.fromkeys(plainer):
-            if other != mode and other.needs <= self.engine.info.can:
-                if found := self._failing(other, [case.input], case.failure)[0]:
-                    return found
-        return case
-
-    def _shrunk(self, case: Case) -> Case:
-        smallest = self._plainest(case)
-        seen: dict[Input, Case] = {}
-
-        def fails(inputs: list[Input]) -> list[bool]:
-            cases = self._failing(smallest.mode, inputs, case.failure)
-            seen.update((one.input, one) for one in cases if one)
-            return list(map(bool, cases))
-
-        input = shrink(case.input, fails, _EFFORTS.get(case.failure, THOROUGH))
-        return replace(seen.get(input, smallest), source=case.source)
 
     def investigate(self, case: Case, calls: Sequence[Asked]) -> None:
         """Name the cause of an open case, or record it as undiagnosed. `calls` came before it."""
@@ -243,11 +216,9 @@ class Investigator:
         """Return the undiagnosed group of `case`, or None once its cause is named."""
         if isinstance(case.actual, Failure) and not case.actual.alone:
             return FailureGroup(case, earlier=())
-        small = self._shrunk(case)
+        small = smallest_case.on_engine(self.engine, self.limits, case, self._is_wrong)
         if small.failure in MOST_FAILURES:
-            undiagnosed_group = FailureGroup(
-                small, localize(self.context, self.engine, self.causes.predictor, small)
-            )
+            undiagnosed_group = self._localized(small)
             if always_stops(self.context, self.engine, small):
                 self.limits = self.limits.joined(Limits(barred=frozenset([small.mode])))
                 return replace(undiagnosed_group, remark=_ALWAYS)
@@ -256,19 +227,21 @@ class Investigator:
         for met in self.undiagnosed_groups:
             if met.case == replace(small, source=met.case.source):
                 return met
-        replayer = Replayer(self.engine, self.causes.predictor, case)
-        fresh = replayer.after([], small) or (replayer.after([]) if small != case else None)
+        history = HistorySearch(self.engine, self.causes.predictor, case)
+        fresh = history.after([], small) or (history.after([]) if small != case else None)
         if fresh is None:
-            has_history = any(group.earlier for group in self.undiagnosed_groups)
-            earlier, again = (None if has_history else replayer.history(calls)) or ([], case)
-            return FailureGroup(again, replayer.cause(earlier, again), earlier=earlier)
+            known = any(group.earlier for group in self.undiagnosed_groups)
+            skip = known or not self.engine.info.can_restart
+            earlier, again = (None if skip else history.history(calls)) or ([], case)
+            return FailureGroup(again, history.cause(earlier, again), earlier=earlier)
         if self._name_cause(fresh):
             return None
         if self._involves_inexact_cause(fresh):
             return FailureGroup(fresh, remark=_OVERLAPS)
-        return FailureGroup(
-            fresh, localize(self.context, self.engine, self.causes.predictor, fresh)
-        )
+        return self._localized(fresh)
+
+    def _localized(self, case: Case) -> FailureGroup:
+        return FailureGroup(case, localize(self.context, self.engine, self.causes.predictor, case))
 
     @property
     def _seems_wide(self) -> bool:
@@ -322,6 +295,8 @@ class Investigator:
         self._assign([group.case])
 
     def _name_cause(self, case: Case) -> bool:
+        if not case.mode.operation.stages:
+            return False
         if len(self.causes.diagnosed) + len(self.causes.refuted) >= MOST_CAUSES:
             return False
         instance = self._revision(case) or self._diagnose(case, self.causes.all)
@@ -375,8 +350,8 @@ class Investigator:
             assert group.cause
             first = folded.setdefault(group.cause.id, replace(group, count=0))
             first.count += group.count
-            first.cause = first.cause and first.cause.joined(group.cause)
         for id, group in folded.items():
+            group.cause = merged([cause for cause in self._groups if cause.id == id])
             narrow = id in CATALOGUE and CATALOGUE[id].narrow and not CATALOGUE[id].allowed
             group.remark = _A_PART if narrow and self._backlog.like(group.case) else group.remark
         excuses = {cause.id: self._excuse(cause) for cause in self._groups}
@@ -402,19 +377,11 @@ class Investigator:
 
     def _shrink_known(self, group: FailureGroup, cause: Variation) -> None:
         """Shrink a listed deviation on its predictor, and keep the result if the engine agrees."""
-        mode, alone, reference = (
-            group.case.mode,
-            self.causes.with_only(cause),
-            self.context.reference,
-        )
-        if group.case.failure or cause not in self.causes.all:
+        case, reference = group.case, self.context.reference
+        if case.failure or cause not in self.causes.all:
             return
-
-        def fails(inputs: list[Input]) -> list[bool]:
-            return [predict(alone, mode, i) != predict(reference, mode, i) for i in inputs]
-
-        input = shrink(group.case.input, fails, Effort(200_000))
-        small = Case(mode, input, self.engine.ask(mode, [input])[0], group.case.source)
+        input = smallest_case.between(self.causes.with_only(cause), reference, case)
+        small = replace(ask(self.engine, case.mode, input), source=case.source)
         if explains(self.causes.predictor, small) and not explains(reference, small):
             group.case = small
 
@@ -422,16 +389,10 @@ class Investigator:
         """Add the properties that the cause breaks by itself; the engine may have other faults."""
         text, id = group.case.input, group.cause and group.cause.id
         cause = next((one for one in self.causes.all if one.id == id), None)
-        if not cause or not isinstance(text, str) or len(text) > _LONGEST_REMARKED:
+        if not cause or not group.case.mode.takes_text or len(text) > _LONGEST_REMARKED:
             return group
-        alone = LocalEngine(self.causes.with_only(cause), self.name)
-        named = (invariants.PROPERTIES[name] for name in invariants.WITHOUT_THE_REFERENCE)
-        broken = (
-            p
-            for p in named
-            if p.needs in self.engine.info.can and any(p.violations(self.context, alone, text))
-        )
-        also = " and ".join(f"{one.name} ({one.clause})" for one in broken)
-        return (
-            replace(group, remark=f"This breaks {also}. {group.remark}".strip()) if also else group
-        )
+        alone, can = self.causes.with_only(cause), self.engine.info.can
+        broken = (p for p in invariants.broken(self.context, alone, text) if p.needs in can)
+        if also := " and ".join(f"{one.name} ({one.clause})" for one in broken):
+            return replace(group, remark=f"This breaks {also}. {group.remark}".strip())
+        return group

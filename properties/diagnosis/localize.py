@@ -10,52 +10,56 @@ from tokspec.impl.stages.normalizers import Prepend
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode import forms, ucd
 from tokspec.oracles.engine import Engine, Failure
-from tokspec.oracles.variation import Stage, Variation
 from tokspec.properties.cases import Case, predict
 from tokspec.properties.faults.registry import id_list
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.inputs.sweeps.vocabulary import texts_for
 from tokspec.properties.model_context import ModelContext
+from tokspec.spec.causes import Cause, in_stage
 
 _LONG_RUN = 500
 _LONGEST_WORD = 16
 """A longer piece may have been cut for its length, which looks like a fault of the model."""
 _OVERFLOW = re.compile(r"(?i)stack|recursion|SIGSEGV|SIGBUS|segmentation")
 
-OVERFLOWS = Variation(
+OVERFLOWS = Cause(
     "long-run-overflows-stack",
     "split",
-    "PROP-6",
     "One long run of characters overflows the stack",
-    "Use a regex engine that does not recurse for each character, or split by hand.",
+    fix="Use a regex engine that does not recurse for each character, or split by hand.",
+    clause="PROP-6",
 )
-
-
-def in_stage(stage: Stage, clause: str, evidence: str) -> Variation:
-    title = f"A fault in the {stage} stage that is not in the catalogue"
-    return Variation(f"unidentified-in-{stage}", stage, clause, title, detail=evidence)
 
 
 def localize(
     context: ModelContext, engine: Engine, predictor: Tokenizer, case: Case
-) -> Variation | None:
+) -> Cause | None:
     """Return the stage of a shrunk case, whose mode is the plainest in which it fails."""
     if isinstance(case.actual, Failure) and case.mode.op == "encode":
         return OVERFLOWS if _overflows(engine, case, case.actual) else None
-    if not isinstance(case.input, str):
-        clause = "DEC-11" if case.mode.op == "stream" else "DEC-1"
-        return in_stage("decode", clause, "the ids were given, so only decoding took part")
-    if case.mode.add_special:
+    if case.mode.takes_ids:
+        evidence = "the ids were given, so only decoding took part"
+        return in_stage("decode", case.mode.operation.clause, evidence)
+    if case.mode.op != "encode":
+        return None
+    if case.mode.options["add_special"]:
         return in_stage("template", "TPL-1", "the same text is right with add_special off")
-    if not case.mode.parse_special:
+    if not case.mode.options["parse_special"]:
         return in_stage("added", "ADD-3", "the same text is right with parse_special on")
     expected = context.ids(case.input)
     if predict(predictor, case.mode, case.input) != expected:
         return None  # a cause that is already named blurs the evidence
-    trial = _Localizer(context, engine, case, case.input, expected, id_list(case.actual))
-    if trial.added_ids.intersection(expected + trial.actual):
-        return trial.added()
-    return trial.normalize() or trial.split_or_model()
+    localizer = _Localizer(
+        context=context,
+        engine=engine,
+        case=case,
+        text=case.input,
+        expected=expected,
+        actual=id_list(case.actual),
+    )
+    if localizer.added_ids.intersection(expected + localizer.actual):
+        return localizer.added()
+    return localizer.normalize() or localizer.split_or_model()
 
 
 @dataclass
@@ -72,9 +76,9 @@ class _Localizer:
         return self.context.added_ids - {self.context.definition.unk_id}
 
     def _is_right_on(self, text: str) -> bool:
-        return self.engine.ask(self.case.mode, [text])[0] == self.context.ids(text)
+        return bool(self.engine.ask(self.case.mode, [text])[0] == self.context.ids(text))
 
-    def added(self) -> Variation | None:
+    def added(self) -> Cause | None:
         ours, theirs = ([i for i in ids if i in self.added_ids] for ids in self._answers)
         if not ours:
             invented = 2 < len(self.text) <= _LONG_RUN
@@ -101,7 +105,7 @@ class _Localizer:
         fitting = (word for word in self.context.words if word.isascii() and len(word) < length)
         return max(fitting, key=len, default="a").rjust(length)
 
-    def normalize(self) -> Variation | None:
+    def normalize(self) -> Cause | None:
         """See whether the text was respelled, or normalizing it beforehand cures the fault."""
         if not 0 < len(self.text) <= _LONG_RUN:
             return None
@@ -122,7 +126,7 @@ class _Localizer:
                     return in_stage("normalize", "IN-2", evidence)
         return None
 
-    def split_or_model(self) -> Variation | None:
+    def split_or_model(self) -> Cause | None:
         context = self.context
         if len(self.text) > _LONG_RUN:
             return None
@@ -183,6 +187,6 @@ def _folded(text: str) -> str:
 
 def _overflows(engine: Engine, case: Case, failure: Failure) -> bool:
     """Say whether the stack gives out on a run, and not on as much text in short words."""
-    if len(case.input) < _LONG_RUN or not _OVERFLOW.search(failure.message + failure.stderr):
+    if case.size < _LONG_RUN or not _OVERFLOW.search(failure.message + failure.stderr):
         return False
-    return not isinstance(engine.ask(case.mode, ["ab, " * len(case.input)])[0], Failure)
+    return not isinstance(engine.ask(case.mode, ["ab, " * case.size])[0], Failure)

@@ -6,8 +6,11 @@ batches, as an engine in another process needs.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Generic, TypeVar, cast
+
+from tokspec.oracles.operations import Input, Mode
 
 Item = TypeVar("Item", bound=Sequence[object])
 Fails = Callable[[list[Item]], Sequence[bool]]
@@ -36,6 +39,11 @@ COSTLY = Effort(size=3_000_000, successes=22, width=1)
 def shrink(input: Item, fails: Fails[Item], effort: Effort = THOROUGH) -> Item:
     """Return a text or tuple no longer than `input` that `fails` still says True of."""
     return _Shrinker(input, fails, effort).run()
+
+
+def shrink_input(mode: Mode, input: Input, fails: Fails[Input], effort: Effort = THOROUGH) -> Input:
+    """Shrink the input of any operation, in the way that the operation chooses."""
+    return mode.operation.shrink(input, fails, partial(shrink, effort=effort))
 
 
 class _Shrinker(Generic[Item]):

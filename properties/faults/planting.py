@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import ENCODE, Input, Mode
+from tokspec.oracles.operations import ENCODE, Input, Mode
 from tokspec.oracles.variation import apply_variations
-from tokspec.properties.cases import fit, predict
+from tokspec.properties.cases import inputs_for, predict
 from tokspec.properties.diagnosis.experiments import general_probes
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
@@ -33,9 +33,9 @@ def _example(context: ModelContext, fault: Fault, params: Params) -> tuple[Mode,
         return None
     inputs = [*(fault.probes(context, *params) if fault.probes else ()), *general_probes(context)]
     for mode in EVERY_MODE:
-        if (fault.stage == "decode") != (mode.op == "encode"):
+        if fault.stage in mode.operation.stages:
             few = mode != ENCODE and mode != Mode("decode")
-            for input in fit(context, mode, spread(inputs, 300) if few else inputs):
+            for input in inputs_for(context, mode, spread(inputs, 300) if few else inputs):
                 if predict(faulty, mode, input) != predict(context.reference, mode, input):
                     return mode, input
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from inspect import Signature, signature
 from typing import Any, Protocol, TypeVar
 
 from tokspec.impl.definition import Definition
@@ -13,10 +14,12 @@ from tokspec.impl.models.base import Model
 from tokspec.impl.models.merging import Merge
 from tokspec.impl.stages.steps import Rewrite
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import Answer, Input, Mode
-from tokspec.oracles.variation import Stage, Variation, Wrapper
+from tokspec.oracles.engine import Answer
+from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.variation import Variation, Wrapper
 from tokspec.properties.faults.parameters import instance_names
 from tokspec.properties.model_context import ModelContext
+from tokspec.spec.causes import Stage
 
 Params = tuple[Any, ...]
 """Strings, numbers and booleans that say which instance of a fault is meant."""
@@ -75,6 +78,8 @@ class Fault:
     """It is of an earlier stage, but may show first in decoding."""
     first: bool = False
     """Its edit has to see the stages before any other edit has wrapped them."""
+    signature: Signature = field(default_factory=Signature)
+    """Of its parameters alone, which gives them their names."""
     edit: Callable[..., Definition] | None = None
     wrap: Callable[..., Tokenizer] | None = None
 
@@ -82,7 +87,13 @@ class Fault:
         edit, wrap = self.edit, self.wrap
         describe = self.detail.format if isinstance(self.detail, str) else self.detail
         return Variation(
-            *(self.id, self.stage, self.clause, self.title, self.fix, describe(*params)),
+            id=self.id,
+            stage=self.stage,
+            title=self.title,
+            fix=self.fix,
+            detail=describe(*params),
+            clause=self.clause,
+            params=(dict(self.signature.bind_partial(*params).arguments),) if params else (),
             instances=instance_names.of(self.id, params) if self.detail else (),
             allowed=self.allowed,
             edit=edit and (lambda definition: edit(definition, *params)),
@@ -122,36 +133,47 @@ class FaultRegistry:
     stage: Stage
 
     def _adder(
-        self, slot: str, adapt: Callable[[Any], Any], id: str, *about: Any, **fields: Any
+        self,
+        slot: str,
+        fixed: int,
+        adapt: Callable[[Any], Any],
+        id: str,
+        *about: Any,
+        **fields: Any,
     ) -> Callable[[_Function], _Function]:
+        """The function has `fixed` arguments before the fault's parameters."""
+
         def add(function: _Function) -> _Function:
             assert id not in CATALOGUE, f"{id} is catalogued twice"
             clause, title, fix = about
             fields[slot] = adapt(function)
-            CATALOGUE[id] = Fault(id, self.stage, clause, title, fix, **fields)
+            fields["signature"] = Signature([*signature(function).parameters.values()][fixed:])
+            CATALOGUE[id] = Fault(
+                id=id, stage=self.stage, clause=clause, title=title, fix=fix, **fields
+            )
             return function
 
         return add
 
     def edit(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(definition) -> definition`"""
-        return self._adder("edit", lambda function: function, *about, **fields)
+        return self._adder("edit", 1, lambda function: function, *about, **fields)
 
     def wrap(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(tokenizer) -> tokenizer`"""
-        return self._adder("wrap", lambda function: function, *about, **fields)
+        return self._adder("wrap", 1, lambda function: function, *about, **fields)
 
     def encode(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(tokenizer, text, parse_special, add_special) -> ids`"""
-        return self._adder("wrap", lambda f: partial(_Hooked, "encode", f), *about, **fields)
+        return self._adder("wrap", 4, lambda f: partial(_Hooked, "encode", f), *about, **fields)
 
     def decode(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(tokenizer, ids, skip_special) -> text`"""
-        return self._adder("wrap", lambda f: partial(_Hooked, "decode", f), *about, **fields)
+        return self._adder("wrap", 3, lambda f: partial(_Hooked, "decode", f), *about, **fields)
 
     def stream(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(tokenizer, ids, skip_special) -> chunks`"""
-        return self._adder("wrap", lambda f: partial(_Hooked, "stream", f), *about, **fields)
+        return self._adder("wrap", 3, lambda f: partial(_Hooked, "stream", f), *about, **fields)
 
     def text(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(text) -> text`, or a list of texts to encode one by one; it runs before all stages."""
@@ -168,7 +190,7 @@ class FaultRegistry:
 
             return partial(_Hooked, "encode", hook)
 
-        return self._adder("wrap", adapt, *about, **fields)
+        return self._adder("wrap", 1, adapt, *about, **fields)
 
     def piece(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(model, piece, merge) -> ids`, in place of the model's own `encode`."""
@@ -178,7 +200,7 @@ class FaultRegistry:
                 definition, lambda model, piece, merge: function(model, piece, merge, *params)
             )
 
-        return self._adder("edit", adapt, *about, **fields)
+        return self._adder("edit", 3, adapt, *about, **fields)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.unicode import ucd
 from tokspec.impl.unicode.charset import CharSet
 from tokspec.oracles import unicode_versions
-from tokspec.oracles.engine import Input
+from tokspec.oracles.operations import Input
 from tokspec.properties.faults.parameters import sets
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params
 from tokspec.properties.faults.split import cuts

@@ -65,7 +65,14 @@ def generate(seed: int | Random, formats: Sequence[Format] = FORMATS) -> Generat
     file_name, writer = _WRITERS[format]
     content = writer(sketch)
     texts = tuple(sketch.text() for _ in range(TEXTS))
-    return Generated(format, file_name, content, texts, sketch.pattern, sketch.special_tokens)
+    return Generated(
+        format=format,
+        file_name=file_name,
+        content=content,
+        texts=texts,
+        pattern=sketch.pattern,
+        special_tokens=sketch.special_tokens,
+    )
 
 
 def tokenizers(formats: Sequence[Format] = FORMATS) -> st.SearchStrategy[Generated]:

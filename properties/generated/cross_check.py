@@ -6,26 +6,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 
-from tokspec.impl import reference
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import deviations
-from tokspec.oracles.engine import (
+from tokspec.oracles.engine import Answer, Engine, Failure, answer
+from tokspec.oracles.operations import (
     DECODE,
     DECODE_SKIPPING,
     ENCODE,
     PLAIN,
     PLAIN_WRAPPED,
     WRAPPED,
-    Answer,
-    Engine,
-    Failure,
     Input,
     Mode,
-    answer,
 )
 from tokspec.oracles.variation import apply_variations
+from tokspec.properties.cases import Case, alike, explains
 
 _MODES = (ENCODE, PLAIN, WRAPPED, PLAIN_WRAPPED, DECODE, DECODE_SKIPPING)
 
@@ -45,12 +42,12 @@ def compare(definition: Definition, texts: Sequence[str], oracle: Engine) -> Cro
     result = CrossCheck()
     id_lists = list(dict.fromkeys(_id_lists(judge.tokenizer, texts)))
     for mode in _MODES:
-        inputs: Sequence[Input] = list(dict.fromkeys(texts)) if mode.op == "encode" else id_lists
+        inputs: Sequence[Input] = list(dict.fromkeys(texts)) if mode.takes_text else id_lists
         for input, theirs in zip(inputs, oracle.ask(mode, inputs), strict=True):
             ours = answer(judge.tokenizer, mode, input)
-            if not _same(ours, other := _other_path(judge.tokenizer, mode, input)):
+            if not alike(ours, other := _other_path(judge.tokenizer, mode, input)):
                 result.unexplained.append(f"{mode} {input!r}: our paths give {ours!r}, {other!r}")
-            elif verdict := judge.verdict(mode, input, ours, theirs):
+            elif verdict := judge.verdict(mode, input, theirs):
                 result.counts[verdict] += 1
             else:
                 result.unexplained.append(f"{mode} {input!r}: we give {ours!r}, not {theirs!r}")
@@ -77,23 +74,12 @@ def _id_lists(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[tuple[int,
 def _other_path(tokenizer: Tokenizer, mode: Mode, input: Input) -> Answer:
     """Encode by the readable path, or decode as a stream."""
     try:
-        if isinstance(input, str):
-            return reference.encode(
-                tokenizer.definition,
-                input,
-                parse_special=mode.parse_special,
-                add_special=mode.add_special,
-            )
-        chunks = tokenizer.stream(input, mode.skip_special)
+        if mode.takes_text:
+            return mode.operation.readable_answer(tokenizer.definition, input, *mode.values)
+        chunks = tokenizer.stream(input, mode.options["skip_special"])
         return "".join(chunks) if input else tokenizer.decode(input)
     except EncodeError as error:
         return Failure("error", str(error))
-
-
-def _same(ours: Answer, theirs: Answer) -> bool:
-    if isinstance(ours, Failure) and isinstance(theirs, Failure):
-        return ours.kind == theirs.kind
-    return ours == theirs
 
 
 class _Judge:
@@ -105,12 +91,13 @@ class _Judge:
         definition = self.tokenizer.definition
         return apply_variations(definition, deviations.known(self.info, definition))
 
-    def verdict(self, mode: Mode, input: Input, ours: Answer, theirs: Answer) -> str | None:
-        if _same(ours, theirs):
+    def verdict(self, mode: Mode, input: Input, theirs: Answer) -> str | None:
+        case = Case(mode, input, theirs)
+        if explains(self.tokenizer, case):
             return "agreed"
         if isinstance(theirs, Failure):
             if theirs.kind == "unsupported":
                 return "not asked"
             if deviations.known_failure(self.info, self.tokenizer.definition, mode, input, theirs):
                 return "deviation"
-        return "deviation" if _same(answer(self.predictor, mode, input), theirs) else None
+        return "deviation" if explains(self.predictor, case) else None

@@ -5,41 +5,36 @@ from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 from tokspec.impl.errors import UsageError, brief
-from tokspec.oracles.engine import CAPABILITIES, Input, Mode
+from tokspec.oracles.operations import Input, Mode, capabilities
 from tokspec.properties.model_context import ModelContext
 
 LONGER_THAN = "longer-than-"
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]")
 
 
-def _bytes(context: ModelContext, input: Input) -> bytes:
-    return input.encode() if isinstance(input, str) else context.bytes_of_ids(input)
+def _has_content(context: ModelContext, kind: str, mode: Mode, input: Input) -> bool:
+    if mode.takes_ids:
+        data, has_added = context.bytes_of_ids(input), not context.added_ids.isdisjoint(input)
+    else:
+        text = mode.operation.text_of(context.reference, input) or ""
+        data, has_added = text.encode(), context.added_finder.search(text) is not None
+    return has_added if kind == "special-tokens" else _BY_BYTES[kind](data)
 
 
-def _has_added_token(context: ModelContext, input: Input) -> bool:
-    if isinstance(input, str):
-        return context.added_finder.search(input) is not None
-    return not context.added_ids.isdisjoint(input)
-
-
-def _is_ill_formed(data: bytes) -> bool:
-    return data.decode(errors="replace").encode() != data
-
-
-_BY_CONTENT: dict[str, Callable[[ModelContext, Input], bool]] = {
-    "special-tokens": _has_added_token,
-    "control-characters": lambda context, input: bool(_CONTROL.search(_bytes(context, input))),
-    "invalid-utf8": lambda context, input: _is_ill_formed(_bytes(context, input)),
-    "non-ascii": lambda context, input: not _bytes(context, input).isascii(),
+_BY_BYTES: dict[str, Callable[[bytes], bool]] = {
+    "control-characters": lambda data: bool(_CONTROL.search(data)),
+    "invalid-utf8": lambda data: data.decode(errors="replace").encode() != data,
+    "non-ascii": lambda data: not data.isascii(),
 }
-NAMES = (*_BY_CONTENT, *(name for name in CAPABILITIES if name != "encode"))
+_BY_CONTENT = ("special-tokens", *_BY_BYTES)
+NAMES = (*_BY_CONTENT, *(name for name in capabilities() if name != "encode"))
 """Every kind but `longer-than-N`."""
 
 
 def is_of_kind(context: ModelContext, kind: str, mode: Mode, input: Input) -> bool:
     if kind.startswith(LONGER_THAN):
-        return len(input) > int(kind.removeprefix(LONGER_THAN))
-    return _BY_CONTENT[kind](context, input) if kind in _BY_CONTENT else kind in mode.needs
+        return mode.operation.size(input) > int(kind.removeprefix(LONGER_THAN))
+    return _has_content(context, kind, mode, input) if kind in _BY_CONTENT else kind in mode.needs
 
 
 def checked(kinds: Iterable[str]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import pytest
 
 from support.commands import PORT
 from tokspec import cli, corpora
-from tokspec.runner.runner import version
+from tokspec.runner.result_builder import version
 
 
 def test_the_help_gives_every_summary_whole(tokspec):

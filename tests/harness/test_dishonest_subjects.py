@@ -109,7 +109,7 @@ class Port:
     Path("text.txt").write_text("Hello")
     ran = tokspec("check", "tokenizer.json", "--subject", "py:partial:Port", "--corpus", "text.txt")
     assert ran.status == 0
-    assert "does not offer stream with skip_special." in ran.out
+    assert "cannot stream with skip_special." in ran.out
 
 
 @pytest.mark.parametrize(
@@ -161,4 +161,4 @@ def test_a_subject_that_loads_no_generated_tokenizer_does_not_pass(tokspec):
 def test_smoke_points_out_what_was_declined(tokspec):
     ran = tokspec("smoke", cheat("non-ascii"), "tokenizer.json")
     assert "look  non-ASCII text" in ran.out
-    assert "The adapter works, with 2 to look at" in ran.out
+    assert "The adapter works. There are 2 to look at." in ran.out

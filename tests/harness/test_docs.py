@@ -41,7 +41,7 @@ def test_the_readme_lists_every_page():
 def test_the_method_page_lists_the_sweeps_in_order():
     text = (ROOT / "docs/method.md").read_text(encoding="utf-8")
     table = text.partition("| Sweep |")[2].partition("\n\n")[0]
-    assert re.findall(r"(?m)^\| ([a-z ]+) \|", table) == list(SWEEPS)
+    assert re.findall(r"(?m)^\| ([a-z ]+?)(?: \(.*?\))? \|", table) == list(SWEEPS)
 
 
 @pytest.mark.slow

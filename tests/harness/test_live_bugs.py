@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 import tokenizers
@@ -12,6 +13,7 @@ import tokenizers
 from support import ROOT, hf1_python, hub, library, program, setting
 from tokspec.properties.inputs.sweeps import SWEEPS
 from tokspec.runner import check_run
+from tokspec.runner.job import Job
 
 PAGE = (ROOT / "docs/live-bugs.md").read_text(encoding="utf-8")
 MODELS = {
@@ -65,6 +67,6 @@ def test_a_sweep_finds_it_without_being_told_the_input(subject, model, sweep, ca
         "node": f"cmd:node '{folder / 'adapter.mjs'}'",
         "hf": f"hf@{hf1_python()}",
     }[subject]
-    with check_run.opened(str(folder / f"{model}.json"), [engine]) as runner:
+    with closing(check_run.start(Job.of(str(folder / f"{model}.json"), [engine]))) as runner:
         result = check_run.run(runner, profile="quick", without={*SWEEPS, "growth"} - {sweep})
     assert cause in {finding.cause.id for finding in result.findings if finding.cause}

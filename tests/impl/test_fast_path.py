@@ -166,7 +166,7 @@ def test_the_fast_split_agrees_with_the_readable_one(rng, run):
         pattern = Pattern.of_text(sketch.word(2))
     step = Split(pattern, sketch.one("Isolated", "Removed", "MergedWithNext"), sketch.flag())
     texts = ("a" * run + sketch.text(), (sketch.text() + " a1") * 40, "a b, 12\n" * 33)
-    matcher.tame.cache_clear()
+    matcher.on_stdlib.cache_clear()
     fast = fast_steps.texts_of(step)
     for worth_compiling in (inf, 0):
         with patch.object(matcher, "WORTH_COMPILING", worth_compiling):
@@ -176,7 +176,9 @@ def test_the_fast_split_agrees_with_the_readable_one(rng, run):
 
 @pytest.mark.parametrize("source", [*REAL_PATTERNS, split_patterns.TEKKEN])
 def test_real_patterns_run_on_the_quick_engine_unless_a_run_is_long(source):
-    texts = matcher.tame(Pattern(source).matcher).splitter(slice(None), lambda text: "handed over")
+    texts = matcher.on_stdlib(Pattern(source).matcher).splitter(
+        slice(None), lambda text: "handed over"
+    )
     for opening in ("é", "a", "é", "😀"):
         assert texts(opening + " " * (2 * matcher.BLOCK)) == "handed over"
         assert texts(opening + " word" * matcher.WORTH_COMPILING) != "handed over"
@@ -187,7 +189,7 @@ def test_real_patterns_run_on_the_quick_engine_unless_a_run_is_long(source):
     ["(?:a|aa)+b", "a*a*a*b", "a?" * 6 + "b", "(?:a*a*)a*b", "(?:a|a)" * 6, "a{1,99}b", r"(a)\1"],
 )
 def test_a_pattern_that_could_run_away_is_kept_off_the_engine_that_cannot_be_stopped(source):
-    assert matcher.tame(Pattern(source).matcher) is None
+    assert matcher.on_stdlib(Pattern(source).matcher) is None
 
 
 LETTERS = "ab \r\né\u0301\u200d\u0600\u0903\u1100\u1161가🇫"

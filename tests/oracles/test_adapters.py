@@ -14,18 +14,16 @@ from tokspec.impl.formats.detect import load_definition
 from tokspec.impl.formats.ranks import rank_file
 from tokspec.impl.formats.split_patterns import LLAMA3
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles import engine as modes
-from tokspec.oracles import registry
+from tokspec.oracles import operations, registry
 from tokspec.oracles.deviations.examples import model_of
-from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, EngineError, Failure, answer
+from tokspec.oracles.engine import EngineError, Failure, answer
+from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
 from tokspec.oracles.registry import default_oracles, open_engine
 from tokspec.oracles.transport import protocol
 
 pytestmark = pytest.mark.slow
 
-MODES = [
-    getattr(modes, name) for name in dir(modes) if isinstance(getattr(modes, name), modes.Mode)
-]
+MODES = operations.every_mode()
 FULL = {"encode", "plain", "add_special", "decode", "skip_special"}
 COMMAND = command(sys.executable, ROOT / "examples/python/tokenizers_adapter.py")
 ADAPTERS = {
@@ -66,7 +64,7 @@ def test_the_contract(adapter, monkeypatch):
         assert engine.info.version[0].isdigit()
         for mode in MODES:
             inputs = texts if mode.op == "encode" else lists
-            assert conforms(json.loads(protocol.request(mode, inputs)), "request")
+            assert conforms(json.loads(json.dumps(protocol.request(mode, inputs))), "request")
             assert engine.ask(mode, []) == []
             given = engine.ask(mode, inputs)
             if mode.needs <= can:
@@ -74,7 +72,7 @@ def test_the_contract(adapter, monkeypatch):
             else:
                 assert {failure.kind for failure in given} == {"unsupported"}
         if adapter != "transformers":  # which takes seconds to import
-            first = engine.session.child.process
+            first = engine.transport.child.process
             engine.restart()
             assert engine.ask(ENCODE, ["a"]) == [reference.encode("a")]
             assert first.poll() is not None
@@ -259,9 +257,9 @@ def test_a_python_subject_offers_what_its_signatures_name(subjects):
     with open_engine("py:my_port:Full", ANY_MODEL) as engine:
         assert (engine.info.name, engine.info.version) == ("full", "2.1")
         assert engine.info.can == FULL - {"plain"} | {"stream"}
-        assert engine.ask(modes.WRAPPED, ["a", "ab"]) == [[1, 10], [1, 5]]
-        assert engine.ask(modes.STREAM, [(97, 98)]) == [["a", "b"]]
-        assert engine.ask(modes.STREAM_SKIPPING, [(97,)])[0].kind == "unsupported"
+        assert engine.ask(operations.WRAPPED, ["a", "ab"]) == [[1, 10], [1, 5]]
+        assert engine.ask(operations.STREAM, [(97, 98)]) == [["a", "b"]]
+        assert engine.ask(operations.STREAM_SKIPPING, [(97,)])[0].kind == "unsupported"
         assert 'answered {"Python": "bytes"}' in engine.ask(DECODE, [(1,)])[0].message
 
 
@@ -286,7 +284,7 @@ def test_transformers_reads_the_named_vocabulary_and_not_its_neighbours(tmp_path
     (tmp_path / "tokenizer_config.json").write_text('{"do_lower_case": true}')
     (tmp_path / "tokenizer.json").write_bytes(corpora.builtin("wordpiece.json").read_bytes())
     with open_engine(spec_of("transformers"), load_definition(tmp_path / "my-vocab.txt")) as engine:
-        assert engine.ask(modes.WRAPPED, ["Ab"]) == [[2, 5, 6, 3]]
+        assert engine.ask(operations.WRAPPED, ["Ab"]) == [[2, 5, 6, 3]]
 
 
 def test_an_insertion_at_the_start_is_asked_when_nothing_trips_over_it(tmp_path):

@@ -17,7 +17,8 @@ from tokspec.oracles.deviations.examples import call_of, model_of
 from tokspec.oracles.deviations.failures import RECOGNISERS
 from tokspec.oracles.deviations.predictors import PREDICTORS
 from tokspec.oracles.deviations.table import deviations
-from tokspec.oracles.engine import ENCODE, EngineInfo, Failure, answer
+from tokspec.oracles.engine import EngineInfo, Failure, answer
+from tokspec.oracles.operations import ENCODE
 from tokspec.oracles.registry import default_oracles, open_engine
 from tokspec.oracles.variation import apply_variations
 

@@ -12,9 +12,10 @@ import pytest
 from support import ROOT, checks
 from support.engines import ANY_MODEL, fake
 from tokspec.impl.errors import UsageError
-from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, STREAM, EngineError, Failure
+from tokspec.oracles.engine import EngineError, Failure
+from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, STREAM
 from tokspec.oracles.registry import open_engine
-from tokspec.oracles.transport import request_limits, subprocess_transport
+from tokspec.oracles.transport import protocol_engine, request_limits, subprocess_transport
 
 pytestmark = pytest.mark.slow  # these start processes
 
@@ -115,7 +116,7 @@ def test_noise_changes_no_answer(how):
         assert engine.info.name == "fake"
         assert engine.ask(ENCODE, INNOCENT) == right(INNOCENT)
         assert engine.ask(DECODE, [(0x2028, 0x85, 13, 0)]) == ["\u2028\x85\r\0"]
-        assert len(engine.session.child.stderr()) <= 4000
+        assert len(engine.transport.child.stderr()) <= 4000
 
 
 def test_the_cost_of_a_batch_full_of_crashes_is_bounded():
@@ -175,9 +176,9 @@ def test_only_what_is_offered_is_asked():
     with opened("encode-only") as engine:
         assert engine.info.can == {"encode"}
         assert engine.ask(PLAIN, ["a"]) == [
-            Failure("unsupported", "it does not offer plain", excluded=True)
+            Failure("unsupported", "it cannot encode with special-token parsing off", excluded=True)
         ]
-        assert engine.session.requests == 0
+        assert engine.requests == 0
 
 
 def test_a_subject_that_cannot_restart_does_not_end_the_run(tmp_path):
@@ -206,7 +207,7 @@ def test_a_subject_that_cannot_restart_does_not_end_the_run(tmp_path):
 )
 def test_an_engine_that_cannot_start_is_one_clear_line(spec, message, monkeypatch):
     if "flush" in message or "newline" in message:
-        monkeypatch.setattr(subprocess_transport, "_SHORTEST_START_SECONDS", 0.3)
+        monkeypatch.setattr(protocol_engine, "_SHORTEST_START_SECONDS", 0.3)
     with pytest.raises(EngineError, match=message) as raised:
         open_engine(spec, ANY_MODEL, timeout_seconds=0.05)
     assert "\n" not in str(raised.value)
@@ -262,7 +263,7 @@ def test_close_ends_a_stubborn_subject_and_its_children():
 HOST = """
 import os, sys, time
 from support.engines import ANY_MODEL, fake
-from tokspec.oracles.opening import open_engine
+from tokspec.oracles.registry import open_engine
 engine = open_engine(fake("has-a-child"), ANY_MODEL)
 if not os.fork():  # a worker of ours that lives on must not keep the subject alive
     sys.stdin.read()

@@ -1,32 +1,33 @@
 """What the engines are asked of one batch, and how their answers are counted."""
 
 from support.planted import builtin_context
-from tokspec.oracles.engine import DECODE, ENCODE, Failure, LocalEngine
+from tokspec.oracles.engine import Failure, LocalEngine
+from tokspec.oracles.operations import DECODE, ENCODE
 from tokspec.properties.compare import Comparer
 from tokspec.properties.crash_limits import Limits, Trigger
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, Batch
 
-TRAITS = builtin_context("wordpiece.json")
+CONTEXT = builtin_context("wordpiece.json")
 TEXTS = ["the", "THE", "and", " the "]
-THE, AND = (tuple(TRAITS.ids(word)) for word in ("the", "and"))
+THE, AND = (tuple(CONTEXT.ids(word)) for word in ("the", "and"))
 
 
 class Listening:
-    """Is right, but for a crash on the text `fatal`."""
+    """Is right, but for a crash on the inputs in `fatal`."""
 
-    def __init__(self, fatal=None):
-        self.right, self.fatal, self.decoded = LocalEngine(TRAITS.reference, "port"), fatal, []
+    def __init__(self, fatal=()):
+        self.right, self.fatal, self.decoded = LocalEngine(CONTEXT.reference, "port"), fatal, []
         self.info = self.right.info
 
     def ask(self, mode, inputs):
         self.decoded += inputs if mode == DECODE else []
         answers = zip(inputs, self.right.ask(mode, inputs), strict=True)
-        return [Failure("crash") if input == self.fatal else given for input, given in answers]
+        return [Failure("crash") if input in self.fatal else given for input, given in answers]
 
 
 def compare(engine, limits=None, **options):
     batch = Batch(TEXTS, BOTH_WAYS, **options)
-    return Comparer(TRAITS, {"port": engine}).compare("mine", [batch], {"port": limits})
+    return Comparer(CONTEXT, {"port": engine}).compare("mine", [batch], {"port": limits})
 
 
 def test_ids_that_several_texts_share_are_decoded_once_and_each_text_is_a_case():
@@ -41,13 +42,15 @@ def test_a_batch_that_looks_for_state_repeats_them():
 
 
 def test_decoding_the_ids_of_a_text_that_crashed_the_engine_is_postponed():
-    report = compare(engine := Listening(fatal="and"))
+    report = compare(engine := Listening(fatal=["and"]))
     assert engine.decoded == [THE]
     assert report.engines["port"].counts == {"agreed": 4, "errored": 1}
     assert report.engines["port"].postponed == [(DECODE, AND)]
 
 
 def test_an_input_that_is_held_back_in_every_mode_is_no_case():
-    report = compare(Listening(), Limits((Trigger(ENCODE, "and"), Trigger(DECODE, AND))))
+    report = compare(
+        Listening(["and", AND]), Limits((Trigger(ENCODE, "and"), Trigger(DECODE, AND)))
+    )
     assert len(report.inputs) == 3
-    assert set(AND).isdisjoint(report.reach.ids)
+    assert set(AND).isdisjoint(report.exercised.ids)

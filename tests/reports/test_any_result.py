@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import is_dataclass
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 from xml.etree import ElementTree
 
 from hypothesis import given, settings
@@ -20,6 +20,7 @@ SCALARS = {
     float: st.floats(allow_nan=False, allow_infinity=False),
     bool: st.booleans(),
     type(None): st.none(),
+    Any: st.none() | st.lists(ODD | st.integers(), max_size=2),
 }
 BY_NAME = {"hex": st.binary(max_size=3).map(bytes.hex), "schema": st.just(SCHEMA)}
 

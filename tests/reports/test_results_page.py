@@ -5,13 +5,14 @@ import shutil
 from dataclasses import is_dataclass
 from pathlib import Path
 from types import NoneType
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from support import ROOT
 from tokspec.reports import records
 
 PAGE = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
 WORDS = {int: "integer", float: "number", str: "string", bool: "boolean", NoneType: "null"}
+WORDS[Any] = "any value"
 
 
 def in_words(kind):

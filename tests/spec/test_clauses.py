@@ -6,7 +6,7 @@ import pytest
 
 from support import checks, spec_answers, spec_files
 from support.spec_files import BYTE_TABLE
-from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, ENCODE, PLAIN, WRAPPED
+from tokspec.oracles.operations import DECODE, DECODE_SKIPPING, ENCODE, PLAIN, WRAPPED
 
 # After a last step that spells bytes, its ids show every piece and where it starts.
 REVEALING = {

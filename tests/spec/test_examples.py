@@ -7,7 +7,7 @@ import pytest
 from support import spec_answers, spec_files
 from support.spec_answers import AUTHORITIES, IN_A_CHILD
 from tokspec.impl.errors import LoadError
-from tokspec.oracles.engine import Mode
+from tokspec.oracles.operations import Mode
 from tokspec.spec import clauses
 
 
@@ -29,7 +29,9 @@ def questions(body, file, *, streams):
         return tokens and [file.ids[each] if isinstance(each, str) else each for each in tokens]
 
     times = body.get("repeat", 1)
-    encode = Mode("encode", body.get("parse_special", True), body.get("add_special", False))
+    encode = Mode(
+        parse_special=body.get("parse_special", True), add_special=body.get("add_special", False)
+    )
     decode, stream = (
         Mode(op, skip_special=body.get("skip_special", False)) for op in ("decode", "stream")
     )

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 
 from support import checks, spec_answers, spec_files
-from tokspec.oracles.engine import DECODE, STREAM
+from tokspec.oracles.operations import DECODE, STREAM
 
 LLAMA = [
     {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},

@@ -12,9 +12,8 @@ from tempfile import TemporaryDirectory
 
 from tokspec.campaign import reporting, store
 from tokspec.campaign.driver import CampaignPlan, Driver, Listener
-from tokspec.campaign.tasks import Target
 from tokspec.properties.inputs.sweeps.base import Batch
-from tokspec.runner.engines import FixedInputs
+from tokspec.runner.job import FixedInputs, Job
 from tokspec.runner.worker_main import WorkerState
 
 MODEL = "builtin:bytes.json"
@@ -38,11 +37,11 @@ class Inline:
         self._state.serve(task)
         self._output.seek(start)
         while True:
-            message = pickle.load(self._output)
+            final, message = pickle.load(self._output)
             if isinstance(message, Exception):
                 raise message
             yield message
-            if message.final:
+            if final:
                 return
 
     def close(self):
@@ -61,7 +60,7 @@ def night(bugs="", *, groups=(TEXTS,), folder="store", targets=None, pool=None, 
     plan = {"seconds": 600, "seed": 1, "corpus": units(*groups), "only": ["corpus"]} | plan
     with store.writing(Path(folder)) as opened, closing(pool or Inline()) as pool:
         return Driver(
-            opened, pool, CampaignPlan(targets or [Target(MODEL, (MOODY,))], **plan), listener
+            opened, pool, CampaignPlan(targets or [Job.of(MODEL, (MOODY,))], **plan), listener
         ).run()
 
 

@@ -58,7 +58,7 @@ def shorten(monkeypatch):
 def tokspec(tmp_path, monkeypatch, capsys):
     make_project(tmp_path, monkeypatch)
     shorten(monkeypatch)
-    monkeypatch.setattr("tokspec.runner.parallel.cores", lambda: 1)
+    monkeypatch.setattr("tokspec.runner.pool.cores", lambda: 1)
 
     def run(*words, bugs=""):
         monkeypatch.setenv("PORT_BUGS", bugs)

@@ -10,7 +10,7 @@ from tokspec.impl.formats.gguf import reader as gguf_reader
 from tokspec.impl.formats.gguf.keys import TokenType
 from tokspec.impl.formats.hf_json import writer as json_writer
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles import engine
+from tokspec.oracles import engine, operations
 
 KINDS = ("gpt2", "lookup", "llama", "t5", "bert")
 CORRUPTIONS = ("id", "text", "type", "flag", "merge", "order", "score")
@@ -87,9 +87,11 @@ def behaviour(definition):
     """Return the answers to every short word, to each token's own text and to each id."""
     tokenizer = Tokenizer(definition)
     texts = [*_WORDS, *_OTHERS, "<unk>", "<s>", "</s>"]
-    calls = [(mode, text) for text in texts for mode in (engine.ENCODE, engine.PLAIN_WRAPPED)]
+    calls = [
+        (mode, text) for text in texts for mode in (operations.ENCODE, operations.PLAIN_WRAPPED)
+    ]
     sequences = [ids for id in definition.tokens for ids in ((id,), (3, id))]
-    calls += product((engine.DECODE, engine.DECODE_SKIPPING), sequences)
+    calls += product((operations.DECODE, operations.DECODE_SKIPPING), sequences)
     answers = (engine.answer(tokenizer, mode, input) for mode, input in calls)
     return [None if isinstance(answer, engine.Failure) else answer for answer in answers]
 
@@ -119,10 +121,10 @@ def with_one_leaf_changed(document, random):
 def first_disagreement(one, other, texts):
     """Return a call that the two answer differently, leaving aside how they spell bad bytes."""
     sides = [Tokenizer(one), Tokenizer(other)]
-    calls = list(product((engine.ENCODE, engine.PLAIN_WRAPPED), texts))
-    encoded = (engine.answer(sides[0], engine.ENCODE, text) for text in texts)
+    calls = list(product((operations.ENCODE, operations.PLAIN_WRAPPED), texts))
+    encoded = (engine.answer(sides[0], operations.ENCODE, text) for text in texts)
     sequences = [tuple(ids) for ids in encoded if isinstance(ids, list)]
-    calls += product((engine.DECODE, engine.DECODE_SKIPPING), sequences)
+    calls += product((operations.DECODE, operations.DECODE_SKIPPING), sequences)
     for call in calls:
         answers = [engine.answer(side, *call) for side in sides]
         excused = all(isinstance(a, engine.Failure) for a in answers) or all(

@@ -1,14 +1,15 @@
-"""Build the example of a known deviation, and compare an engine with its twin."""
+"""Build the example of a known deviation, and compare an engine with its predictor."""
 
 import random
 from importlib.util import find_spec
 
 from support import hf1_python, missing
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles import deviations, engine
+from tokspec.oracles import deviations, operations
 from tokspec.oracles.deviations import table
 from tokspec.oracles.deviations.examples import call_of
 from tokspec.oracles.engine import Failure, answer
+from tokspec.oracles.engine_spec import LIBRARY_MODULES
 from tokspec.oracles.libraries import LIBRARIES
 from tokspec.oracles.variation import apply_variations
 from tokspec.reports.visible import quote
@@ -19,15 +20,20 @@ ATOMS = [
     *"\u2028\u3000\ufe0f\ufeff\ufffd\ue000\U0001f999\U0001246f\U0002b820\U00011935\U0010ffff",
     *("  ", "\n\n", "\r\n", "'s", "'LL", " 're", " ' ", " .", " the", "The", "1234", "a" * 101),
 ]
-ENCODE_MODES = (engine.ENCODE, engine.PLAIN, engine.WRAPPED)
-DECODE_MODES = (engine.DECODE, engine.DECODE_SKIPPING, engine.STREAM, engine.STREAM_SKIPPING)
+ENCODE_MODES = (operations.ENCODE, operations.PLAIN, operations.WRAPPED)
+DECODE_MODES = (
+    operations.DECODE,
+    operations.DECODE_SKIPPING,
+    operations.STREAM,
+    operations.STREAM_SKIPPING,
+)
 
 
 def spec_of(name, version="0"):
     """Return the ENGINE that runs this library, or skip."""
     if name == "hf" and version.startswith("1"):
         return f"hf@{hf1_python()}"
-    if find_spec(LIBRARIES[name].module) is None:
+    if find_spec(LIBRARY_MODULES[name]) is None:
         missing(f"the package {LIBRARIES[name].package}")
     return name
 
@@ -47,7 +53,7 @@ def awkward_inputs(definition, count, seed=0):
     odd = [token.id for token in definition.added] + sorted(definition.silent)[:9] + ids[:1]
     pools = (ids, ids[:300], odd)
     lists = [[draw.choice(draw.choice(pools)) for _ in range(draw.randint(0, 5))] for _ in texts]
-    encoded = (answer(reference, engine.WRAPPED, text) for text in texts[::2])
+    encoded = (answer(reference, operations.WRAPPED, text) for text in texts[::2])
     lists[::2] = [
         [id for id in found if id in definition.tokens] if isinstance(found, list) else []
         for found in encoded
@@ -61,7 +67,7 @@ def same(given, predicted):
 
 
 def unexplained(opened, definition, texts, lists):
-    """Return how many answers were compared, and those that the twin does not predict."""
+    """Return how many answers were compared, and those that the predictor does not predict."""
     predictor = apply_variations(definition, deviations.known(opened.info, definition))
     compared, wrong = 0, []
     for mode in ENCODE_MODES + DECODE_MODES:

@@ -51,7 +51,7 @@ def by_scores(**changes):
 _CHILD = """
 import json, os, sys
 os.environ["GGML_NO_BACKTRACE"] = "1"
-from tokspec.oracles.workers.llama_adapter import load
+from tokspec.oracles.adapters.llama_adapter import load
 replies = []
 for job in json.load(sys.stdin):
     engine = load(job["path"])

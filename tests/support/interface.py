@@ -19,8 +19,7 @@ from tokspec.findings.build import write_up
 from tokspec.linting.rules import RULES
 from tokspec.oracles import unicode_versions
 from tokspec.oracles.deviations.table import deviations
-from tokspec.oracles.engine import ENCODE
-from tokspec.oracles.variation import Stage
+from tokspec.oracles.operations import ENCODE
 from tokspec.properties import file_checks, round_trip
 from tokspec.properties.cases import Case
 from tokspec.properties.diagnosis import call_history, growth, localize
@@ -28,6 +27,7 @@ from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Result
+from tokspec.spec.causes import Stage, in_stage
 
 
 def describe(name):
@@ -88,7 +88,7 @@ def ids():
         "causes": [
             *CATALOGUE,
             *(one.id for one in others),
-            *(localize.in_stage(stage, "", "").id for stage in get_args(Stage)),
+            *(in_stage(stage, "", "").id for stage in get_args(Stage)),
             *round_trip.LOSSES,
             file_checks.REACHABLE,
         ],

@@ -22,6 +22,9 @@ class Moody:
             os._exit(3)
         if "hang" in self.bugs and "Z" in text:
             time.sleep(600)
+        if "once" in self.bugs and text == "cut\0here" and not os.path.exists("was wrong"):
+            Path("was wrong").touch()
+            return [1]
         if "nul" in self.bugs:
             text = text.partition("\0")[0]
         ids = self.inner.encode(text.lower() if "lowercase" in self.bugs else text)

@@ -3,13 +3,16 @@
 from functools import cache
 
 from tokspec.loading import read_model
-from tokspec.oracles.engine import CAPABILITIES, EngineInfo, Failure, LocalEngine, answer
+from tokspec.oracles.engine import EngineInfo, Failure, LocalEngine, answer
+from tokspec.oracles.operations import capabilities
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps import SWEEPS
 from tokspec.properties.model_context import ModelContext
 from tokspec.runner import check_run
-from tokspec.runner.engines import EngineConfig, EngineSet, Job
+from tokspec.runner.budget import UNLIMITED
+from tokspec.runner.engines import EngineSet
+from tokspec.runner.job import Job
 from tokspec.runner.runner import Runner
 
 EARLY = ("everyday text", "added tokens", "first and last")
@@ -30,7 +33,7 @@ class Scripted:
 
     def __init__(self, context, function, can=("encode",)):
         self.reference, self.function, self.memory = context.reference, function, {}
-        self.info = EngineInfo("port", "port", "", frozenset(can or CAPABILITIES))
+        self.info = EngineInfo("port", "port", "", frozenset(can or capabilities()))
 
     def ask(self, mode, inputs):
         if not mode.needs <= self.info.can:
@@ -50,8 +53,8 @@ class Scripted:
         self.memory = None
 
 
-def runner_for(context, engine, role="subject"):
-    return Runner(Job("", (EngineConfig("", role, "port"),)), EngineSet(context, {"port": engine}))
+def runner_for(context, engine, role="subject", budget=UNLIMITED):
+    return Runner(EngineSet(Job(""), context).add(engine, role), budget)
 
 
 def run(context, engine, sweeps=EARLY, profile="quick", **options):

@@ -86,9 +86,9 @@ def _tokenizers(file):
 
     def ask(mode, input):
         if mode.op != "encode":
-            return tokenizer.decode(list(input), skip_special_tokens=mode.skip_special)
-        tokenizer.encode_special_tokens = not mode.parse_special
-        return tokenizer.encode(input, add_special_tokens=mode.add_special).ids
+            return tokenizer.decode(list(input), skip_special_tokens=mode.options["skip_special"])
+        tokenizer.encode_special_tokens = not mode.options["parse_special"]
+        return tokenizer.encode(input, add_special_tokens=mode.options["add_special"]).ids
 
     return ask
 
@@ -96,7 +96,7 @@ def _tokenizers(file):
 def _sentencepiece(file):
     model = sentencepiece.SentencePieceProcessor(model_file=str(file.path))
     return lambda mode, input: (
-        model.encode(input, add_bos=mode.add_special)
+        model.encode(input, add_bos=mode.options["add_special"])
         if mode.op == "encode"
         else model.decode_ids(list(input))
     )
@@ -110,7 +110,7 @@ def _tiktoken(file):
     def ask(mode, input):
         if mode.op != "encode":
             return model.decode(input)
-        allowed = "all" if mode.parse_special else set()
+        allowed = "all" if mode.options["parse_special"] else set()
         return model.encode(input, allowed_special=allowed, disallowed_special=())
 
     return ask

@@ -183,7 +183,15 @@ class Scanner:
             spans[key] = start, self.at
         with memoryview(self.data) as view:
             digest = hashlib.sha256(view[: self.at]).hexdigest()
-        return Metadata(version, self.order, tensor_count, values, spans, self.at, digest)
+        return Metadata(
+            version=version,
+            order=self.order,
+            tensor_count=tensor_count,
+            values=values,
+            spans=spans,
+            end=self.at,
+            sha256=digest,
+        )
 
     def tensor_offsets(self, count: int) -> list[int]:
         """Read the tensors' descriptions, which follow the metadata; return where each starts."""

@@ -147,8 +147,8 @@ class _Reading:
         if self.scheme != "never" and self.pre is None:
             self.note(f"{PREFIX}{_SCHEME} has no effect on a {kind!r} tokenizer")
 
-    def warn(self, text: str) -> None:
-        self.notices.append(Notice("warning", text))
+    def warn(self, text: str, *, linted: bool = False) -> None:
+        self.notices.append(Notice("warning", text, linted))
 
     def note(self, text: str) -> None:
         self.notices.append(Notice("note", text))
@@ -161,7 +161,8 @@ class _Reading:
         if not self.pre_name:
             self.warn(
                 f"{PREFIX}pre is missing, so text is split by llama.cpp's generic default and the "
-                "ids are probably NOT those the model was trained on; run `tokspec lint` on it"
+                "ids are probably NOT those the model was trained on; run `tokspec lint` on it",
+                linted=True,
             )
         elif self.pre_name not in PRES:
             raise UnsupportedError(
@@ -257,7 +258,9 @@ class _Reading:
         unk = texts[self.roles["unk"]] if "unk" in self.roles else None
         model = WordPiece({text: id for id, text in enumerate(texts)}, unk=unk)
         joiner = decoders.JoinWords("##", cleanup=self.clean_spaces())
-        return _Stages(model, rewrites, steps, [joiner], texts)
+        return _Stages(
+            model=model, normalizers=rewrites, splitters=steps, decoders=[joiner], texts=texts
+        )
 
     def clean_spaces(self) -> bool:
         default = self.pre.clean_spaces if self.pre else self.kind == "bert"

@@ -11,7 +11,7 @@ from tokspec.impl.stages import decoders
 from tokspec.impl.stages.decoders import Decoder, StripEach
 from tokspec.impl.stages.normalizers import NormalForm
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import Input
+from tokspec.oracles.operations import Input
 from tokspec.properties.cases import differing_parts
 from tokspec.properties.faults import input_text
 from tokspec.properties.faults.load import vocabulary

@@ -275,7 +275,7 @@ def _ties(context: ModelContext, *_: object) -> list[str]:
     batches = (
         Unit("ties", "quick").batches(context) if context.definition.model.kind == "Unigram" else ()
     )
-    return [text for batch in batches for text in batch.inputs if isinstance(text, str)]
+    return [text for batch in batches for text in batch.texts]
 
 
 @fault.edit(

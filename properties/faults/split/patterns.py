@@ -51,9 +51,7 @@ _OTHERS = {
 def _swept(context: ModelContext) -> list[str]:
     units = (Unit(name, "quick") for name in ("class strings", "neighbours", "atom pairs"))
     batches = (batch for unit in units for batch in unit.batches(context))
-    return [
-        text for batch in batches for text in spread(batch.inputs, 700) if isinstance(text, str)
-    ]
+    return [text for batch in batches for text in spread(batch.texts, 700)]
 
 
 def probes(context: ModelContext, *_: object) -> list[str]:

@@ -63,7 +63,13 @@ class Unit:
     count: int = 1
 
     def batches(self, context: ModelContext) -> Iterator[Batch]:
-        part = Part(context, self.profile, self.seed, self.index, self.count)
+        part = Part(
+            context=context,
+            profile=self.profile,
+            seed=self.seed,
+            index=self.index,
+            count=self.count,
+        )
         return (batch for batch in SWEEPS[self.sweep].batches(part) if batch.inputs)
 
 
@@ -72,5 +78,9 @@ def plan(
 ) -> list[Unit]:
     """Return the units of a run: the first part of each sweep, then the rest in step."""
     counts = {name: s.count(context, profile) for name, s in SWEEPS.items() if name not in without}
-    units = [Unit(name, profile, seed, i, n) for name, n in counts.items() for i in range(n)]
+    units = [
+        Unit(sweep=name, profile=profile, seed=seed, index=i, count=n)
+        for name, n in counts.items()
+        for i in range(n)
+    ]
     return sorted(units, key=lambda unit: unit.index / unit.count)

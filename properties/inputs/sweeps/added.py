@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tokspec.oracles.engine import ENCODE, PLAIN
+from tokspec.oracles.operations import ENCODE, PLAIN
 from tokspec.properties.inputs import atoms, chats
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, Part, distinct, spread
 from tokspec.properties.model_context import ModelContext

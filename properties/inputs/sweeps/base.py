@@ -5,32 +5,24 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal, TypeVar
 
-from tokspec.oracles import engine
-from tokspec.oracles.engine import Input, Mode
+from tokspec.oracles import operations
+from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.model_context import ModelContext
 
 Profile = Literal["quick", "standard", "deep"]
 PROFILES: tuple[Profile, ...] = ("quick", "standard", "deep")
 
-ENCODING = (engine.ENCODE,)
-BOTH_WAYS = (engine.ENCODE, engine.DECODE)
-DECODING = (engine.DECODE, engine.DECODE_SKIPPING)
-EVERY_MODE = (
-    engine.ENCODE,
-    engine.PLAIN,
-    engine.WRAPPED,
-    engine.PLAIN_WRAPPED,
-    *DECODING,
-    engine.STREAM,
-    engine.STREAM_SKIPPING,
-)
+ENCODING = (operations.ENCODE,)
+BOTH_WAYS = (operations.ENCODE, operations.DECODE)
+DECODING = (operations.DECODE, operations.DECODE_SKIPPING)
+EVERY_MODE = operations.every_mode()
 
 _Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Inputs to ask in each of `modes`. To decode a text is to decode the reference's ids of it."""
+    """Inputs to ask in each of `modes`. Each operation makes its own inputs from texts."""
 
     inputs: Sequence[Input]
     modes: tuple[Mode, ...] = ENCODING
@@ -38,6 +30,11 @@ class Batch:
     """Whether every token in the answers is made by merging, and none by looking a piece up."""
     repeat: bool = False
     """Whether the inputs were asked before, and so are not new cases."""
+
+    @property
+    def texts(self) -> Sequence[str]:
+        """The inputs if they are texts, and else nothing: they are then asked as they are."""
+        return self.inputs if self.inputs and isinstance(self.inputs[0], str) else ()
 
 
 @dataclass(frozen=True)

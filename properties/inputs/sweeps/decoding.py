@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from tokspec.oracles.engine import DECODE, DECODE_SKIPPING
+from tokspec.oracles.operations import DECODE, DECODE_SKIPPING
 from tokspec.properties.inputs import atoms
 from tokspec.properties.inputs.sweeps.base import DECODING, Batch, Part, distinct
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from random import Random
 
-from tokspec.oracles.engine import DECODE, ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED
+from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED
 from tokspec.properties.inputs import atoms
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, EVERY_MODE, Batch, Part
 from tokspec.properties.model_context import ModelContext

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tokspec import corpora
-from tokspec.oracles.engine import DECODE, ENCODE, STREAM, WRAPPED
+from tokspec.oracles.operations import DECODE, ENCODE, STREAM, WRAPPED
 from tokspec.properties.inputs import atoms
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, Part, distinct
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from tokspec.oracles.engine import DECODE, ENCODE, WRAPPED
+from tokspec.oracles.operations import DECODE, ENCODE, WRAPPED
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, Batch, Part, distinct
 from tokspec.properties.model_context import ModelContext
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from random import Random
 
-from tokspec.oracles import engine
+from tokspec.oracles import operations
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, EVERY_MODE, Batch, Part, distinct
 from tokspec.properties.inputs.sweeps.sizes import long_word
 from tokspec.properties.model_context import ModelContext
@@ -56,4 +56,4 @@ def repeats(part: Part) -> Iterator[Batch]:
     for text in ["", "a", *(f"a {token.content} b" for token in context.typical_added[:3])]:
         yield Batch([text], (*EVERY_MODE, *EVERY_MODE[::-1]), repeat=True)
     if partial := [(context.byte_ids[b],) for b in b"\xe4\xb8\xada" if b in context.byte_ids]:
-        yield Batch(partial * 2, (engine.DECODE,), repeat=True)
+        yield Batch(partial * 2, (operations.DECODE,), repeat=True)

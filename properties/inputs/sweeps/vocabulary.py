@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 
 from tokspec.impl.models.bpe import Pair
 from tokspec.impl.models.unigram import Unigram
-from tokspec.oracles.engine import DECODE
+from tokspec.oracles.operations import DECODE
 from tokspec.properties.inputs.sweeps.base import DECODING, Batch, Part, distinct, spread
 from tokspec.properties.model_context import ModelContext
 

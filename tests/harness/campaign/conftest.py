@@ -1,6 +1,6 @@
 import pytest
 
-from support import shared
+from support import setting
 from tokspec.properties.diagnosis import experiments
 
 
@@ -21,4 +21,4 @@ def short_catalogue(monkeypatch):
 @pytest.fixture
 def slow():
     """For a test that starts many processes, and so runs with those on real models."""
-    shared("TOKSPEC_MODELS")
+    setting("TOKSPEC_MODELS")

@@ -26,9 +26,11 @@ from support.campaigns import (
 )
 from tokspec.campaign import store
 from tokspec.campaign.driver import Listener
-from tokspec.campaign.tasks import OpenModel, OutOfTime, Target, Task, TaskLost
+from tokspec.campaign.tasks import CampaignTask, OpenModel
 from tokspec.runner import pool
+from tokspec.runner.job import Job
 from tokspec.runner.pool import LocalPool
+from tokspec.runner.tasks import OutOfTime, TaskLost
 
 pytestmark = pytest.mark.slow  # these start processes
 
@@ -78,14 +80,14 @@ def test_the_task_of_a_dead_worker_is_done_again(slow):
             return [self]
 
         def run(self, task):
-            for task_result in super().workers()[0].run(task):
-                if not task_result.final and not sentences:
+            for result in super().workers()[0].run(task):
+                if not result.final and not sentences:
                     (worker,) = set(psutil.Process().children()) - others
                     worker.kill()
-                yield task_result
+                yield result
 
     listener = Listener()
-    listener.trouble = sentences.append
+    listener.warn = sentences.append
     result = night("nul", pool=Killing(1), listener=listener)
     assert (statuses(result), result.cases) == ({"\0": "new"}, len(TEXTS))
     assert len(sentences) == 1 and "will be done again" in sentences[0]
@@ -109,9 +111,9 @@ def test_a_unit_that_kills_every_worker_is_given_up_and_rules_out_a_pass():
 def test_a_diagnosis_that_is_cut_short_accuses_nobody_and_is_taken_up_next_time():
     class CutShort(Inline):
         def run(self, task):
-            for task_result in super().run(task):
-                yield task_result
-                if not task_result.final:
+            for result in super().run(task):
+                yield result
+                if not result.final:
                     raise KeyboardInterrupt
 
     result = night("nul", pool=CutShort())
@@ -131,13 +133,13 @@ def test_a_crash_is_in_the_store_before_it_is_shrunk():
 
 def test_an_engine_that_hangs_is_stopped_at_the_limit():
     Path("bugs").write_text("hang")
-    target, worker = Target(MODEL, (MOODY,), timeout_seconds=3600), pool.WorkerProcess()
+    job, worker = Job.of(MODEL, (MOODY,), timeout_seconds=3600), pool.WorkerProcess()
     others = set(psutil.Process().children())
-    list(worker.run(Task(target, OpenModel())))
+    list(worker.run(CampaignTask(job, OpenModel())))
     (process,) = set(psutil.Process().children()) - others
     family = [process, *process.children(recursive=True)]
     with pytest.raises(OutOfTime):
-        list(worker.run(Task(target, next(units(["Z"])()), limit_seconds=0.2)))
+        list(worker.run(CampaignTask(job, next(units(["Z"])()), limit_seconds=0.2)))
     assert wait_for(lambda: all(map(is_gone, family)))
 
 

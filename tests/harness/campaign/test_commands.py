@@ -14,6 +14,7 @@ from tokspec import TokspecError
 from tokspec.campaign import arguments, store
 from tokspec.campaign.schema import GENERATED
 from tokspec.cli import app
+from tokspec.runner.job import Job
 
 pytestmark = pytest.mark.slow
 
@@ -98,9 +99,10 @@ def test_durations():
 
 
 def test_generated_tokenizers_go_to_a_subject_only_when_asked_for():
-    def engines(**options):
-        targets, _ = arguments.targets([MODEL], ["py:a:b"], ["hf"], **options)
-        return [(one.subjects, one.oracles) for one in targets if one.model == GENERATED]
+    def engines(generated=None):
+        jobs, _ = arguments.with_generated([Job.of(MODEL, ["py:a:b"], ["hf"])], generated)
+        found = (job for job in jobs if job.model == GENERATED)
+        return [(tuple(map(str, job.subjects)), tuple(map(str, job.oracles))) for job in found]
 
     assert engines() == [((), ("hf",))]
     assert engines(generated=True) == [(("py:a:b",), ("hf",))]

@@ -10,14 +10,14 @@ from support.campaigns import MOODY, TEXTS, cluster, night, wait_for
 from tokspec import UsageError, corpora
 from tokspec.campaign import dask_pool as dask_pool
 from tokspec.campaign.driver import Listener
-from tokspec.campaign.tasks import Target
+from tokspec.runner.job import Job
 
 
 def test_a_cluster_that_loses_a_worker_finds_what_one_process_finds(slow):
     library("distributed")
     # The workers are in other folders, where this name leads nowhere.
     shutil.copy(corpora.builtin("bytes.json"), "model.json")
-    targets = [Target("model.json", (MOODY,))]
+    targets = [Job.of("model.json", (MOODY,))]
     groups = [[f"word {number}"] for number in range(30)] + [TEXTS]
     with cluster(2) as (address, workers):
         pool, sentences = dask_pool.DaskPool(address), []

@@ -9,9 +9,9 @@ from support.campaigns import MODEL, MOODY, TEXTS, night, rows, statuses, stored
 from tokspec import UsageError, corpora
 from tokspec.campaign.driver import Listener
 from tokspec.campaign.schema import GENERATED
-from tokspec.campaign.tasks import Target
 from tokspec.loading import read_model
-from tokspec.properties.diagnosis import investigator
+from tokspec.properties.diagnosis import smallest_case
+from tokspec.runner.job import Job
 
 pytestmark = pytest.mark.slow  # these start processes
 
@@ -21,13 +21,13 @@ NOTHING = [["plain words"]]
 @pytest.fixture
 def shrunk(monkeypatch):
     """The inputs that have been handed to the shrinker."""
-    inputs, shrink = [], investigator.shrink
+    inputs, shrink = [], smallest_case.shrink_input
 
-    def watched(input, *rest):
+    def watched(mode, input, *rest):
         inputs.append(input)
-        return shrink(input, *rest)
+        return shrink(mode, input, *rest)
 
-    monkeypatch.setattr(investigator, "shrink", watched)
+    monkeypatch.setattr(smallest_case, "shrink_input", watched)
     return inputs
 
 
@@ -82,7 +82,7 @@ def test_a_fault_that_needs_earlier_calls_is_replayed_with_them():
 
 
 def test_a_subject_that_does_not_start_has_fixed_nothing_and_passes_nothing():
-    with_oracle = [Target(MODEL, (MOODY,), (f"model:{MODEL}",))]
+    with_oracle = [Job.of(MODEL, (MOODY,), (f"model:{MODEL}",))]
     result = night("refuse", targets=with_oracle)
     assert result.verdict == "inconclusive"
     assert "not tonight" in result.not_checked[0]
@@ -94,7 +94,7 @@ def test_a_subject_that_does_not_start_has_fixed_nothing_and_passes_nothing():
 
 def test_a_finding_outside_the_matrix_stays_in_the_store_and_out_of_the_verdict():
     night("nul")
-    result = night(targets=[Target("builtin:spm.json", ("model:builtin:spm.json",))])
+    result = night(targets=[Job.of("builtin:spm.json", ("model:builtin:spm.json",))])
     assert (result.verdict, result.findings) == ("pass", ())
     assert any(gap.startswith("1 stored finding") for gap in result.not_checked)
     whole = stored()
@@ -103,7 +103,7 @@ def test_a_finding_outside_the_matrix_stays_in_the_store_and_out_of_the_verdict(
 
 
 def test_a_finding_follows_a_model_whose_file_is_replaced():
-    targets = [Target(shutil.copy(corpora.builtin("bytes.json"), "model.json"), (MOODY,))]
+    targets = [Job.of(shutil.copy(corpora.builtin("bytes.json"), "model.json"), (MOODY,))]
     (old,) = night("nul", targets=targets).findings
     Path("model.json").write_text(Path("model.json").read_text() + "\n")
     result = night("nul", targets=targets, groups=NOTHING)
@@ -115,10 +115,10 @@ def test_a_finding_follows_a_model_whose_file_is_replaced():
 
 
 def test_a_model_that_has_gone_missing_does_not_cost_the_others_their_night():
-    other = Target(
+    other = Job.of(
         shutil.copy(corpora.builtin("spm.json"), "spm.json"), ("model:builtin:spm.json",)
     )
-    targets = [other, Target(MODEL, (f"model:{MODEL}",))]
+    targets = [other, Job.of(MODEL, (f"model:{MODEL}",))]
     assert night(targets=targets).verdict == "pass"
     Path("spm.json").unlink()
     result = night(targets=targets)
@@ -128,7 +128,7 @@ def test_a_model_that_has_gone_missing_does_not_cost_the_others_their_night():
 
 def test_one_file_under_two_names_is_checked_once():
     same = shutil.copy(corpora.builtin("bytes.json"), "same.json")
-    result = night(targets=[Target(name, (f"model:{MODEL}",)) for name in (MODEL, same)])
+    result = night(targets=[Job.of(name, (f"model:{MODEL}",)) for name in (MODEL, same)])
     assert (result.verdict, result.cases, len(result.models)) == ("pass", len(TEXTS), 1)
 
 
@@ -138,7 +138,7 @@ def test_generated_tokenizers_give_one_finding_for_a_cause_and_keep_its_file():
             if finding.engine == "moody":
                 raise KeyboardInterrupt
 
-    targets = [Target(MODEL, (MOODY,)), Target(GENERATED, (MOODY,))]
+    targets = [Job.of(MODEL, (MOODY,)), Job.of(GENERATED, (MOODY,))]
     only = ["corpus", GENERATED]
     first = night("nul", groups=NOTHING, targets=targets, only=only, listener=Impatient())
     ids = {one.id for one in first.findings if one.severity == "fault"}
@@ -149,3 +149,14 @@ def test_generated_tokenizers_give_one_finding_for_a_cause_and_keep_its_file():
     assert {one.id for one in night("nul", groups=NOTHING, targets=targets).findings} == ids
     assert set(statuses(night("", targets=targets)).values()) == {"fixed"}
     assert len(rows("SELECT id FROM findings")) == len(ids)
+
+
+def test_a_fault_that_never_repeated_is_fixed_only_after_a_whole_quick_pass():
+    class StopAfterTheReplay(Listener):
+        def progress(self, cases, seconds):
+            if cases:
+                raise KeyboardInterrupt
+
+    assert [one.property for one in night("once").findings] == ["determinism"]
+    assert night(only=["quick pass"], listener=StopAfterTheReplay()).verdict == "fail"
+    assert statuses(night(only=["quick pass"])) == {"cut\0here": "fixed"}

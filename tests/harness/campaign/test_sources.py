@@ -2,26 +2,28 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import chain, count, islice
+from itertools import chain
 
 import pytest
 
 from support.campaigns import MODEL, Inline, night, rows
 from tokspec import corpora
 from tokspec.campaign import driver, mutation
-from tokspec.campaign.coverage_bits import CoverageBits, bits
 from tokspec.campaign.driver import Listener
 from tokspec.campaign.input_sources import QUICK, InputSource, Shard, sweep_makers
 from tokspec.campaign.schema import CorpusEntry, ModelRun, Position, UnitProgress
-from tokspec.campaign.tasks import ModelPlan, Mutation, OpenModel, Replay, Target, TaskResult
+from tokspec.campaign.tasks import ModelPlan, Mutation, OpenModel, Replay, TaskResult
 from tokspec.loading import read_model
+from tokspec.properties.compare import Tally
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Checked, ModelInfo
+from tokspec.runner.coverage import CoverageBits, bits
+from tokspec.runner.job import Job
 
 pytestmark = pytest.mark.slow
 
-ITSELF = [Target(MODEL, (f"model:{MODEL}",))]
+ITSELF = [Job.of(MODEL, (f"model:{MODEL}",))]
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def model_plan(context):
     return ModelPlan(ModelRun(ModelInfo("m"), ()), quick, deep)
 
 
-def lap(make):
+def all_units(make):
     source = InputSource("any", make, Position())
     return [work for _, work in iter(source.take, None)]
 
@@ -43,14 +45,14 @@ def lap(make):
 def test_shards_share_out_each_sweep_and_never_share_a_seed(model_plan):
     makers = [sweep_makers(model_plan, Shard(index, 3), 7, 1) for index in (1, 2, 3)]
     ending = [name for name, sweep in sweeps.SWEEPS.items() if not sweep.seeded]
-    done = [[unit for name in ending for unit in lap(own[name])] for own in makers]
+    done = [[unit for name in ending for unit in all_units(own[name])] for own in makers]
     assert Counter(chain(*done)) == Counter(u for u in model_plan.deep if u.sweep in ending)
     assert max(map(len, done)) < 1.2 * min(map(len, done))
-    assert sum(len(lap(own[QUICK])) for own in makers) == len(model_plan.quick)
+    assert sum(len(all_units(own[QUICK])) for own in makers) == len(model_plan.quick)
     assert len({own["hypothesis"](number).seed for own in makers for number in range(50)}) == 150
 
 
-def test_a_source_goes_on_from_its_position_and_does_one_lap():
+def test_a_source_goes_on_from_its_position_and_runs_each_unit_once():
     def make(number):
         return "abcde"[number] if number < 5 else None
 
@@ -95,9 +97,9 @@ def test_an_interrupted_night_is_partial_and_the_next_run_goes_on_with_it():
 class Simulated:
     """Workers on a clock of their own, on which every task takes the time that it is given."""
 
-    def __init__(self, monkeypatch, model_plan, is_fruitful):
-        self.now, self.model_plan, self.is_fruitful = 0.0, model_plan, is_fruitful
-        self.spent, self.moves, self.model, self.fresh = Counter(), 0, None, count()
+    def __init__(self, monkeypatch, model_plan):
+        self.now, self.model_plan = 0.0, model_plan
+        self.spent, self.moves, self.model = Counter(), 0, None
         monkeypatch.setattr(driver, "monotonic", lambda: self.now)
 
     def workers(self):
@@ -107,43 +109,37 @@ class Simulated:
         self.model = None
 
     def run(self, task):
-        name = task.target.model
+        name = task.job.model
         if name != self.model:
             self.now, self.moves, self.model = self.now + 3, self.moves + 1, name
         if isinstance(task.work, OpenModel):
-            visit = ModelRun(ModelInfo(name, name, sha256=name), (Checked(name, "port"),))
-            return [TaskResult(model_plan=replace(self.model_plan, visit=visit))]
+            model_run = ModelRun(ModelInfo(name, name, sha256=name), (Checked(name, "port"),))
+            return [TaskResult(model_plan=replace(self.model_plan, model_run=model_run))]
         if isinstance(task.work, Replay):
             return [TaskResult()]
         self.now += max(task.seconds, 0.1)
         self.spent.update({name: task.seconds, task.work.sweep: task.seconds})
-        new = bits(islice(self.fresh, 2000 * self.is_fruitful(task)))
-        counts = {"port": Counter(agreed=1)}
-        return [TaskResult(cases=1, counts=counts, reached=CoverageBits(tokens=new))]
+        tallies = {"port": Tally(Counter(agreed=1))}
+        return [TaskResult(cases=1, tallies=tallies)]
 
 
-def test_the_budget_is_kept_and_moves_to_what_finds_new_things(monkeypatch, model_plan):
+def test_the_budget_is_kept_and_shared_evenly(monkeypatch, model_plan):
     models = [f"builtin:{name}" for name in corpora.BUILTINS[:4]]
-
-    def is_fruitful(task):
-        return (task.target.model, task.work.sweep) == (models[2], "neighbours")
-
-    pool, targets = Simulated(monkeypatch, model_plan, is_fruitful), list(map(Target, models))
+    pool, targets = Simulated(monkeypatch, model_plan), list(map(Job.of, models))
     only = ["neighbours", "mixtures"]
     result = night(targets=targets, only=only, pool=pool, seconds=2400, began=0)
     assert 2380 < result.seconds <= 2400 and result.verdict == "pass"
-    barren = [pool.spent[model] for model in models if model != models[2]]
-    assert pool.spent[models[2]] > 2 * max(barren) and min(barren) > 200
-    assert pool.spent["neighbours"] > 1.5 * pool.spent["mixtures"]
+    assert min(pool.spent[model] for model in models) > 0.75 * 2400 / 4
+    assert pool.spent["neighbours"] == pytest.approx(pool.spent["mixtures"], rel=0.1)
     assert pool.moves < 25
 
 
 def test_a_night_too_short_for_every_model_is_no_pass_and_the_next_takes_the_rest(
     monkeypatch, model_plan
 ):
-    targets, seen = [Target(f"builtin:{name}") for name in corpora.BUILTINS[:6]], Counter()
+    targets, seen = [Job.of(f"builtin:{name}") for name in corpora.BUILTINS[:6]], Counter()
     for _ in range(2):
-        pool = Simulated(monkeypatch, model_plan, lambda task: False)
+        pool = Simulated(monkeypatch, model_plan)
         result = night(targets=targets, only=["mixtures"], pool=pool, seconds=5, began=0)
         assert result.verdict == "inconclusive" and "longer --for" in result.not_checked[0]
         seen.update(model.name for model in result.models if model.coverage.cases_by_source)

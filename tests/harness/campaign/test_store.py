@@ -14,7 +14,7 @@ from tokspec.campaign.history import nights_of
 from tokspec.campaign.input_sources import Shard
 from tokspec.campaign.schema import CorpusEntry, Run
 from tokspec.campaign.store import StoreError
-from tokspec.campaign.tasks import Target
+from tokspec.runner.job import Job
 
 pytestmark = pytest.mark.slow
 
@@ -123,7 +123,7 @@ def test_shards_merge_into_one_night_in_any_order_and_any_number_of_times():
 
 
 def test_a_missing_shard_rules_out_a_pass_for_the_night_but_not_for_the_shard():
-    targets = [Target(MODEL, (f"model:{MODEL}",))]
+    targets = [Job.of(MODEL, (f"model:{MODEL}",))]
     assert night(groups=[["a"], ["b"]], targets=targets, shard=Shard(2, 2)).verdict == "pass"
     assert stored().verdict == "inconclusive"
 

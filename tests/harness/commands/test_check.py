@@ -71,8 +71,8 @@ def test_earlier_calls_are_made_first(tokspec):
         ({"op": "decode", "ids": [1]}, {}, "Cannot tell"),
         ({"text": "a"}, {"property": "determinism"}, "Cannot tell"),
         ({"text": "a"}, {"property": "equivalence", "engine": ""}, "Cannot tell"),
-        ({"text": "a", "options": {"what": True}}, {}, "unknown option"),
-        ({"op": "decode", "text": "a"}, {}, "must encode a text"),
+        ({"text": "a", "options": {"what": True}}, {}, "has no option"),
+        ({"op": "decode", "text": "a"}, {}, "recorded call is wrong"),
     ],
 )
 def test_a_replay_that_shows_nothing_is_not_a_fix(tokspec, call, changes, message):

@@ -169,8 +169,8 @@ def test_a_full_disk_leaves_nothing(tmp_path, source, out, monkeypatch, nameless
 KILLED = """
 import os, signal, sys
 from tokspec.converting.repairing import repair
-from tokspec.diffing import hunting
-hunting.swept = lambda traits: ()
+from tokspec.diffing import counterexamples
+counterexamples.swept = lambda context: ()
 def die(label, done, total):
     if label == "copying tensors":
         os.kill(os.getpid(), signal.SIGKILL)

@@ -110,12 +110,12 @@ def test_rewriting_keeps_reasons_and_what_the_user_loosened(tmp_path):
 @pytest.mark.parametrize(
     "entry, message",
     [
-        ({"engine": "e", "cause": "c"}, "entry 1: .*no field 'reason'"),
+        ({"engine": "e", "cause": "c"}, "entry 1: .*missing required field `reason`"),
         ({"engine": "e", "cause": "c", "reason": " "}, "its reason is empty"),
         ({"engine": "e", "reason": "r"}, "names no cause"),
         ({"engine": "e", "cause": "c", "reason": "r", "detail": "d"}, "did you mean 'details'"),
-        ({"engine": "e", "cause": "c", "reason": "r", "details": "d"}, "should be an array"),
-        ("cause", "should be an object"),
+        ({"engine": "e", "cause": "c", "reason": "r", "details": "d"}, "Expected `array.*details"),
+        ("cause", "Expected `object`"),
     ],
 )
 def test_a_bad_entry_is_refused(tmp_path, entry, message):

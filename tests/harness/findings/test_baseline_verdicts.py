@@ -12,19 +12,20 @@ from tokspec.oracles.engine import Failure
 from tokspec.properties.diagnosis import backlog
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps.base import Batch
-from tokspec.runner.engines import FixedInputs
+from tokspec.runner.job import FixedInputs
+from tokspec.spec.causes import merged
 
-TRAITS = builtin_context()
+CONTEXT = builtin_context()
 PORT = ["tokenizer.json", "--subject", "py:port:Port"]
 CRASH = Failure("crash", "was killed by SIGSEGV")
 
 
 def run(function, *batches):
     """Check an engine whose `encode` is `function(right, text)` on these texts."""
-    runner = runner_for(TRAITS, Scripted(TRAITS, lambda right, text, _: function(right, text)))
+    runner = runner_for(CONTEXT, Scripted(CONTEXT, lambda right, text, _: function(right, text)))
     for texts in batches:
-        runner.take(runner.engine_set.run(FixedInputs("mine", [Batch(texts)]), runner.limits))
-    return runner.result("check", {"profile": "quick", "seed": "0"})
+        runner.run(FixedInputs("mine", [Batch(texts)]))
+    return runner.result({"profile": "quick", "seed": "0"})
 
 
 def verdicts(known, new, *batches):
@@ -158,7 +159,7 @@ def test_a_baseline_matches_when_the_detail_is_reworded(monkeypatch):
 
 def test_an_instance_whose_name_is_part_of_another_is_listed_too():
     wide, narrow = (CATALOGUE["token-missing"].variation((id,)) for id in (412, 41))
-    assert wide.joined(narrow).instances == ("id 412", "id 41")
+    assert merged([wide, narrow]).instances == ("id 412", "id 41")
 
 
 @pytest.mark.parametrize(
@@ -175,10 +176,10 @@ def run_with_cache(fault, *batches):
     def encode(right, text, memory):
         return memory.setdefault(text.lower(), [*right(text), *[7, 9, 7] * (text == fault)])
 
-    runner = runner_for(TRAITS, Scripted(TRAITS, encode))
+    runner = runner_for(CONTEXT, Scripted(CONTEXT, encode))
     for texts in batches:
-        runner.take(runner.engine_set.run(FixedInputs("mine", [Batch(texts)]), runner.limits))
-    return runner.result("check", {"profile": "quick", "seed": "0"})
+        runner.run(FixedInputs("mine", [Batch(texts)]))
+    return runner.result({"profile": "quick", "seed": "0"})
 
 
 def test_an_entry_on_state_holds_in_any_order_and_hides_no_other_fault():

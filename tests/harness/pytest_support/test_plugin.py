@@ -153,9 +153,9 @@ def test_a_correct_subject_passes_and_what_it_lacks_is_a_visible_skip(run, pytes
     Path("tokspec.toml").write_text(f'model = "tokenizer.json"\nsubject = "{PORT}"')
     outcome = run("test_port = suite()", "--hypothesis-profile=few", "--tokspec-html=r.html")
     outcome.assert_outcomes(passed=4, skipped=3)
-    outcome.stdout.fnmatch_lines(["SKIPPED*round-trip*port does not offer decode"])
+    outcome.stdout.fnmatch_lines(["SKIPPED*round-trip*port cannot decode"])
     assert (reported()["verdict"], reported()["cases"] < 50) == ("pass", True)
-    assert "does not offer decode" in Path("r.html").read_text("utf-8")
+    assert "cannot decode" in Path("r.html").read_text("utf-8")
 
 
 def test_a_deeper_profile_draws_more(run, pytester):
@@ -216,9 +216,9 @@ def test_a_known_fault_without_a_cause_passes_and_another_does_not(run):
 
 def test_an_answer_that_the_spec_allows_is_a_note(run):
     source = """
-from tokspec.oracles import skew
-from tokspec.oracles.variation import twin
-old = lambda path: twin(tokspec.load(path).definition, [skew.unicode_version("9.0")])
+from tokspec.oracles.unicode_versions import unicode_version
+from tokspec.oracles.variation import apply_variations
+old = lambda path: apply_variations(tokspec.load(path).definition, [unicode_version("9.0")])
 test_port = suite("tokenizer.json", old, regressions="mine.jsonl")
 """
     Path("mine.jsonl").write_text('{"text": "\\u1c89\'s"}')

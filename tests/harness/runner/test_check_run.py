@@ -1,4 +1,6 @@
 import json
+import time
+from contextlib import closing
 from dataclasses import replace
 
 import psutil
@@ -8,8 +10,9 @@ import tokspec
 from support import ROOT, checks, hf1_python, library, model_path
 from tokspec import corpora
 from tokspec.properties.inputs import sweeps
-from tokspec.runner import check_run
-from tokspec.runner.parallel import ParallelComparer
+from tokspec.properties.inputs.sweeps.base import Batch
+from tokspec.runner import check_run, parallel
+from tokspec.runner.job import FixedInputs, Job
 
 pytestmark = pytest.mark.slow  # these start processes
 
@@ -21,7 +24,7 @@ def faults(result):
 
 
 def brief(model, subjects=(), oracles=(), **options):
-    with check_run.opened(str(model), subjects, oracles) as runner:
+    with closing(check_run.start(Job.of(str(model), subjects, oracles))) as runner:
         return check_run.run(runner, profile="quick", without=FEW, **options)
 
 
@@ -44,8 +47,8 @@ def test_the_oracles_agree_with_the_reference_on_a_builtin(name):
 def test_the_oracles_agree_with_the_reference_on_a_real_model(name):
     path = model_path(name)
     library("llama_cpp")
-    with check_run.opened(str(path)) as runner:
-        oracles = [seat.spec for seat in runner.job.seats]
+    with closing(check_run.start(Job.of(str(path)))) as runner:
+        oracles = [engine.info.spec for engine in runner.engines.values()]
     result = brief(path, oracles=oracles + [f"hf@{hf1_python()}"] * ("hf" in oracles))
     assert (result.verdict, faults(result)) == ("pass", [])
     assert "native" in {engine.reads for engine in result.engines}
@@ -74,16 +77,33 @@ def test_two_processes_find_what_one_does_and_leave_no_child():
     assert {f.id for f in faults(one)} == {f.id for f in faults(two)} != set()
     assert one.cases == two.cases
     children = psutil.Process().children(recursive=True)
-    assert not [child for child in children if "resource_tracker" not in str(child.cmdline())]
+    assert not [child for child in children if "tokspec" in str(child.cmdline())]
 
 
 def test_the_units_of_a_worker_that_cannot_start_are_run_by_the_driver():
-    with check_run.opened("builtin:bytes.json", ["model:builtin:bytes.gguf"]) as runner:
+    with closing(
+        check_run.start(Job.of("builtin:bytes.json", ["model:builtin:bytes.gguf"]))
+    ) as runner:
         units = sweeps.plan(runner.context, "quick", 0, FEW)
-        crew = ParallelComparer(
-            replace(runner.job, model="no/such/file"), runner.engine_set, 2, dict
-        )
-        assert [report.source for report in crew.reports(units)] == [unit.sweep for unit in units]
+        runner.engine_set.job = replace(runner.engine_set.job, model="no/such/file")
+        sources = [one.source for one in parallel.comparisons(runner, units, 1)]
+        assert sources == [unit.sweep for unit in units]
+
+
+def test_the_units_of_a_worker_that_is_killed_are_not_lost():
+    def units():
+        for number in range(400):
+            if number == 300:
+                for child in psutil.Process().children():
+                    if "tokspec.runner.worker_main" in child.cmdline():
+                        child.kill()
+            time.sleep(0.01)
+            yield FixedInputs(str(number), [Batch(["a"])])
+
+    job = Job.of("builtin:bytes.json", ["model:builtin:bytes.gguf"])
+    with closing(check_run.start(job)) as runner:
+        sources = [int(one.source) for one in parallel.comparisons(runner, units(), 1)]
+    assert sorted(sources) == [*range(400)]
 
 
 def test_an_oracle_is_asked_about_each_fault_of_a_subject(tmp_path):

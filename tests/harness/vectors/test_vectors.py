@@ -16,7 +16,8 @@ from tokspec import corpora, corpus
 from tokspec.impl.unicode import ucd
 from tokspec.loading import read_model
 from tokspec.oracles import unicode_versions
-from tokspec.oracles.engine import ENCODE, LocalEngine, Mode
+from tokspec.oracles.engine import LocalEngine
+from tokspec.oracles.operations import ENCODE, Mode
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import predict
 from tokspec.properties.faults import CATALOGUE
@@ -68,7 +69,7 @@ def test_the_cases_catch_every_fault_that_a_short_text_shows(exported, name):
     escaped, planted = set(), 0
     for fault in (fault for fault in CATALOGUE.values() if not fault.allowed):
         for plant in plants(context, fault.id, most=99):
-            mode, input = plant.witness
+            mode, input = plant.example
             text = input if isinstance(input, str) else context.reference.decode(input)
             from_text = mode.op == "encode" or tuple(context.ids(text)) == input
             if from_text and len(text) <= choosing.LONGEST_SHORT:

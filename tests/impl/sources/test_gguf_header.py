@@ -22,7 +22,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.seen.append(dict(self.headers))
-        if server.status:
+        if server.status and len(server.seen) <= server.failures:
             return self.send_error(server.status)
         size = len(server.content) + server.weights
         start, end = 0, size
@@ -55,6 +55,7 @@ def server(tmp_path, monkeypatch):
         served.local = ggufs.write(tmp_path / "local.gguf", ggufs.byte_level())
         served.content, served.weights = served.local.read_bytes(), WEIGHTS_BYTES
         served.ranges, served.status, served.skew, served.sent, served.seen = True, 0, 0, 0, []
+        served.failures = 99
         served.url = f"http://127.0.0.1:{served.server_port}/m.gguf?signature=secret"
         threading.Thread(target=served.serve_forever, args=(0.01,)).start()
         yield served
@@ -110,3 +111,9 @@ def test_a_named_encoding_is_downloaded_once_and_checked(server, tmp_path, monke
     server.status = 500
     assert known_encodings.fetch_named("toy").read_bytes() == b"\1"
     assert known_encodings.fetch_named("no such encoding") is None
+
+
+def test_a_download_is_retried_after_a_passing_error(server):
+    server.status, server.failures = 503, 2
+    path = gguf_remote.fetch_vocabulary(server.url, {})
+    assert gguf_reader.read(path) == gguf_reader.read(server.local)

@@ -28,7 +28,7 @@ REPOSITORIES = {
 LOAD = """
 import json, sys
 from tokspec.impl.errors import LoadError
-from tokspec.impl.formats.loading import load_definition
+from tokspec.impl.formats.detect import load_definition
 def load(model):
     try:
         source = load_definition(model).source

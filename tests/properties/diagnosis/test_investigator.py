@@ -14,17 +14,18 @@ from support.planted import (
     runner_for,
     with_faults,
 )
-from tokspec.oracles.engine import ENCODE, Failure, LocalEngine
+from tokspec.oracles.engine import Failure, LocalEngine
+from tokspec.oracles.operations import ENCODE
 from tokspec.properties.cases import Case
 from tokspec.properties.compare import EngineComparison
 from tokspec.properties.diagnosis import growth
 from tokspec.properties.inputs.sweeps import SWEEPS
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch
-from tokspec.runner.engines import FixedInputs
+from tokspec.runner.job import FixedInputs
 
 pytestmark = pytest.mark.slow
 
-TRAITS = builtin_context()
+CONTEXT = builtin_context()
 CLASSIC = [
     ("no-byte-table", False, None),
     ("added-tokens-not-cut-out",),
@@ -45,7 +46,7 @@ def test_a_correct_subject_gets_no_finding(name):
 @pytest.mark.slow
 def test_five_classic_mistakes_are_fixed_by_fixing_what_is_named():
     left, runs = list(CLASSIC), 0
-    while named := causes(run(TRAITS, with_faults(TRAITS, *left), (*EARLY, "class strings"))):
+    while named := causes(run(CONTEXT, with_faults(CONTEXT, *left), (*EARLY, "class strings"))):
         assert named - {None} <= {id for id, *_ in left}
         assert named - {None}
         left, runs = [fault for fault in left if fault[0] not in named], runs + 1
@@ -55,16 +56,16 @@ def test_five_classic_mistakes_are_fixed_by_fixing_what_is_named():
 
 @pytest.mark.slow
 def test_a_loud_fault_does_not_hide_a_quiet_one():
-    engine = with_faults(TRAITS, ("merges-in-text-order",), ("nul-ends-text",), ("bom-dropped", 1))
-    found = {finding.cause.id: finding for finding in about_port(run(TRAITS, engine))}
+    engine = with_faults(CONTEXT, ("merges-in-text-order",), ("nul-ends-text",), ("bom-dropped", 1))
+    found = {finding.cause.id: finding for finding in about_port(run(CONTEXT, engine))}
     assert found.keys() == {"merges-in-text-order", "nul-ends-text", "bom-dropped"}
     assert found["nul-ends-text"].text == "\0"
     assert found["merges-in-text-order"].count > 10 * found["bom-dropped"].count
 
 
 def test_many_inputs_are_one_finding_whose_id_does_not_depend_on_the_seed():
-    engine = with_faults(TRAITS, ("user-defined-not-atomic",))
-    (one,), (other,) = (about_port(run(TRAITS, engine, ["mixtures"], seed=n)) for n in (1, 2))
+    engine = with_faults(CONTEXT, ("user-defined-not-atomic",))
+    (one,), (other,) = (about_port(run(CONTEXT, engine, ["mixtures"], seed=n)) for n in (1, 2))
     assert one.id == other.id
     assert one.count > 20
     assert (one.clause, one.cause.stage) == ("ADD-2", "added")
@@ -73,13 +74,13 @@ def test_many_inputs_are_one_finding_whose_id_does_not_depend_on_the_seed():
 
 @checks("PROP-2")
 def test_a_finding_says_which_property_it_breaks():
-    (finding,) = about_port(run(TRAITS, with_faults(TRAITS, ("user-defined-not-atomic",))))
+    (finding,) = about_port(run(CONTEXT, with_faults(CONTEXT, ("user-defined-not-atomic",))))
     assert "atomicity (PROP-2)" in finding.summary
 
 
 @checks("PROP-3")
 def test_a_control_id_from_plain_text_is_a_fault():
-    (finding,) = about_port(run(TRAITS, with_faults(TRAITS, ("parse-special-ignored",))))
+    (finding,) = about_port(run(CONTEXT, with_faults(CONTEXT, ("parse-special-ignored",))))
     assert "no-control-from-plain (PROP-3)" in finding.summary
     assert finding.call.options["parse_special"] is False
 
@@ -88,17 +89,17 @@ def test_a_fault_outside_the_catalogue_gets_no_cause():
     def backwards(right, text, memory):
         return right(text)[::-1] if "?" in text else right(text)
 
-    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, backwards)))
+    (finding,) = about_port(run(CONTEXT, Scripted(CONTEXT, backwards)))
     assert (finding.severity, finding.cause, len(finding.text)) == ("fault", None, 2)
 
 
 def test_a_fault_outside_the_catalogue_is_narrowed_to_a_stage_by_evidence():
-    think = TRAITS.reference.token_to_id("<think>")
+    think = CONTEXT.reference.token_to_id("<think>")
 
     def twice(right, text, memory):
         return [new for id in right(text) for new in [id] * (1 + (id == think))]
 
-    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, twice)))
+    (finding,) = about_port(run(CONTEXT, Scripted(CONTEXT, twice)))
     assert (finding.cause.id, finding.text) == ("unidentified-in-added", "<think>")
 
 
@@ -114,14 +115,14 @@ def test_a_fault_that_normalizing_beforehand_cures_is_in_the_normalizer():
 
 def divided(word, parts):
     """Return an engine that gives `parts` for `word`, which no catalogued fault would."""
-    ids = [id for part in parts for id in TRAITS.ids(part)]
-    return Scripted(TRAITS, lambda right, text, memory: ids if text == word else right(text))
+    ids = [id for part in parts for id in CONTEXT.ids(part)]
+    return Scripted(CONTEXT, lambda right, text, memory: ids if text == word else right(text))
 
 
 def cause_of(engine, text):
-    runner = runner_for(TRAITS, engine)
-    runner.take(runner.engine_set.run(FixedInputs("mine", [Batch([text])])))
-    return causes(runner.result("check", {}))
+    runner = runner_for(CONTEXT, engine)
+    runner.run(FixedInputs("mine", [Batch([text])]))
+    return causes(runner.result({}))
 
 
 def test_a_word_divided_where_other_tokens_are_whole_is_the_models_doing():
@@ -129,13 +130,13 @@ def test_a_word_divided_where_other_tokens_are_whole_is_the_models_doing():
 
 
 def test_a_division_that_a_pattern_could_have_made_is_not_put_on_the_model():
-    assert len(TRAITS.ids("();")) < 3
+    assert len(CONTEXT.ids("();")) < 3
     assert cause_of(divided("();", "();"), "();") == {None}
 
 
 def test_ids_that_spell_another_form_of_the_text_are_the_normalizers_doing():
     engine = Scripted(
-        TRAITS, lambda right, text, _: right("\u0958" if text == "\u0915\u093c" else text)
+        CONTEXT, lambda right, text, _: right("\u0958" if text == "\u0915\u093c" else text)
     )
     assert cause_of(engine, "\u0915\u093c") == {"unidentified-in-normalize"}
 
@@ -149,7 +150,7 @@ def test_an_added_token_missed_deep_in_a_long_text_is_put_on_that_stage():
         at = text.find("<think>", 4090, 4103)
         return right(text[: at + 3]) + right(text[at + 3 :]) if 0 < at < 4096 else right(text)
 
-    assert cause_of(Scripted(TRAITS, windowed), "ab " * 1364 + "<think>") == {
+    assert cause_of(Scripted(CONTEXT, windowed), "ab " * 1364 + "<think>") == {
         "unidentified-in-added"
     }
 
@@ -157,8 +158,8 @@ def test_an_added_token_missed_deep_in_a_long_text_is_put_on_that_stage():
 @checks("UNI-2")
 @pytest.mark.slow
 def test_unicode_skew_is_a_note_that_names_the_version():
-    engine = with_faults(TRAITS, ("unicode-version-of-classes", "14.0", "patterns"))
-    result = run(TRAITS, engine, ["code points"])
+    engine = with_faults(CONTEXT, ("unicode-version-of-classes", "14.0", "patterns"))
+    result = run(CONTEXT, engine, ["code points"])
     (finding,) = about_port(result)
     assert (result.verdict, finding.severity) == ("pass", "note")
     assert "Unicode 14.0" in finding.cause.detail
@@ -168,8 +169,8 @@ def test_unicode_skew_is_a_note_that_names_the_version():
 @pytest.mark.slow
 def test_an_old_character_in_the_wrong_class_is_not_excused_as_skew():
     skewed = ("unicode-version-of-classes", "14.0", "patterns")
-    engine = with_faults(TRAITS, skewed, ("characters-in-wrong-class", "0531-0556", "§"))
-    result = run(TRAITS, engine, ["code points"])
+    engine = with_faults(CONTEXT, skewed, ("characters-in-wrong-class", "0531-0556", "§"))
+    result = run(CONTEXT, engine, ["code points"])
     severities = {finding.cause.id: finding.severity for finding in about_port(result)}
     assert severities == {skewed[0]: "note", "characters-in-wrong-class": "fault"}
 
@@ -180,9 +181,9 @@ def test_a_cause_is_withdrawn_when_a_later_answer_refutes_it():
     def truncating(right, text, memory):
         return right(text if text == spared else text.partition("\0")[0])
 
-    engine = Scripted(TRAITS, truncating)
-    investigator = runner_for(TRAITS, engine).investigators["port"]
-    investigator.take(EngineComparison(disagreements=[Case(ENCODE, "a\0b", TRAITS.ids("a"))]))
+    engine = Scripted(CONTEXT, truncating)
+    investigator = runner_for(CONTEXT, engine).investigators["port"]
+    investigator.take(EngineComparison(disagreements=[Case(ENCODE, "a\0b", CONTEXT.ids("a"))]))
     assert [group.cause.id for group, _ in investigator.groups()] == ["nul-ends-text"]
     investigator.take(EngineComparison(agreements=[(ENCODE, spared)]))
     assert [group.cause for group, _ in investigator.groups()] == [None]
@@ -193,7 +194,7 @@ def test_a_finding_that_needs_an_earlier_call_records_it():
     def cached(right, text, memory):
         return memory.setdefault(text.lower(), right(text))
 
-    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, cached), ["repeats"]))
+    (finding,) = about_port(run(CONTEXT, Scripted(CONTEXT, cached), ["repeats"]))
     (earlier,) = finding.earlier_calls
     assert (finding.property, finding.cause.id) == ("determinism", "stale-answer")
     assert earlier.text != finding.text
@@ -208,7 +209,7 @@ def test_ids_kept_from_a_shorter_prompt_are_named_and_both_calls_are_shrunk():
         memory["last"] = text, ids + right(text[len(old) :]) if reusable else right(text)
         return memory["last"][1]
 
-    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, incremental), ["repeats"]))
+    (finding,) = about_port(run(CONTEXT, Scripted(CONTEXT, incremental), ["repeats"]))
     (earlier,) = finding.earlier_calls
     assert finding.cause.id == "prefix-ids-reused"
     assert (len(earlier.text), len(finding.text)) == (21, 22)
@@ -220,7 +221,7 @@ def test_a_buffer_that_is_written_over_and_not_emptied_is_named():
         old, memory["last"] = memory.get("last", ""), text
         return right(text + old[len(text) :] if text and len(old) > 100 else text)
 
-    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, overwriting), ["repeats"]))
+    (finding,) = about_port(run(CONTEXT, Scripted(CONTEXT, overwriting), ["repeats"]))
     assert finding.cause.id == "leftover-text"
 
 
@@ -232,7 +233,7 @@ def test_a_wrong_answer_that_never_repeats_is_still_a_fault():
         calls.append(text)
         return [] if len(calls) == 50 else right(text)
 
-    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, flaky)))
+    (finding,) = about_port(run(CONTEXT, Scripted(CONTEXT, flaky)))
     assert (finding.severity, finding.property, finding.text) == ("fault", "determinism", calls[49])
 
 
@@ -246,11 +247,11 @@ def test_a_crash_is_shrunk_and_its_trigger_then_avoided():
             return Failure("crash", "killed by SIGSEGV", "at line 3")
         return right(text)
 
-    result = run(TRAITS, Scripted(TRAITS, fragile), (*EARLY, "familiar characters"))
+    result = run(CONTEXT, Scripted(CONTEXT, fragile), (*EARLY, "familiar characters"))
     (finding,) = about_port(result)
     assert (finding.property, finding.text) == ("robustness", "\x1b")
     assert finding.actual.stderr == "at line 3"
-    assert len(crashes) < 5
+    assert len(crashes) < 10  # to shrink it, and to try the trigger on a few inputs
     assert any("were not put to port" in gap for gap in result.not_checked)
 
 
@@ -267,8 +268,8 @@ def test_an_operation_that_always_crashes_is_dropped_and_the_others_are_still_ch
                 len(inputs) - 1
             )
 
-    engine = Fragile(TRAITS, lambda right, text, _: right(text.partition("\0")[0]), can=())
-    result = run(TRAITS, engine, (*EARLY, "hazards", "odd id sequences", "mixtures"))
+    engine = Fragile(CONTEXT, lambda right, text, _: right(text.partition("\0")[0]), can=())
+    result = run(CONTEXT, engine, (*EARLY, "hazards", "odd id sequences", "mixtures"))
     crash = next(one for one in about_port(result) if one.property == "robustness")
     assert "tokspec smoke" in crash.summary
     assert "nul-ends-text" in causes(result)
@@ -280,7 +281,7 @@ def test_a_stack_overflow_on_a_long_run_is_named():
     def recursive(right, text, memory):
         return Failure("crash", "stack overflow") if "a" * 900 in text else right(text)
 
-    (finding,) = about_port(run(TRAITS, Scripted(TRAITS, recursive), ["long pieces"]))
+    (finding,) = about_port(run(CONTEXT, Scripted(CONTEXT, recursive), ["long pieces"]))
     assert (finding.cause.id, finding.text) == ("long-run-overflows-stack", "a" * 900)
 
 
@@ -296,25 +297,25 @@ def test_time_that_grows_faster_than_the_input_is_a_fault(power, named, monkeypa
         return right(text)
 
     monkeypatch.setattr(growth, "perf_counter", lambda: clock[0])
-    assert causes(run(TRAITS, Scripted(TRAITS, slow), (*EARLY, "growth"))) == named
+    assert causes(run(CONTEXT, Scripted(CONTEXT, slow), (*EARLY, "growth"))) == named
 
 
 def test_an_engine_that_declines_everything_does_not_pass():
-    result = run(TRAITS, Scripted(TRAITS, lambda *_: Failure("unsupported", "no")))
+    result = run(CONTEXT, Scripted(CONTEXT, lambda *_: Failure("unsupported", "no")))
     assert (result.verdict, result.cases, result.exit_status) == ("inconclusive", 0, 2)
 
 
 def test_fail_fast_stops_at_the_first_fault():
-    engine = with_faults(TRAITS, ("merges-lost",))
-    result = run(TRAITS, engine, SWEEPS, fail_fast=True)
+    engine = with_faults(CONTEXT, ("merges-lost",))
+    result = run(CONTEXT, engine, SWEEPS, fail_fast=True)
     assert list(result.models[0].coverage.cases_by_source) == ["everyday text"]
     assert result.verdict == "fail"
 
 
 def test_coverage_counts_only_what_was_compared():
     def coverage(can):
-        engine = LocalEngine(TRAITS.reference, "port", frozenset(can))
-        return run(TRAITS, engine, (*EARLY, "odd id sequences")).models[0].coverage
+        engine = Scripted(CONTEXT, lambda right, text, _: right(text), can)
+        return run(CONTEXT, engine, (*EARLY, "odd id sequences")).models[0].coverage
 
     whole, partial = coverage(["encode", "plain", "decode", "stream"]), coverage(["encode"])
     assert whole.clauses_missed == ()
@@ -323,9 +324,9 @@ def test_coverage_counts_only_what_was_compared():
 
 
 def test_an_input_met_twice_is_one_case():
-    runner = runner_for(TRAITS, LocalEngine(TRAITS.reference, "port"))
+    runner = runner_for(CONTEXT, LocalEngine(CONTEXT.reference, "port"))
 
     work = FixedInputs("mine", [Batch(["a", "b"], EVERY_MODE)])
     for one in (work, replace(work, sweep="again")):
-        runner.take(runner.engine_set.run(one))
-    assert runner.result("check", {}).cases == 2
+        runner.run(one)
+    assert runner.result({}).cases == 2

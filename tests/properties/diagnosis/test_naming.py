@@ -16,32 +16,33 @@ from support.planted import (
 )
 from tokspec.campaign.diagnosis_cache import CachingInvestigator
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import DECODE, ENCODE, LocalEngine
+from tokspec.oracles.engine import LocalEngine
+from tokspec.oracles.operations import DECODE, ENCODE
 from tokspec.properties.diagnosis import investigator
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch
-from tokspec.runner.engines import FixedInputs
+from tokspec.runner.job import FixedInputs
 
-TRAITS = builtin_context()
-THE, AND = (TRAITS.ids(word)[0] for word in (" the", " and"))
+CONTEXT = builtin_context()
+THE, AND = (CONTEXT.ids(word)[0] for word in (" the", " and"))
 
 
 def causes_after(engine, *batches):
-    runner = runner_for(TRAITS, engine)
+    runner = runner_for(CONTEXT, engine)
     for batch in batches:
-        runner.take(runner.engine_set.run(FixedInputs("mine", [batch])))
-    return causes(runner.result("check", {}))
+        runner.run(FixedInputs("mine", [batch]))
+    return causes(runner.result({}))
 
 
 @pytest.mark.parametrize("later", [[], [Batch([" the", " and"], EVERY_MODE)]])
 def test_swapped_ids_are_one_cause_though_decoding_shows_them_first(later):
-    engine = with_faults(TRAITS, ("token-has-wrong-id", THE, AND, True))
+    engine = with_faults(CONTEXT, ("token-has-wrong-id", THE, AND, True))
     assert causes_after(engine, Batch([(THE,)], (DECODE,)), *later) == {"token-has-wrong-id"}
 
 
 def test_ids_that_are_swapped_only_in_decoding_are_not_put_on_the_loader():
-    tokens = TRAITS.definition.tokens
-    swapped = replace(TRAITS.definition, tokens={**tokens, THE: tokens[AND], AND: tokens[THE]})
+    tokens = CONTEXT.definition.tokens
+    swapped = replace(CONTEXT.definition, tokens={**tokens, THE: tokens[AND], AND: tokens[THE]})
     engine = LocalEngine(Tokenizer(swapped), "port")
     assert causes_after(engine, Batch([(THE,), (AND,)], (DECODE,))) == {"token-decoded-wrongly"}
 
@@ -50,17 +51,17 @@ CORNER = " the"
 
 
 def nearly_catalogued():
-    faulty = with_faults(TRAITS, ("ranks-taken-as-scores",))
+    faulty = with_faults(CONTEXT, ("ranks-taken-as-scores",))
     assert faulty.ask(ENCODE, [CORNER]) != [[THE]]
 
     def encode(right, text, memory):
         return [AND, AND] if text == CORNER else faulty.ask(ENCODE, [text])[0]
 
-    return Scripted(TRAITS, encode)
+    return Scripted(CONTEXT, encode)
 
 
 def test_a_fault_that_differs_from_the_catalogues_in_one_corner_is_named_and_the_corner_is_not():
-    found = about_port(run(TRAITS, nearly_catalogued()))
+    found = about_port(run(CONTEXT, nearly_catalogued()))
     named = {one.text == CORNER: one.cause and one.cause.id for one in found}
     assert (len(found), named) == (2, {False: "ranks-taken-as-scores", True: None})
 
@@ -68,19 +69,19 @@ def test_a_fault_that_differs_from_the_catalogues_in_one_corner_is_named_and_the
 def test_a_campaigns_next_worker_knows_that_the_cause_is_inexact():
     engine = nearly_catalogued()
     first, second = (
-        CachingInvestigator(TRAITS, engine, "port", "subject", lambda *_: None) for _ in "12"
+        CachingInvestigator(CONTEXT, engine, "port", "subject", lambda *_: None) for _ in "12"
     )
-    first.take(runner_for(TRAITS, engine).engine_set.run(Unit("everyday text")).engines["port"])
-    second.recall(first.lessons())
+    first.take(runner_for(CONTEXT, engine).compare(Unit("everyday text")).engines["port"])
+    second.recall(first.cached_diagnoses())
     assert second.causes.inexact == {("ranks-taken-as-scores", ())}
 
 
 @pytest.mark.slow
 def test_a_wide_fault_gets_few_narrow_causes_which_say_that_they_may_be_a_part():
-    model = TRAITS.definition.model
+    model = CONTEXT.definition.model
     merges = {pair: rank for pair, rank in model.merges.items() if rank % 7 != 3 or rank < 900}
-    port = Tokenizer(replace(TRAITS.definition, model=replace(model, merges=merges)))
-    found = about_port(run(TRAITS, LocalEngine(port, "port"), (*EARLY, "every token")))
+    port = Tokenizer(replace(CONTEXT.definition, model=replace(model, merges=merges)))
+    found = about_port(run(CONTEXT, LocalEngine(port, "port"), (*EARLY, "every token")))
     named = [one for one in found if one.cause and not one.cause.id.startswith("unidentified")]
     assert 0 < len(named) < len(found)
     assert sum(one.cause.detail.count(";") + 1 for one in named) <= investigator.MOST_NARROW
@@ -88,7 +89,9 @@ def test_a_wide_fault_gets_few_narrow_causes_which_say_that_they_may_be_a_part()
 
 
 def test_a_lone_narrow_cause_does_not():
-    (found,) = about_port(run(TRAITS, with_faults(TRAITS, ("token-has-wrong-id", THE, AND, True))))
+    (found,) = about_port(
+        run(CONTEXT, with_faults(CONTEXT, ("token-has-wrong-id", THE, AND, True)))
+    )
     assert "wider" not in found.summary
 
 

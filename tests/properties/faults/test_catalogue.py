@@ -1,5 +1,6 @@
 """The quick part of benchmarks/faults.py."""
 
+import json
 import zlib
 from functools import cache
 
@@ -70,12 +71,23 @@ def test_a_planted_fault_is_caught_blind_and_named(id):
     context, plant = first_plant(id)
     runner = runner_for(context, LocalEngine(plant.tokenizer(context), "port"))
     for unit in sweeps.plan(context, "standard", 0, without=("regressions", "hypothesis")):
-        runner.take(runner.engine_set.run(unit))
+        runner.run(unit)
         named = (
             one.cause.id for one in runner.findings(experiment=False) if one.engine and one.cause
         )
         if any(not cause.startswith("unidentified") for cause in named):
             break
-    (finding,) = about_port(runner.result("check", {}))
+    (finding,) = about_port(runner.result({}))
     assert finding.cause.id == id
     assert finding.severity == ("note" if plant.fault.allowed else "fault")
+
+
+def test_a_cause_gives_each_parameter_by_name():
+    cause = CATALOGUE["merge-missing"].variation(("e", "r", False)).as_record()
+    assert cause.params == ({"left": "e", "right": "r", "any_split": False},)
+    for fault in CATALOGUE.values():
+        for params in filter(None, fault.instances(builtin_context())):
+            (named,) = fault.variation(params).params
+            *first, last = named.values()
+            assert (*first, last) == params or (*first, *last) == params, fault.id
+            json.dumps(named, allow_nan=False)

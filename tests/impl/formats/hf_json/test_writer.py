@@ -16,7 +16,8 @@ from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.patterns.translation import to_oniguruma
 from tokspec.impl.stages.byte_table import ALPHABET
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import DECODE, DECODE_SKIPPING, PLAIN, WRAPPED, Failure, answer
+from tokspec.oracles.engine import Failure, answer
+from tokspec.oracles.operations import DECODE, DECODE_SKIPPING, PLAIN, WRAPPED
 from tokspec.properties import generated
 
 pytestmark = pytest.mark.slow

@@ -1,11 +1,17 @@
-"""What a campaign has made the reference do, as bit sets, so that it takes little room."""
+"""Measure how much of a model the inputs have exercised, as bit sets that a store can keep."""
 
 import base64
 import json
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
+from typing import Any
 
+from tokspec.impl.unicode import ucd
+from tokspec.properties.coverage import Exercised, bearing_on
+from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Coverage, Share
 
 _BIT_SETS = ("tokens", "merges", "characters", "features")
@@ -41,19 +47,22 @@ class CoverageBits:
 
     def __or__(self, other: "CoverageBits") -> "CoverageBits":
         return CoverageBits(
-            self.tokens | other.tokens,
-            self.merges | other.merges,
-            self.characters | other.characters,
-            self.features | other.features,
-            self.clauses | other.clauses,
+            tokens=self.tokens | other.tokens,
+            merges=self.merges | other.merges,
+            characters=self.characters | other.characters,
+            features=self.features | other.features,
+            clauses=self.clauses | other.clauses,
         )
 
-    @property
-    def worth(self) -> float:
-        """One figure for all of it, in which a kind that has fewer members counts for more."""
-        common = self.tokens.bit_count() + self.merges.bit_count()
-        rare = 10 * self.features.bit_count() + 100 * len(self.clauses)
-        return self.characters.bit_count() / 10 + common + rare
+    @classmethod
+    def of(cls, context: ModelContext, exercised: Exercised) -> "CoverageBits":
+        place = partial(bisect_left, context.all_ids)
+        return cls(
+            tokens=bits(map(place, exercised.ids)),
+            merges=bits(map(place, exercised.merged_ids & _merge_results(context))),
+            characters=bits(map(ord, exercised.characters)) & _assigned(),
+            clauses=frozenset(exercised.clauses),
+        )
 
     def fill(self, coverage: Coverage) -> Coverage:
         """Return `coverage` with its totals, and with what has been reached."""
@@ -85,3 +94,24 @@ class CoverageBits:
             for name in _BIT_SETS
         )
         return cls(tokens, merges, characters, features, frozenset(data["clauses"]))
+
+
+def empty_coverage(context: ModelContext) -> Coverage:
+    """Return all that could be exercised, with none of it reached."""
+    shares = {"tokens": Share(0, len(context.definition.tokens))}
+    if context.merges:
+        shares["merges"] = Share(0, len(_merge_results(context)))
+    shares["code points"] = Share(0, _assigned().bit_count())
+    return Coverage(clauses_missed=tuple(sorted(bearing_on(context))), shares=shares)
+
+
+@lru_cache(maxsize=1)
+def _merge_results(context: ModelContext) -> set[int]:
+    model: Any = context.definition.model
+    return {model.ids.get(model.join(*pair)) for pair in context.merges} - {None}
+
+
+@cache
+def _assigned() -> int:
+    ranges = (ucd.assigned() - ucd.category("Co Cs", ucd.NEWEST)).ranges()
+    return sum((1 << high + 1) - (1 << low) for low, high in ranges)

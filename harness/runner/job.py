@@ -1,0 +1,70 @@
+"""What is to be checked, as a value from which any process can set itself up."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from tokspec.impl.definition import Definition
+from tokspec.loading import read_model
+from tokspec.oracles.engine_spec import EngineSpec, parse_engine
+from tokspec.oracles.transport.protocol_engine import DEFAULT_TIMEOUT_SECONDS
+from tokspec.properties.inputs import input_kinds
+from tokspec.properties.inputs.sweeps import Unit
+from tokspec.properties.inputs.sweeps.base import Batch
+from tokspec.properties.model_context import ModelContext
+
+Progress = Callable[[str, float, float], None]
+"""Is told a label, the units done and their total."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model, and the engines to check on it."""
+
+    model: str
+    subjects: tuple[EngineSpec, ...] = ()
+    oracles: tuple[EngineSpec, ...] = ()
+    default_oracles: bool = False
+    """Whether to add every installed oracle that applies."""
+    pattern: str | None = None
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+    accept_declined: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        model: str,
+        subjects: Sequence[str] = (),
+        oracles: Sequence[str] = (),
+        *,
+        pattern: str | None = None,
+        timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+        accept_declined: Sequence[str] = (),
+    ) -> Self:
+        """Parse what a user gave, or raise `UsageError`."""
+        return cls(
+            model=model,
+            subjects=tuple(map(parse_engine, dict.fromkeys(subjects))),
+            oracles=tuple(map(parse_engine, dict.fromkeys(oracles))),
+            default_oracles=not subjects and not oracles,
+            pattern=pattern,
+            timeout_seconds=timeout_seconds,
+            accept_declined=input_kinds.checked(accept_declined),
+        )
+
+    def load(self) -> Definition:
+        return read_model(self.model, pattern=self.pattern)
+
+
+@dataclass(frozen=True)
+class FixedInputs:
+    """A unit of work whose inputs come with it, such as a part of a user's corpus."""
+
+    sweep: str
+    given: Sequence[Batch] = field(repr=False)
+
+    def batches(self, context: ModelContext) -> Sequence[Batch]:
+        return [batch for batch in self.given if batch.inputs]
+
+
+Work = Unit | FixedInputs

@@ -1,0 +1,64 @@
+"""Build a `Result` and its rows. Every command's result is made here."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+from tokspec.findings.verdicts import concluded
+from tokspec.impl.definition import Definition
+from tokspec.oracles.engine import EngineInfo, Role
+from tokspec.oracles.operations import capabilities
+from tokspec.reports.records import Checked, Finding, ModelInfo, Result
+
+
+@cache
+def version() -> str:
+    try:
+        return metadata.version("tokspec")
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+def describe_model(definition: Definition) -> ModelInfo:
+    source = definition.source
+    return ModelInfo(
+        name=source.name,
+        argument=source.argument,
+        format=source.format,
+        kind=definition.model.kind,
+        sha256=source.sha256,
+        vocabulary_size=definition.vocabulary_size,
+        notices=tuple(f"{notice.kind}: {notice.text}" for notice in source.notices),
+        load_options={"pattern": source.pattern} if source.pattern else {},
+    )
+
+
+def describe_engine(definition: Definition, info: EngineInfo, role: Role) -> Checked:
+    """Return an engine's row, with nothing counted yet."""
+    return Checked(
+        model=definition.source.name,
+        name=info.name,
+        spec=info.spec,
+        version=info.version,
+        role=role,
+        reads=info.reads,
+        can=tuple(one for one in capabilities() if one in info.can),
+    )
+
+
+def build_result(
+    command: str,
+    findings: Iterable[Finding] = (),
+    *,
+    cases: int = 0,
+    seconds: float = 0.0,
+    why_incomplete: Iterable[str] = (),
+    **fields: Any,
+) -> Result:
+    """Return a result with its verdict. `fields` are any others of `Result`."""
+    started = (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="seconds")
+    fields = {"started": started, "tokspec": version(), "findings": tuple(findings)} | fields
+    result = Result(command, "inconclusive", cases=cases, seconds=round(seconds, 1), **fields)
+    return concluded(result, *why_incomplete)

@@ -57,8 +57,10 @@ class _File:
         with self._bytes() as data:
             head = data.read(_HEAD_BYTES)
         self._encoding = json.detect_encoding(head)
-        if self._encoding.endswith("e") and json.detect_encoding(head[4:]) != self._encoding:
-            self._encoding = "utf-8"  # unlike JSON, a test text may well start with a NUL
+        # Unlike JSON, a test text may hold NULs, so without a BOM four characters must agree.
+        later = {json.detect_encoding(head[at:]) for at in (2, 4, 6)}
+        if self._encoding.endswith(("-le", "-be")) and later != {self._encoding}:
+            self._encoding = "utf-8"
         self._head = head.decode(self._encoding, "replace")
         signs = ("\0" in self._head, "\ufffd" in self._head[:-1], head.startswith(_BINARY_STARTS))
         if sum(signs) > 1:  # any one alone may be just what a tokenizer is to be tried on
@@ -258,7 +260,7 @@ class Corpus:
         return chain.from_iterable(file.texts(lines=lines) for file in self._files)
 
     def units(self) -> Iterator["FixedInputs"]:
-        """Yield the text in bounded batches, for `checking.run(more=...)`."""
+        """Yield the text in bounded batches, for `check_run.run(more=...)`."""
         from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
         from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, distinct
         from tokspec.runner.job import FixedInputs

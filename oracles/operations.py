@@ -268,6 +268,11 @@ class Mode:
         if unknown := options.keys() - defaults.keys():
             raise UsageError(f"{op} has no option {brief(min(unknown))}")
         options = {**defaults, **options}
+        for name, default in defaults.items():
+            if default is not None and type(options[name]) is not type(default):
+                raise UsageError(
+                    f"{name} cannot be {shown(options[name])}; its default is {shown(default)}"
+                )
         needs = frozenset({op, *(names[one] for one in names if options[one] != defaults[one])})
         values = tuple(options.values())
         vars(self).update(op=op, values=values, operation=operation, options=options, needs=needs)

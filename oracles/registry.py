@@ -87,7 +87,8 @@ def _connector(spec: EngineSpec, memory_bytes: int | None) -> Callable[[], Trans
     environment = {}
     match spec:
         case PluginSpec():
-            return partial(_connect_plugin, spec)
+            connect = entry_points.load(PLUGIN_GROUP, spec.scheme)
+            return partial(PluginTransport, partial(connect, spec.target))
         case LibrarySpec():
             adapter = str(_ADAPTERS / LIBRARIES[spec.library].adapter)
             command, environment = _served(spec.python, adapter, "load"), _ORACLE_ENVIRONMENT
@@ -104,14 +105,6 @@ def _connector(spec: EngineSpec, memory_bytes: int | None) -> Callable[[], Trans
 def _served(python: str, module: str, factory: str) -> tuple[str, ...]:
     interpreter = os.path.expanduser(python) or sys.executable
     return interpreter, str(_ADAPTERS / "serve.py"), module, factory
-
-
-def _connect_plugin(spec: PluginSpec) -> Transport:
-    connect = entry_points.load(PLUGIN_GROUP, spec.scheme)
-    try:
-        return PluginTransport(connect(spec.target))
-    except Exception as error:
-        raise EngineError(f"could not start: {error!r:.300}") from None
 
 
 def native_oracle(definition: Definition) -> str:

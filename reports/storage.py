@@ -1,7 +1,8 @@
 """Records to JSON and back. The records' own annotations are the schema."""
 
 import json
-from typing import Any, TypeVar, cast
+from dataclasses import asdict
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -40,8 +41,8 @@ def from_json(text: str) -> Result:
 
 
 def dump(record: Any) -> dict[str, Any]:
-    """Return any record as the dicts, lists and scalars of JSON."""
-    return cast(dict[str, Any], msgspec.to_builtins(record))
+    """Return any record as dicts, tuples and scalars, which `json` can write."""
+    return asdict(record)
 
 
 def parse(cls: type[_Record], data: object) -> _Record:

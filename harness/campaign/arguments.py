@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokspec.campaign.input_sources import Shard
-from tokspec.campaign.schema import GENERATED
+from tokspec.campaign.records import GENERATED
 from tokspec.impl.errors import UsageError, brief
 from tokspec.oracles.engine_spec import OtherModelSpec
 from tokspec.runner.job import Job

@@ -4,7 +4,7 @@ from ast import literal_eval
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from tokspec.campaign.schema import CachedDiagnosis
+from tokspec.campaign.records import CachedDiagnosis
 from tokspec.campaign.tasks import Reproduced
 from tokspec.findings import results
 from tokspec.findings.outcomes import from_call, to_call

@@ -17,8 +17,8 @@ from uuid import uuid4
 from tokspec.campaign import model_bundle, reporting, unchecked
 from tokspec.campaign.history import History
 from tokspec.campaign.input_sources import Shard
-from tokspec.campaign.model_schedule import ModelSchedule, PendingTask, SharedState
-from tokspec.campaign.schema import GENERATED, Run
+from tokspec.campaign.model_schedule import ModelSchedule, PendingTask, SharedState, next_turn
+from tokspec.campaign.records import GENERATED, Run
 from tokspec.campaign.store import Store
 from tokspec.campaign.tasks import GRACE_SECONDS, CampaignTask, OpenModel, TaskResult
 from tokspec.impl.definition import Format
@@ -29,10 +29,8 @@ from tokspec.runner.pool import Pool, Worker
 from tokspec.runner.result_builder import version
 from tokspec.runner.tasks import OutOfTime, TaskLost
 
-_LONGEST_TURN_SECONDS = 120.0
 _LONGEST_TASK_SECONDS = 10.0
 _TASK_LIMIT_SECONDS = 1800.0
-_GENERATED_WEIGHT = 0.3
 _GENERATED_FORMATS = (
     "tokenizer.json",
     "tokenizer.json 2.0",
@@ -233,23 +231,15 @@ class Driver:
             self._events.put((assignment, error))
 
     def _schedule_for(self, assignment: _Assignment, workers: int) -> ModelSchedule | None:
-        """Keep a worker on its model for a turn; then move it to the one that has had fewest."""
+        """Keep a worker on its model for a turn, then move it on."""
         now, own = monotonic(), assignment.schedule
         if own and self._is_due(own) and (now < assignment.turn_end or not own.has_begun):
             return own
-
-        def order(one: ModelSchedule) -> tuple[bool, bool, int]:
-            too_late = one is not own and self._last_start - now < 2 * one.opening_seconds
-            return one.stage != "unopened", too_late, one.turns
-
-        if schedule := min(filter(self._is_due, self._schedules), key=order, default=None):
-            share = self._plan.seconds * workers / len(self._schedules)
-            # A turn is long enough to pay for loading the model.
-            seconds = max(
-                min(share / 2, _LONGEST_TURN_SECONDS), min(8 * schedule.opening_seconds, share)
-            )
-            weight = _GENERATED_WEIGHT if schedule.job.model == GENERATED else 1
-            assignment.turn_end, schedule.turns = now + seconds * weight, schedule.turns + 1
+        if not (due := [*filter(self._is_due, self._schedules)]):
+            return None
+        share = self._plan.seconds * workers / len(self._schedules)
+        schedule, seconds = next_turn(due, own, seconds_left=self._last_start - now, share=share)
+        assignment.turn_end = now + seconds
         return schedule
 
     def _record(self, assignment: _Assignment, result: TaskResult) -> None:

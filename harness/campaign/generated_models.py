@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from time import monotonic
 
 from tokspec import outputs
-from tokspec.campaign.schema import (
+from tokspec.campaign.records import (
     GENERATED,
     GeneratedModel,
     ModelRun,

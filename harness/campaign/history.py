@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from tokspec.campaign.schema import Run, State
+from tokspec.campaign.records import Run, State
 from tokspec.campaign.store import Store
 from tokspec.reports.records import Status
 

@@ -7,7 +7,7 @@ from itertools import islice
 from random import Random
 from zlib import crc32
 
-from tokspec.campaign.schema import Position, UnitProgress
+from tokspec.campaign.records import Position, UnitProgress
 from tokspec.campaign.tasks import ModelPlan, Timing, Work
 from tokspec.properties.inputs.sweeps import SWEEPS, Unit
 from tokspec.runner.job import FixedInputs
@@ -59,6 +59,11 @@ class InputSource:
     @property
     def has_work(self) -> bool:
         return bool(self._waiting) or not self._over
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether this run has done every unit."""
+        return not self.has_work and not self._running
 
     @property
     def has_unanswered(self) -> bool:

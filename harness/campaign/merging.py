@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tokspec.campaign import mutation, store
-from tokspec.campaign.schema import Position, Run
+from tokspec.campaign.records import Position, Run
 from tokspec.campaign.store import Store
 
 

@@ -1,7 +1,7 @@
-"""The driver's side of one model: which task is next, and how far each source has come."""
+"""Decide which model a worker takes next, and which task on that model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Literal
@@ -10,7 +10,7 @@ from tokspec.campaign import input_sources, mutation
 from tokspec.campaign.history import History
 from tokspec.campaign.input_sources import CORPUS, MUTATION, QUICK, InputSource, Maker, Shard
 from tokspec.campaign.recorder import Recorder
-from tokspec.campaign.schema import GENERATED, ModelRun, Position, Run, StoredFinding, UnitProgress
+from tokspec.campaign.records import GENERATED, ModelRun, Position, Run, StoredFinding, UnitProgress
 from tokspec.campaign.store import Store
 from tokspec.campaign.tasks import (
     Generation,
@@ -32,6 +32,8 @@ from tokspec.runner.job import FixedInputs, Job
 
 Stage = Literal["unopened", "opening", "unreplayed", "replaying", "ready", "failed"]
 
+_LONGEST_TURN_SECONDS = 120.0
+_GENERATED_WEIGHT = 0.3
 _PARENTS = 200
 _MOST_REPEATED = 5
 
@@ -165,7 +167,8 @@ class ModelSchedule:
 
     def finish(self) -> None:
         """Record what only the end of the run shows."""
-        if not self.is_behind:  # one right answer did not clear these, but a quick pass does
+        # One right answer did not clear these, but a whole quick pass does.
+        if any(one.name == QUICK and one.is_finished for one in self.sources):
             for id in {*self._intermittent} - self.recorder.state.open_findings:
                 self._store.put_state(self._shared.run.id, id, "fixed", 0)
         # The next run starts with what was left unanswered, or it could pass by chance.
@@ -238,6 +241,25 @@ class ModelSchedule:
         tallies = ((row, self.tallies[row.name]) for row in self.model_run.engines)
         rows = (with_counts(row, one.counts, one.unanswered.accepted) for row, one in tallies)
         self._store.put_model_run(self._shared.run.id, self.key, ModelRun(model, tuple(rows)))
+
+
+def next_turn(
+    due: Sequence[ModelSchedule], loaded: ModelSchedule | None, *, seconds_left: float, share: float
+) -> tuple[ModelSchedule, float]:
+    """Start a turn on the model that has had fewest, and return it with the turn's seconds.
+
+    `loaded` is the model that the worker holds, and `share` one model's seconds in the whole run.
+    """
+
+    def order(one: ModelSchedule) -> tuple[bool, bool, int]:
+        too_late = one is not loaded and seconds_left < 2 * one.opening_seconds
+        return one.stage != "unopened", too_late, one.turns
+
+    schedule = min(due, key=order)
+    schedule.turns += 1
+    # A turn is long enough to pay for loading the model.
+    seconds = max(min(share / 2, _LONGEST_TURN_SECONDS), min(8 * schedule.opening_seconds, share))
+    return schedule, seconds * (_GENERATED_WEIGHT if schedule.job.model == GENERATED else 1)
 
 
 def _is_incomplete(tallies: dict[str, Tally]) -> bool:

@@ -9,14 +9,14 @@ from itertools import pairwise
 from random import Random
 from zlib import crc32
 
-from tokspec.campaign.schema import CorpusEntry
+from tokspec.campaign.records import CorpusEntry
 from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.unicode import ucd
 from tokspec.oracles.operations import ENCODE
 from tokspec.properties.coverage import clauses_of
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import distinct
 from tokspec.properties.inputs.sweeps.random_text import mixed_texts
 from tokspec.properties.model_context import ModelContext
@@ -131,13 +131,13 @@ def _changed(context: ModelContext, random: Random, part: str, pool: Sequence[st
         case 0 | 1 | 2:
             return random.choice(pool)
         case 3 | 4:
-            return random.choice(random.choice(atoms.GROUPS))
+            return random.choice(random.choice(hard_strings.GROUPS))
         case 5:
             return context.bytes_of_ids([random.choice(context.all_ids)]).decode(errors="ignore")
         case 6 if context.added:
             content = random.choice(context.typical_added).content
             return random.choice(
-                [content, random.choice([content, *atoms.near_spellings(content)])]
+                [content, random.choice([content, *hard_strings.near_spellings(content)])]
             )
         case 7:
             return _any_character(random)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tokspec import outputs
 from tokspec.campaign.history import History
-from tokspec.campaign.schema import GeneratedModel, ModelRun, Run, StoredFinding, specimen_name
+from tokspec.campaign.records import GeneratedModel, ModelRun, Run, StoredFinding, specimen_name
 from tokspec.campaign.store import Store
 from tokspec.findings.results import added_up
 from tokspec.impl.errors import UsageError

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tokspec import outputs
-from tokspec.campaign.schema import (
+from tokspec.campaign.records import (
     CachedDiagnosis,
     CorpusEntry,
     ModelRun,

@@ -7,7 +7,7 @@ from threading import Timer
 from time import monotonic
 
 from tokspec.campaign import mutation
-from tokspec.campaign.schema import ModelRun
+from tokspec.campaign.records import ModelRun
 from tokspec.campaign.tasks import (
     CampaignTask,
     ModelPlan,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from tokspec.campaign.schema import CachedDiagnosis, CorpusEntry, ModelRun, State, StoredFinding
+from tokspec.campaign.records import CachedDiagnosis, CorpusEntry, ModelRun, State, StoredFinding
 from tokspec.impl.definition import Format
 from tokspec.impl.errors import TokspecError
 from tokspec.oracles.engine import Answer

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tokspec.campaign.diagnosis_cache import CachingInvestigator
-from tokspec.campaign.schema import State, StoredFinding
+from tokspec.campaign.records import State, StoredFinding
 from tokspec.campaign.tasks import FindingUpdate, ModelState, Replay, Reproduced, Send, TaskResult
-from tokspec.findings.build import finding_id, of_engine, of_file, write_up
+from tokspec.findings.build import of_engine, of_file, write_up
+from tokspec.findings.ids import finding_id
 from tokspec.findings.outcomes import from_call
 from tokspec.properties.cases import Case, is_wrong
 from tokspec.properties.compare import EngineComparison

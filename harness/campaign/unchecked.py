@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tokspec.campaign.input_sources import CORPUS
 from tokspec.campaign.model_schedule import ModelSchedule, PendingTask, SharedState
-from tokspec.campaign.schema import GENERATED, StoredFinding
+from tokspec.campaign.records import GENERATED, StoredFinding
 from tokspec.reports import evidence, wording
 
 _NAMES_SHOWN = 3

@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from tokspec.campaign import generated_models, model_bundle
-from tokspec.campaign.schema import GENERATED
+from tokspec.campaign.records import GENERATED
 from tokspec.campaign.task_runner import TaskRunner
 from tokspec.campaign.tasks import CampaignTask, NeedsModel, TaskResult
 from tokspec.impl.definition import Definition

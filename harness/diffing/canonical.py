@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from tokspec.diffing import steps
+from tokspec.diffing import canonical_steps
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.formats.gguf.fitting import pieces
@@ -65,8 +65,8 @@ class Canonical:
         return "byte-level " * self.context.byte_level + family
 
     @cached_property
-    def front(self) -> tuple[steps.Form, ...]:
-        return steps.front(replace(self.definition, added=tuple(self.added.values())))
+    def front(self) -> tuple[canonical_steps.Form, ...]:
+        return canonical_steps.front(replace(self.definition, added=tuple(self.added.values())))
 
     @cached_property
     def added(self) -> dict[int, AddedToken]:

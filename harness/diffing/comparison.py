@@ -21,7 +21,7 @@ from tokspec.diffing.describing import Values
 from tokspec.diffing.differences import Item, compare
 from tokspec.diffing.native_oracles import Native
 from tokspec.findings import outcomes
-from tokspec.findings.build import file_finding_id
+from tokspec.findings.ids import file_finding_id
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.loading import read_model

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 
-from tokspec.diffing import probes, steps
+from tokspec.diffing import canonical_steps, probes
 from tokspec.diffing.canonical import Canonical, with_one_replacement_rule
 from tokspec.diffing.causes import FRONT, KINDS
 from tokspec.diffing.differences import Differences, Item, compare
@@ -93,10 +93,12 @@ class Candidate:
     def is_to_blame(self, mode: Mode, input: Input) -> bool:
         if alike(self.base.compared(mode, input), self._hybrid_answer(mode, input)):
             return False
-        return self.cause not in steps.JOBS or (mode.takes_text and self._job(input) == self.cause)
+        return self.cause not in canonical_steps.JOBS or (
+            mode.takes_text and self._job(input) == self.cause
+        )
 
     def _job(self, text: str) -> str:
-        differs = partial(steps.differ_in, one=self.base.front, other=self.target.front)
+        differs = partial(canonical_steps.differ_in, one=self.base.front, other=self.target.front)
         one, other = (
             b"".join(map(t.unspell, t.pieces(text))) for t in (self.base.context, self.hybrid)
         )

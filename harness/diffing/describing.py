@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tokspec.diffing import steps
+from tokspec.diffing import canonical_steps
 from tokspec.diffing.canonical import Canonical
 from tokspec.diffing.causes import KINDS
 from tokspec.diffing.differences import Item
@@ -28,11 +28,18 @@ def and_more(count: int) -> str:
 
 def _entry(cause: str, item: Item, right: Canonical, wrong: Canonical) -> tuple[str, str, str]:
     key, tokens = item.key, right.definition.tokens
-    if cause in (*steps.JOBS, "unicode-version"):
-        job = cause if cause in steps.JOBS else None
-        return "The steps", steps.in_words(right.front, job), steps.in_words(wrong.front, job)
+    if cause in (*canonical_steps.JOBS, "unicode-version"):
+        job = cause if cause in canonical_steps.JOBS else None
+        return (
+            "The steps",
+            canonical_steps.in_words(right.front, job),
+            canonical_steps.in_words(wrong.front, job),
+        )
     if cause == "decoder":
-        one, other = (steps.in_words(steps.back(side.definition)) for side in (right, wrong))
+        one, other = (
+            canonical_steps.in_words(canonical_steps.back(side.definition))
+            for side in (right, wrong)
+        )
         return "The decoder", one, other
     if isinstance(key, int) and isinstance(item.right, AddedToken):
         return f"The token {brief(tokens[key])} (id {key})", _role(right, key), _role(wrong, key)

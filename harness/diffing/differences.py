@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from tokspec.diffing import steps
+from tokspec.diffing import canonical_steps
 from tokspec.diffing.canonical import Canonical, is_padding_name
 from tokspec.impl.formats.reachable_merges import Bpe
 from tokspec.impl.models.bpe import MergeBpe, Pair
@@ -190,13 +190,17 @@ def _out_of_order(ours: Mapping[Pair, float], theirs: Mapping[Pair, float]) -> l
 
 def _stages(right: Canonical, wrong: Canonical) -> Found:
     if right.front != wrong.front:
-        jobs: list[str] = [j for j in steps.JOBS if steps.differ_in(j, right.front, wrong.front)]
-        if jobs and steps.in_one_unicode(right.definition) == steps.in_one_unicode(
-            wrong.definition
-        ):
+        jobs: list[str] = [
+            j
+            for j in canonical_steps.JOBS
+            if canonical_steps.differ_in(j, right.front, wrong.front)
+        ]
+        if jobs and canonical_steps.in_one_unicode(
+            right.definition
+        ) == canonical_steps.in_one_unicode(wrong.definition):
             jobs = ["unicode-version"]
         yield from ((job, Item(job)) for job in jobs or ["normalizer"])
     templates = (vars(side.definition.template) for side in (right, wrong))
     yield from (("template", item) for item in _differing(*templates))
-    if steps.back(right.definition) != steps.back(wrong.definition):
+    if canonical_steps.back(right.definition) != canonical_steps.back(wrong.definition):
         yield "decoder", Item("decoder")

@@ -5,8 +5,8 @@ from itertools import chain, islice, product
 from random import Random
 
 from tokspec.diffing.canonical import TEXT_BYTES, Canonical
+from tokspec.diffing.canonical_steps import JOBS
 from tokspec.diffing.differences import Item
-from tokspec.diffing.steps import JOBS
 from tokspec.impl.formats.gguf.fitting import TELLING_TEXTS
 from tokspec.impl.models.bpe import Pair
 from tokspec.impl.patterns.pattern import partition

@@ -14,6 +14,7 @@ from typing import Any
 
 from tokspec import outputs
 from tokspec.findings import results
+from tokspec.findings.outcomes import for_digest
 from tokspec.findings.verdicts import concluded
 from tokspec.impl.errors import LoadError, UsageError
 from tokspec.impl.formats.text_io import read_text
@@ -98,8 +99,7 @@ def _answer(finding: Finding) -> str:
     if actual and call:  # a finding on time has no answer, and its text is random
         ids = actual.tokens and [token.id for token in actual.tokens]
         failure = results.failure_kind(finding)
-        asked = {k: v for k, v in storage.dump(call).items() if k != "input" or v is not None}
-        facts = [asked, ids, actual.total_tokens, actual.text, actual.chunks, failure]
+        facts = [for_digest(call), ids, actual.total_tokens, actual.text, actual.chunks, failure]
     return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 

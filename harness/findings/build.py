@@ -1,8 +1,8 @@
 """Build `Finding` records from groups of wrong answers and from checks of the file."""
 
 from dataclasses import replace
-from hashlib import sha256
 
+from tokspec.findings.ids import finding_id
 from tokspec.findings.outcomes import LONGEST_TRACED, outcome, to_call, trace
 from tokspec.impl.errors import EncodeError
 from tokspec.oracles.engine import Answer, Failure, answer
@@ -24,17 +24,6 @@ _FAILURES = {
     "timeout": "does not answer in time",
     "malformed": "gives a reply that breaks the protocol",
 }
-
-
-def finding_id(context: ModelContext, engine: str, key: str) -> str:
-    """Return an id that depends on the file, the engine and the cause, but not on the run."""
-    named = "\0".join((context.definition.source.sha256, engine, key))
-    return sha256(named.encode(errors="replace")).hexdigest()[:8]
-
-
-def file_finding_id(*parts: object) -> str:
-    """Return the id of a finding of `diff` or `lint`."""
-    return sha256(repr(parts).encode()).hexdigest()[:8]
 
 
 def _expected(context: ModelContext, case: Case) -> Answer:

@@ -1,14 +1,16 @@
 """Turn calls and answers into the records that reports are drawn from."""
 
 import json
+from typing import Any
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.oracles.engine import Answer, Failure
-from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.operations import DECODE, ENCODE, Input, Mode
 from tokspec.properties import tracing
 from tokspec.properties.cases import first_difference
 from tokspec.properties.model_context import ModelContext
+from tokspec.reports import storage
 from tokspec.reports.records import Call, Outcome, Token, TraceStep
 
 MOST_TOKENS = 60
@@ -22,10 +24,17 @@ def to_call(mode: Mode, input: Input) -> Call:
 def from_call(call: Call) -> tuple[Mode, Input]:
     """Return the question in a record that anyone may have written, or raise `UsageError`."""
     try:
-        mode = Mode(call.op, **call.options)
+        # A call may name the options of both encoding and decoding, of which only its own count.
+        unused = {*ENCODE.options, *DECODE.options} - {*Mode(call.op).options}
+        mode = Mode(call.op, **{k: v for k, v in call.options.items() if k not in unused})
         return mode, mode.operation.from_json(getattr(call, mode.operation.takes))
     except (UsageError, ValueError) as error:
         raise UsageError(f"a recorded call is wrong: {error}") from None
+
+
+def for_digest(call: Call) -> dict[str, Any]:
+    """Return a call as baselines and stores have always hashed it."""
+    return {k: v for k, v in storage.dump(call).items() if k != "input" or v is not None}
 
 
 def outcome(context: ModelContext, who: str, mode: Mode, answer: Answer, other: Answer) -> Outcome:

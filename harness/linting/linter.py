@@ -9,7 +9,7 @@ from pathlib import Path
 from tokspec.diffing import best_conversion
 from tokspec.diffing.native_oracles import Native
 from tokspec.findings import outcomes
-from tokspec.findings.build import file_finding_id
+from tokspec.findings.ids import file_finding_id
 from tokspec.impl.definition import Definition, Source
 from tokspec.impl.errors import LoadError
 from tokspec.impl.formats.gguf import reader as gguf_reader

@@ -1,6 +1,6 @@
 """Start the engines of a job, and give each a name of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
 from typing import Self
@@ -75,6 +75,11 @@ class EngineSet:
         name = next(name for name in names if name not in self.engines)
         self.engines[name], self.roles[name] = engine, role
         return self
+
+    def rename(self, names: Sequence[str]) -> None:
+        """An engine may give another name in each process."""
+        self.engines = dict(zip(names, self.engines.values(), strict=True))
+        self.roles = dict(zip(names, self.roles.values(), strict=True))
 
     @property
     def started(self) -> Job:

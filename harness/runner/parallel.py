@@ -26,11 +26,17 @@ class CompareTask(Task):
 
     work: Work
     limits: Mapping[str, Limits]
+    """By engine, for every engine in order, under the names that the sender knows them by."""
 
     def run(self, state: WorkerState) -> Comparison:
-        runner = state.runner(lambda: Runner(EngineSet.start(self.job, self.job.load())))
+        runner = state.runner(self._start)
         with collecting_rarely():
             return runner.compare(self.work, self.limits)
+
+    def _start(self) -> Runner:
+        engines = EngineSet.start(self.job, self.job.load())
+        engines.rename([*self.limits])
+        return Runner(engines)
 
 
 def comparisons(

@@ -3,6 +3,7 @@
 Killing one is how a time limit is kept whatever an engine does, and how memory is given back.
 """
 
+import json
 import os
 import pickle
 import shutil
@@ -22,6 +23,12 @@ from tokspec.impl.errors import TokspecError
 from tokspec.runner.job import Job
 from tokspec.runner.tasks import OutOfTime, Task, TaskLost
 
+# A worker takes our import path, so that it runs the same tokspec and finds the same plugins.
+_START = (
+    "import json, runpy, sys; sys.path[:] = json.loads(sys.argv.pop(1)); "
+    "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+)
+_CLOSING_SECONDS = 2.0
 _OLDEST_SECONDS = 600
 _HEAVY_BYTES = 150 << 20
 
@@ -89,15 +96,16 @@ class WorkerProcess:
         with self._lock:
             self._closed = True
             if self._process:
-                self._process.end()
+                self._process.close()
 
 
 class _Process:
     def __init__(self) -> None:
         self._scratch, self._started = mkdtemp(prefix="tokspec-"), monotonic()
+        path = json.dumps([*map(os.fspath, sys.path)])
         # In a group of its own it does not get the terminal's Ctrl-C, which is for the driver.
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "tokspec.runner.worker_main", self._scratch],
+            [sys.executable, "-P", "-c", _START, path, "tokspec.runner.worker_main", self._scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             process_group=0 if os.name == "posix" else None,
@@ -130,6 +138,16 @@ class _Process:
             )
         except psutil.Error:
             return False
+
+    def close(self) -> None:
+        """As `end`, but let an idle worker close its engines first."""
+        assert self._child.stdin
+        try:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                self._child.stdin.close()
+                self._child.wait(_CLOSING_SECONDS)
+        finally:
+            self.end()
 
     def end(self) -> int:
         assert self._child.stdin

@@ -1,4 +1,4 @@
-"""Build a `Result` and its rows. Every command's result is made here."""
+"""Build the `Result` of a run, and its rows, for every command."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta

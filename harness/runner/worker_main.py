@@ -80,18 +80,25 @@ def main(scratch: str) -> None:
     state = WorkerState(Path(scratch), os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)
     tasks: SimpleQueue[Task] = SimpleQueue()
+    busy = threading.Lock()
 
     def listen() -> None:
         # The kernel closes our input however the driver dies, and a task must not outlive it.
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 tasks.put(pickle.load(sys.stdin.buffer))
-        state.exit()
+        try:
+            if busy.acquire(timeout=0.1):
+                state.clear()  # so that engines see the end of their input
+        finally:
+            state.exit()
 
     threading.Thread(target=listen, daemon=True).start()
     with suppress(Empty):
         while True:
-            state.serve(tasks.get(timeout=_IDLE_SECONDS))
+            task = tasks.get(timeout=_IDLE_SECONDS)
+            with busy:
+                state.serve(task)
     state.exit()
 
 

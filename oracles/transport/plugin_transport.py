@@ -1,7 +1,7 @@
 """Hold another package's transport to the protocol's timeouts and types."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -12,16 +12,19 @@ from tokspec.oracles.transport.base import Transport, TransportError
 
 
 class PluginTransport(Transport):
-    """Runs each exchange in a thread, so that one which never returns is a timeout."""
+    """Connects and exchanges in a thread, so that a call which never returns is a timeout."""
 
-    def __init__(self, inner: Transport) -> None:
-        self._inner, self.can_restart = inner, inner.can_restart
+    def __init__(self, connect: Callable[[], Transport]) -> None:
+        self._connect, self._inner, self._log = connect, Transport(), ""
 
     def exchange(self, request: Mapping[str, Any], seconds: float) -> Mapping[str, Any]:
         replies: SimpleQueue[object] = SimpleQueue()
 
         def run() -> None:
             try:
+                if request["op"] == "start":
+                    self._inner = self._connect()
+                    self.can_restart = self._inner.can_restart
                 reply = self._inner.exchange(json.loads(json.dumps(request)), seconds)
                 replies.put(json.loads(json.dumps(reply)))
             except TransportError as error:
@@ -41,8 +44,11 @@ class PluginTransport(Transport):
         return reply
 
     def close(self) -> None:
-        with suppress(Exception):  # a broken connection must not cost the finding on it
+        # A broken connection must not cost the finding on it.
+        with suppress(Exception):
+            self._log = str(self._inner.log())
+        with suppress(Exception):
             self._inner.close()
 
     def log(self) -> str:
-        return self._inner.log()
+        return self._log

@@ -32,7 +32,7 @@ from tokspec.properties.diagnosis.shrinking import Effort, shrink
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
 from tokspec.properties.faults.unicode_tables import is_recent
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, distinct, spread
 from tokspec.properties.model_context import ModelContext
@@ -77,7 +77,7 @@ def _similar_inputs(context: ModelContext, mode: Mode, input: Input) -> list[Inp
 def _like(character: str) -> Sequence[str]:
     if character.isascii() and character.isalpha():
         return _LOOKALIKES[character.isupper()]
-    for group in (*_LOOKALIKES, atoms.WHITESPACE[:4]):
+    for group in (*_LOOKALIKES, hard_strings.WHITESPACE[:4]):
         if character in group:
             return group
     nearby = CharSet.from_ranges([(max(ord(character) - 8, 0), ord(character) + 8)])

@@ -10,7 +10,7 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode.ucd import WHITE_SPACE
 from tokspec.properties.faults.parameters import lengths
 from tokspec.properties.faults.registry import FaultRegistry, each, fixed, id_list
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps import hazards
 
 fault = FaultRegistry("input")
@@ -34,7 +34,7 @@ SIDES: dict[str, Callable[[str, str], str]] = {
 }
 AT_ENDS = [
     shape.replace("@", odd)
-    for odd in (*atoms.WHITESPACE, *atoms.NEARLY_WHITESPACE, "\0", "\x01", "\r\n")
+    for odd in (*hard_strings.WHITESPACE, *hard_strings.NEARLY_WHITESPACE, "\0", "\x01", "\r\n")
     for shape in ("@", "@a", "a@", "@@a", "a@@", "a@b")
 ]
 

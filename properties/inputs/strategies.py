@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.properties.inputs import atoms, chats
+from tokspec.properties.inputs import chats, hard_strings
 from tokspec.properties.model_context import ModelContext
 
 Model = Tokenizer | ModelContext
@@ -33,35 +33,39 @@ def unicode_characters() -> Texts:
 
 def control_characters() -> Texts:
     """One C0 or C1 control, or an invisible format character."""
-    return st.sampled_from(atoms.CONTROLS + atoms.FORMATS)
+    return st.sampled_from(hard_strings.CONTROLS + hard_strings.FORMATS)
 
 
 def whitespace_runs() -> Texts:
     """Runs of every kind of whitespace, and of what some languages take for it."""
-    usual = st.sampled_from(atoms.WHITESPACE[:4] + atoms.SPACINGS)
-    return _joined(usual | st.sampled_from(atoms.WHITESPACE + atoms.NEARLY_WHITESPACE), 3)
+    usual = st.sampled_from(hard_strings.WHITESPACE[:4] + hard_strings.SPACINGS)
+    return _joined(
+        usual | st.sampled_from(hard_strings.WHITESPACE + hard_strings.NEARLY_WHITESPACE), 3
+    )
 
 
 def marked_letters() -> Texts:
     """A letter with combining marks, in any order."""
-    marks = st.sampled_from(atoms.MARKS) | st.characters(categories=["Mn", "Mc", "Me"])
-    return st.tuples(st.sampled_from(atoms.LETTERS), _joined(marks, 3)).map("".join)
+    marks = st.sampled_from(hard_strings.MARKS) | st.characters(categories=["Mn", "Mc", "Me"])
+    return st.tuples(st.sampled_from(hard_strings.LETTERS), _joined(marks, 3)).map("".join)
 
 
 def digit_runs() -> Texts:
     """Numbers in any script."""
-    return _joined(st.sampled_from(atoms.DIGITS) | st.characters(categories=["Nd", "Nl", "No"]), 4)
+    return _joined(
+        st.sampled_from(hard_strings.DIGITS) | st.characters(categories=["Nd", "Nl", "No"]), 4
+    )
 
 
 def contractions() -> Texts:
     """An apostrophe and an ending, in any case, perhaps inside a word."""
     sides = st.sampled_from(["", "it", "A", " ", "\n", "art"])
-    return st.tuples(sides, st.sampled_from(atoms.CONTRACTIONS), sides).map("".join)
+    return st.tuples(sides, st.sampled_from(hard_strings.CONTRACTIONS), sides).map("".join)
 
 
 def emoji() -> Texts:
     """Emoji, with modifiers, selectors and joiners."""
-    return st.sampled_from(atoms.EMOJI) | st.integers(0x1F300, 0x1FAFF).map(chr)
+    return st.sampled_from(hard_strings.EMOJI) | st.integers(0x1F300, 0x1FAFF).map(chr)
 
 
 def vocabulary_fragments(model: Model) -> Texts:
@@ -88,7 +92,7 @@ def near_added_tokens(model: Model) -> Texts:
         st.builds(lambda token, at: token[:at], whole, places),
         st.tuples(whole, whole).map("".join),
         st.builds(lambda outer, inner, at: outer[:at] + inner + outer[at:], whole, whole, places),
-        whole.flatmap(lambda token: st.sampled_from(atoms.near_spellings(token))),
+        whole.flatmap(lambda token: st.sampled_from(hard_strings.near_spellings(token))),
     )
 
 
@@ -99,7 +103,7 @@ def plain_texts(model: Model) -> Texts:
 
 def _plain_atoms(context: ModelContext) -> Texts:
     return st.one_of(
-        st.sampled_from(atoms.LETTERS + atoms.PUNCTUATION + atoms.NOTATION),
+        st.sampled_from(hard_strings.LETTERS + hard_strings.PUNCTUATION + hard_strings.NOTATION),
         whitespace_runs(),
         vocabulary_fragments(context),
         digit_runs(),

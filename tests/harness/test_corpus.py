@@ -138,6 +138,8 @@ def test_units_hold_each_line_alone_too_in_bounded_memory(tmp_path):
     assert peak < file.stat().st_size / 4
 
 
-@pytest.mark.parametrize("text", ["a\0b\n", "\0", "a\0", "\0 and more", "a\0b c d e"])
+@pytest.mark.parametrize(
+    "text", ["a\0b\n", "a\0b\nc\0d\nmore\n", "\0", "a\0", "\0 and more", "a\0b c d e"]
+)
 def test_utf8_that_starts_with_a_nul_is_not_taken_for_utf16(read, text):
     assert read("a.txt", text) == [text]

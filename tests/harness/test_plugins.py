@@ -77,6 +77,7 @@ def test_a_failure_is_pinned_on_one_input_over_any_transport(run, bug, failure):
     assert run("check", MODEL, f"--subject=toy:{bug}", *flags).returncode == 1
     (fault,) = faults()
     assert (fault["text"], fault["actual"]["failure"].partition(":")[0]) == ("the one", failure)
+    assert fault["actual"]["stderr"] == "the last line"
 
 
 class Handler(socketserver.StreamRequestHandler):
@@ -102,4 +103,6 @@ def test_the_example_checks_a_program_that_cannot_be_restarted(run):
 def test_a_plugin_that_cannot_connect_is_no_fault(run):
     checked = run("check", MODEL, "--subject=tcp:no port")
     assert (checked.returncode, "could not start" in checked.stderr) == (2, True)
+    waiting = run("check", MODEL, "--subject=toy:never-connects", "--timeout=0.1")
+    assert (waiting.returncode, "gave no reply" in waiting.stderr) == (2, True)
     assert "tcp:TARGET" in run("check", MODEL, "--subject=udp:x").stderr

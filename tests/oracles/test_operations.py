@@ -31,7 +31,9 @@ def test_a_call_gives_back_its_question(mode):
     ("call", "complaint"),
     [
         (Call("chat", text="a"), "'chat' is not an operation"),
-        (Call("decode", {"parse_special": True}, ids=(1,)), "decode has no option 'parse_special'"),
+        (Call("decode", {"skip": True}, ids=(1,)), "decode has no option 'skip'"),
+        (Call("encode", {"add_special": "false"}, text="a"), 'add_special cannot be "false"'),
+        (Call("encode", {"parse_special": None}, text="a"), "parse_special cannot be null"),
         (Call("decode", text="a"), "decode takes ids"),
         (Call("encode", ids=(1,)), "encode takes a text"),
         (Call("encode", text="\ud800"), "lone surrogate"),
@@ -40,3 +42,9 @@ def test_a_call_gives_back_its_question(mode):
 def test_a_wrong_call_is_refused(call, complaint):
     with pytest.raises(UsageError, match=complaint):
         from_call(call)
+
+
+def test_a_call_may_name_the_options_of_the_other_direction():
+    options = {"parse_special": True, "add_special": False, "skip_special": True}
+    assert from_call(Call("decode", options, ids=(1,))) == (operations.DECODE_SKIPPING, (1,))
+    assert from_call(Call("encode", options, text="a")) == (operations.ENCODE, "a")

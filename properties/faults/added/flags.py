@@ -8,7 +8,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each, id_list
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.added import overlaps, surrounded
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.model_context import ModelContext
@@ -26,8 +26,12 @@ def probes(context: ModelContext, *params: object) -> Iterator[str]:
     named = [token for token in context.added if token.content in params]
     for token in [*named, *context.typical_added[:6]]:
         content = token.content
-        yield from surrounded(content) + atoms.near_spellings(content)
-        for side in (*atoms.WHITESPACE, *atoms.PUNCTUATION[:24], *"a1é\u0301\x1c\ufeff😀"):
+        yield from surrounded(content) + hard_strings.near_spellings(content)
+        for side in (
+            *hard_strings.WHITESPACE,
+            *hard_strings.PUNCTUATION[:24],
+            *"a1é\u0301\x1c\ufeff😀",
+        ):
             yield from (side + content, content + side + "a")
         yield from (content * count for count in (3, 4, 9))
         yield from (

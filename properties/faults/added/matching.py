@@ -10,7 +10,7 @@ from tokspec.impl.stages.added import AddedToken, Cut, Cutter
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.properties.faults.added.flags import present, probes
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.model_context import ModelContext
 
 fault = FaultRegistry("added")
@@ -211,7 +211,7 @@ def adjacent_added_missed(definition: Definition) -> Definition:
     probes=lambda context, _: [
         token.content + gap + token.content
         for token in context.typical_added[:4]
-        for gap in (*atoms.WHITESPACE, *atoms.SPACINGS, " a ")
+        for gap in (*hard_strings.WHITESPACE, *hard_strings.SPACINGS, " a ")
     ],
 )
 def blank_between_added_dropped(definition: Definition, pattern: str) -> Definition:

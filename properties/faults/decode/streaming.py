@@ -2,11 +2,13 @@
 
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.properties.faults.registry import FaultRegistry, fixed
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 
 fault = FaultRegistry("decode")
 
-_PROBES = fixed(*atoms.EMOJI, *atoms.LETTERS, "a b c", "\ufffd" * 9, "a\ufffdb", "\ufffd" * 200)
+_PROBES = fixed(
+    *hard_strings.EMOJI, *hard_strings.LETTERS, "a b c", "\ufffd" * 9, "a\ufffdb", "\ufffd" * 200
+)
 
 
 @fault.stream(

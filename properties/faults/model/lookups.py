@@ -27,7 +27,7 @@ from tokspec.properties.faults.registry import (
     id_list,
     with_model,
 )
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps import Unit, hazards
 from tokspec.properties.inputs.sweeps.vocabulary import completions
 from tokspec.properties.model_context import ModelContext
@@ -35,7 +35,11 @@ from tokspec.properties.model_context import ModelContext
 fault = FaultRegistry("model")
 
 _UNKNOWNS = fixed(
-    *(s.replace("@", c) for c in (*atoms.RARE, "🦙", "ꙮ") for s in ("@", "@@", "a@b", "the@"))
+    *(
+        s.replace("@", c)
+        for c in (*hard_strings.RARE, "🦙", "ꙮ")
+        for s in ("@", "@@", "a@b", "the@")
+    )
 )
 
 
@@ -130,7 +134,7 @@ def byte_table_entry_wrong(
     "BYTE-1",
     "Text that looks like the vocabulary's notation is taken for it",
     "Map every character of the text to bytes, also Ġ and the other letters of the byte table.",
-    probes=fixed(*atoms.NOTATION, *byte_table.ALPHABET[:40]),
+    probes=fixed(*hard_strings.NOTATION, *byte_table.ALPHABET[:40]),
 )
 def notation_read_as_token(definition: Definition) -> Definition:
     def spell(text: str) -> str:
@@ -187,7 +191,9 @@ def unknown_dropped(model: Model, piece: str, merge: Merge) -> list[int]:
 def _with_missing_bytes(context: ModelContext) -> list[str]:
     missing = [chr(byte) for byte in range(128) if byte not in context.byte_ids]
     return [
-        word[:1] + c + word[1:] for c in missing[:6] + atoms.RARE for word in context.common[:20]
+        word[:1] + c + word[1:]
+        for c in missing[:6] + hard_strings.RARE
+        for word in context.common[:20]
     ]
 
 

@@ -21,7 +21,7 @@ from tokspec.properties.faults.registry import (
     fixed,
     with_model,
 )
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.inputs.sweeps.vocabulary import lengthened, rivals, texts_for
 from tokspec.properties.model_context import ModelContext
@@ -219,7 +219,9 @@ def whole_piece_looked_up(definition: Definition) -> Definition:
     "Merging starts from grapheme clusters",
     "Start from code points: a language's own `Character` may hold several.",
     probes=fixed(
-        *(base + mark for base in "aeวก " for mark in atoms.MARKS), *atoms.EMOJI, "a\r\nb"
+        *(base + mark for base in "aeวก " for mark in hard_strings.MARKS),
+        *hard_strings.EMOJI,
+        "a\r\nb",
     ),
 )
 def graphemes_as_symbols(model: Model, piece: str, merge: Merge) -> list[int]:

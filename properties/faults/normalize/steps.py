@@ -14,7 +14,7 @@ from tokspec.impl.unicode import forms
 from tokspec.properties.faults.input_text import AT_ENDS
 from tokspec.properties.faults.parameters import sets
 from tokspec.properties.faults.registry import Custom, FaultRegistry, Params, each, fixed
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.inputs.sweeps.characters import sequences
 from tokspec.properties.model_context import ModelContext
@@ -24,7 +24,9 @@ fault = FaultRegistry("normalize")
 
 def probes(context: ModelContext, *_: object) -> list[str]:
     compatible = "ﬁ²½Ａ①™…\xa0\u2126\u212b\uf900\u0958ǆ"
-    added = [text for t in context.typical_added[:2] for text in atoms.near_spellings(t.content)]
+    added = [
+        text for t in context.typical_added[:2] for text in hard_strings.near_spellings(t.content)
+    ]
     return [*spread(sequences(), 400), *sequences()[-40:], *compatible, *added]
 
 

@@ -15,7 +15,7 @@ from tokspec.impl.stages.steps import Step
 from tokspec.properties.faults.parameters import sets
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each
 from tokspec.properties.faults.split import mutants
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.model_context import Disguised, ModelContext, space_marker
@@ -58,7 +58,7 @@ def probes(context: ModelContext, *_: object) -> list[str]:
     numbers = [before + "1234567890"[:n] for n in range(1, 11) for before in ("", " ", "a", "٣")]
     endings = [
         start + c + end
-        for c in atoms.CONTRACTIONS
+        for c in hard_strings.CONTRACTIONS
         for start in ("", "it")
         for end in ("", "ing", "art", "ad", "he")
     ]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from tokspec.properties.inputs.sweeps import (
     added,
+    boundaries,
     characters,
     classes,
     decoding,
     documents,
-    edges,
     hazards,
     random_text,
     sizes,
@@ -22,10 +22,10 @@ from tokspec.properties.model_context import ModelContext
 SWEEPS = {
     sweep.name: sweep
     for sweep in (
-        Sweep("everyday text", edges.everyday),
+        Sweep("everyday text", boundaries.everyday),
         Sweep("regressions", random_text.past_bugs),
         Sweep("added tokens", added.added_tokens, (1, 4, 16)),
-        Sweep("first and last", edges.ends),
+        Sweep("first and last", boundaries.ends),
         Sweep("mixtures", random_text.mixtures, (1, 4, 100), seeded=True),
         Sweep("hazards", hazards.hazards),
         Sweep("odd id sequences", decoding.odd_sequences, seeded=True),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tokspec.oracles.operations import ENCODE, PLAIN
-from tokspec.properties.inputs import atoms, chats
+from tokspec.properties.inputs import chats, hard_strings
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, Part, distinct, spread
 from tokspec.properties.model_context import ModelContext
 
@@ -27,9 +27,9 @@ _SIDES = [
     "a ",
 ]
 _MORE_SIDES = [
-    *atoms.WHITESPACE,
-    *atoms.SPACINGS,
-    *atoms.PUNCTUATION,
+    *hard_strings.WHITESPACE,
+    *hard_strings.SPACINGS,
+    *hard_strings.PUNCTUATION,
     *"\0\u0301\u0338\u200d▁²\ufeff",
 ]
 # Other models' markers are ordinary text to this one.
@@ -69,12 +69,12 @@ def added_tokens(part: Part) -> Iterator[Batch]:
     # In a long list of like tokens each gets a part of the neighbourhoods, a different one each.
     stride = len(contents) // part.pick(4, 60, 2000) + 1
     for number, content in enumerate(part.share(contents)):
-        found = atoms.near_spellings(content)
+        found = hard_strings.near_spellings(content)
         found += [text for s in _SIDES + _MORE_SIDES for text in (s + content, content + s)]
         texts += found if content in typical else found[(number + part.seed) % stride :: stride]
     for content in part.share(typical[: part.pick(4, 16, 16)]):
         texts += [before + content + after for before in _SIDES for after in _SIDES]
-        texts += [content[:at] for at in range(len(content))] + atoms.single_edits(content)
+        texts += [content[:at] for at in range(len(content))] + hard_strings.single_edits(content)
         texts += [
             (content + gap) * count for gap in ("", "a", "\n") for count in (3, 4, 9, 70, 300)
         ]

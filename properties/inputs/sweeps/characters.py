@@ -7,7 +7,7 @@ from itertools import chain
 
 from tokspec.impl.unicode import forms, ucd
 from tokspec.impl.unicode.charset import SCALARS, CharSet
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, Batch, Part, distinct, spread
 from tokspec.properties.model_context import STAND_INS, ModelContext, disguise
 
@@ -109,7 +109,7 @@ def code_points(part: Part) -> Iterator[Batch]:
 def familiar_characters(part: Part) -> Iterator[Batch]:
     """The characters that real text is made of, each in every context."""
     familiar = part.pick(CharSet.parse("0-7F"), _FAMILIAR, _FAMILIAR | CharSet.parse("0-7FF"))
-    characters = part.share(distinct([*familiar, *atoms.ODD_CHARACTERS]))
+    characters = part.share(distinct([*familiar, *hard_strings.ODD_CHARACTERS]))
     yield Batch(distinct(in_contexts(characters)))
 
 
@@ -126,8 +126,17 @@ def sequences() -> list[str]:
             *hangul,
             *(forms.normalize("NFD", c, ucd.NEWEST) for c in chain(composed, decomposing)),
             *(text for m in marks for text in (f"x{m}\u0334", f"x\u0345{m}", f"e{m}\u0301")),
-            *(base + mark for base in "aeéÅſ²ｶか한 ¨ᄀΣ1." for mark in atoms.MARKS + atoms.FORMATS),
-            *(base + one + two for base in "aeoαé" for one in atoms.MARKS for two in atoms.MARKS),
+            *(
+                base + mark
+                for base in "aeéÅſ²ｶか한 ¨ᄀΣ1."
+                for mark in hard_strings.MARKS + hard_strings.FORMATS
+            ),
+            *(
+                base + one + two
+                for base in "aeoαé"
+                for one in hard_strings.MARKS
+                for two in hard_strings.MARKS
+            ),
             *(chr(kana) + voicing for kana in range(0xFF66, 0xFF9E) for voicing in "\uff9e\uff9f"),
             *("e" + "\u0316" * count + "\u0301" for count in (3, 29, 30, 31, 32, 64)),
             *(

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 
 from tokspec.impl.stages.normalizers import Replace
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import Batch, Part, distinct
 from tokspec.properties.model_context import ModelContext
 
@@ -27,12 +27,14 @@ def literals(context: ModelContext) -> list[str]:
     """Return the words that patterns spell out, such as `'ll`, in each mix of cases."""
     replaces = [step for step in context.definition.normalizers if isinstance(step, Replace)]
     patterns = [step.pattern for step in replaces] + [step.pattern for step in context.splits]
-    words = ["'" + ending for ending in atoms.ENDINGS]
+    words = ["'" + ending for ending in hard_strings.ENDINGS]
     for pattern in patterns:
         spelled = re.findall(r"[^\0|()?*+^$!=]{2,6}", _ESCAPE.sub("\0", pattern.source))
         words += [pattern.literal[:6]] if pattern.literal else spelled
     cased = (product(*(distinct([c, c.upper(), c.lower()]) for c in word)) for word in words[:40])
-    return distinct([*("".join(one) for mixes in cased for one in mixes), *atoms.CONTRACTIONS])
+    return distinct(
+        [*("".join(one) for mixes in cased for one in mixes), *hard_strings.CONTRACTIONS]
+    )
 
 
 def _strings(part: Part, letters: Sequence[str], most: int) -> Iterator[str]:
@@ -62,9 +64,13 @@ def class_strings(part: Part) -> Iterator[Batch]:
 
 def atom_pairs(part: Part) -> Iterator[Batch]:
     """Every awkward atom beside every other."""
-    seconds = part.pick(atoms.ALL[part.seed % 16 :: 16], atoms.ALL[part.seed % 2 :: 2], atoms.ALL)
-    texts = [one + two for one in part.share(atoms.ALL) for two in seconds]
-    spaces = atoms.WHITESPACE + atoms.NEARLY_WHITESPACE
+    seconds = part.pick(
+        hard_strings.ALL[part.seed % 16 :: 16],
+        hard_strings.ALL[part.seed % 2 :: 2],
+        hard_strings.ALL,
+    )
+    texts = [one + two for one in part.share(hard_strings.ALL) for two in seconds]
+    spaces = hard_strings.WHITESPACE + hard_strings.NEARLY_WHITESPACE
     for odd in part.share(spaces):
         texts += [
             a + odd + b for a in ("\n\n", "  ", "a ", ".", odd) for b in (*_CORE, "", odd + "a")

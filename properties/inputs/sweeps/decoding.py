@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from tokspec.oracles.operations import DECODE, DECODE_SKIPPING
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import DECODING, Batch, Part, distinct
 
 # One of each role that a byte can have in UTF-8.
@@ -25,7 +25,7 @@ def odd_sequences(part: Part) -> Iterator[Batch]:
             for second in range(0x100)
         ]
     # Text that has tokens of its own, spelled in bytes, shows a step that runs too early or late.
-    texts = [*atoms.ALL, *_TIDIED, *(token.content for token in context.typical_added)]
+    texts = [*hard_strings.ALL, *_TIDIED, *(token.content for token in context.typical_added)]
     strings += [shape.replace("@", text).encode() for text in texts for shape in ("@", "a@b")]
     found = [tuple(byte_ids[b] for b in s) for s in strings if all(b in byte_ids for b in s)]
     yield Batch(distinct([(), *found]), (DECODE,))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from random import Random
 
 from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, EVERY_MODE, Batch, Part
 from tokspec.properties.model_context import ModelContext
 
@@ -25,13 +25,21 @@ def document(context: ModelContext, random: Random, style: int, length: int) -> 
     long_tokens = [text for text in context.common if len(text) > 5] or context.common
     words = [" " + word for word in _long_words(context)]
     added = [token.content for token in context.typical_added]
-    marked = [unicodedata.normalize("NFD", word) for word in atoms.LETTERS] + atoms.EMOJI
-    gaps = [space * 2 for space in atoms.SPACINGS]
+    marked = [
+        unicodedata.normalize("NFD", word) for word in hard_strings.LETTERS
+    ] + hard_strings.EMOJI
+    gaps = [space * 2 for space in hard_strings.SPACINGS]
     pools = {
         WORDS: [words],
         SPACED: [words, gaps, [".\n\n", ",\r\n", "'ll", " 1234567"]],
-        MARKERS: [long_tokens, added or words, atoms.SPACINGS],
-        WIDE: [marked, atoms.LETTERS, long_tokens, atoms.DIGITS, atoms.SPACINGS],
+        MARKERS: [long_tokens, added or words, hard_strings.SPACINGS],
+        WIDE: [
+            marked,
+            hard_strings.LETTERS,
+            long_tokens,
+            hard_strings.DIGITS,
+            hard_strings.SPACINGS,
+        ],
     }[style]
     parts, size = [], 0
     while size < length:

@@ -4,7 +4,7 @@ import string
 from collections.abc import Iterator
 
 from tokspec.impl.unicode.charset import ASCII
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, Batch, Part, distinct, spread
 
 _NAMES = """
@@ -25,7 +25,7 @@ WORDS = [*_NAMES.split(), *_ESCAPES.split(), "\x1b[0m", "\x1a", "\x04", "\\\n", 
 
 def hazards(part: Part) -> Iterator[Batch]:
     shapes = ("@", " @", "a @ b", "a@b", "\n@\n", "(@)", "@@")
-    texts = [shape.replace("@", word) for word in WORDS + atoms.NOTATION for shape in shapes]
+    texts = [shape.replace("@", word) for word in WORDS + hard_strings.NOTATION for shape in shapes]
     yield Batch(distinct(texts), BOTH_WAYS)
 
 

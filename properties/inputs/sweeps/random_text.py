@@ -4,15 +4,19 @@ from collections.abc import Iterator
 from random import Random
 
 from tokspec.corpora import regressions
-from tokspec.properties.inputs import atoms
+from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, EVERY_MODE, Batch, Part, distinct
 from tokspec.properties.model_context import ModelContext
 
 
 def mixed_texts(context: ModelContext, random: Random, count: int) -> list[str]:
     added = [token.content for token in context.typical_added]
-    near = [text for content in added[:3] for text in atoms.near_spellings(content)]
-    groups = [g for g in (*atoms.GROUPS, *atoms.GROUPS[:5], context.common, added, near) if g]
+    near = [text for content in added[:3] for text in hard_strings.near_spellings(content)]
+    groups = [
+        g
+        for g in (*hard_strings.GROUPS, *hard_strings.GROUPS[:5], context.common, added, near)
+        if g
+    ]
     return [
         "".join(map(random.choice, random.choices(groups, k=random.randint(2, 8))))
         for _ in range(count)

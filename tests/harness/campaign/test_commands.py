@@ -12,7 +12,7 @@ from support import ROOT, program
 from support.campaigns import MODEL, MOODY, night
 from tokspec import TokspecError
 from tokspec.campaign import arguments, store
-from tokspec.campaign.schema import GENERATED
+from tokspec.campaign.records import GENERATED
 from tokspec.cli import app
 from tokspec.runner.job import Job
 

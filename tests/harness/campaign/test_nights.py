@@ -8,7 +8,7 @@ import pytest
 from support.campaigns import MODEL, MOODY, TEXTS, night, rows, statuses, stored
 from tokspec import UsageError, corpora
 from tokspec.campaign.driver import Listener
-from tokspec.campaign.schema import GENERATED
+from tokspec.campaign.records import GENERATED
 from tokspec.loading import read_model
 from tokspec.properties.diagnosis import smallest_case
 from tokspec.runner.job import Job
@@ -152,11 +152,15 @@ def test_generated_tokenizers_give_one_finding_for_a_cause_and_keep_its_file():
 
 
 def test_a_fault_that_never_repeated_is_fixed_only_after_a_whole_quick_pass():
-    class StopAfterTheReplay(Listener):
+    class StopAfter(Listener):
+        def __init__(self, cases):
+            self.cases = cases
+
         def progress(self, cases, seconds):
-            if cases:
+            if cases > self.cases:
                 raise KeyboardInterrupt
 
     assert [one.property for one in night("once").findings] == ["determinism"]
-    assert night(only=["quick pass"], listener=StopAfterTheReplay()).verdict == "fail"
+    for _ in range(2):  # the second run gets past the last unit, but not round to where it began
+        assert night(only=["quick pass"], listener=StopAfter(45_000)).verdict == "fail"
     assert statuses(night(only=["quick pass"])) == {"cut\0here": "fixed"}

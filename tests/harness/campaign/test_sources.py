@@ -11,7 +11,7 @@ from tokspec import corpora
 from tokspec.campaign import driver, mutation
 from tokspec.campaign.driver import Listener
 from tokspec.campaign.input_sources import QUICK, InputSource, Shard, sweep_makers
-from tokspec.campaign.schema import CorpusEntry, ModelRun, Position, UnitProgress
+from tokspec.campaign.records import CorpusEntry, ModelRun, Position, UnitProgress
 from tokspec.campaign.tasks import ModelPlan, Mutation, OpenModel, Replay, TaskResult
 from tokspec.loading import read_model
 from tokspec.properties.compare import Tally

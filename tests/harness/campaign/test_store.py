@@ -12,7 +12,7 @@ from support.campaigns import MODEL, TEXTS, night, rows, statuses, stored
 from tokspec.campaign import merging, store
 from tokspec.campaign.history import nights_of
 from tokspec.campaign.input_sources import Shard
-from tokspec.campaign.schema import CorpusEntry, Run
+from tokspec.campaign.records import CachedDiagnosis, CorpusEntry, Run
 from tokspec.campaign.store import StoreError
 from tokspec.runner.job import Job
 
@@ -133,3 +133,12 @@ def test_a_merge_with_a_wrong_name_makes_nothing():
     with pytest.raises(StoreError, match="there is no store in nowhere"):
         merging.merge([Path("store"), Path("nowhere")], Path("merged"))
     assert not Path("merged").exists()
+
+
+def test_the_keys_of_the_released_diagnoses_are_still_their_keys():
+    frozen()
+    with store.reading(FILE) as opened:
+        stored = opened.rows("SELECT key, record FROM lessons")
+        found = [(key, opened.parse(CachedDiagnosis, record)) for key, record in stored]
+    assert any(cached.kind == "dead end" for _, cached in found)
+    assert all(key == cached.key for key, cached in found)

@@ -10,7 +10,7 @@ from support import real
 from support.campaigns import MODEL, MOODY, TEXTS
 from tokspec import corpora
 from tokspec.campaign import model_bundle
-from tokspec.campaign.schema import StoredFinding
+from tokspec.campaign.records import StoredFinding
 from tokspec.campaign.task_runner import TaskRunner
 from tokspec.campaign.tasks import CampaignTask, ModelState, Mutation, Replay, Timing
 from tokspec.findings.build import write_up

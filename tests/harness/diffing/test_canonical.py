@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from support import checks, corruption
-from tokspec.diffing import patterns
+from tokspec.diffing import canonical_patterns
 from tokspec.diffing.causes import KINDS
 from tokspec.impl.definition import Definition
 from tokspec.impl.formats import split_patterns
@@ -25,18 +25,18 @@ def test_no_part_of_a_definition_is_left_out_of_the_comparison():
     assert compared == {field.name for field in fields_of(Definition) if field.compare}
 
 
-@pytest.mark.parametrize(("one", "other"), patterns.EQUIVALENTS)
+@pytest.mark.parametrize(("one", "other"), canonical_patterns.EQUIVALENTS)
 def test_the_listed_spellings_match_alike(one, other):
     one, other = fancy(one), fancy(other)
     texts = ["".join(letters) for n in range(5) for letters in product("'sLl1 \n.", repeat=n)]
     texts += ["'" + "".join(pair) for pair in product("sdmtlvreSDMTLVREſ", repeat=2)]
     assert all(one.spans(text) == other.spans(text) for text in texts)
-    assert patterns.canonical(one.parsed) == patterns.canonical(other.parsed)
+    assert canonical_patterns.canonical(one.parsed) == canonical_patterns.canonical(other.parsed)
 
 
 def test_only_patterns_that_cut_alike_are_equal():
     def form(source):
-        return patterns.canonical(fancy(source).parsed)
+        return canonical_patterns.canonical(fancy(source).parsed)
 
     assert form(split_patterns.R50K) == form(GPT2_PATTERN)
     assert fancy(split_patterns.CL100K).spans("\n ") != fancy(split_patterns.LLAMA3).spans("\n ")
@@ -55,7 +55,7 @@ def test_only_patterns_that_cut_alike_are_equal():
     ids=range(5),
 )
 def test_a_pattern_is_only_taken_to_match_everything_if_it_does(source, total):
-    assert patterns.leaves_no_gaps(fancy(source).parsed) is total
+    assert canonical_patterns.leaves_no_gaps(fancy(source).parsed) is total
 
 
 @checks("BPE-2", "BPE-7")

@@ -1,4 +1,5 @@
 import json
+import sys
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -8,11 +9,13 @@ import pytest
 
 import tokspec
 from support import ROOT, checks, hf1_python, library, model_path
+from support.engines import command
 from tokspec import corpora
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.sweeps.base import Batch
 from tokspec.runner import check_run, parallel
 from tokspec.runner.job import FixedInputs, Job
+from tokspec.runner.pool import WorkerProcess
 
 pytestmark = pytest.mark.slow  # these start processes
 
@@ -132,3 +135,20 @@ def test_the_original_tokenizer_is_not_at_fault_for_what_a_gguf_reads_otherwise(
     result = brief(model_path("qwen2/vocab.gguf"), [f"model:{model_path('qwen2.5')}"])
     named = {finding.cause.id: finding.severity for finding in result.findings if finding.cause}
     assert (named["types-as-stated"], named["original-nfc-applied"]) == ("note", "note")
+
+
+def test_a_worker_has_our_import_path_and_names_and_closes_its_engines(tmp_path, monkeypatch):
+    source = (ROOT / "examples/python/tokenizers_adapter.py").read_text()
+    source = source.replace('"name": ', '"name": str(__import__("os").getpid()), "was": ')
+    (tmp_path / "adapter.py").write_text(
+        source + f"\nopen({str(tmp_path / 'ended')!r}, 'a').write('.')"
+    )
+    # Only a worker that searches this folder first runs this module.
+    (tmp_path / "platformdirs.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w')")
+    monkeypatch.syspath_prepend(tmp_path)
+    job = Job.of("builtin:bytes.json", [command(sys.executable, tmp_path / "adapter.py")])
+    work = FixedInputs("mine", [Batch(["a"])])
+    with closing(check_run.start(job)) as runner, closing(WorkerProcess()) as worker:
+        (comparison,) = worker.run(parallel.CompareTask(job, work, runner.limits))
+    assert [*comparison.engines] == [*runner.engines]
+    assert ((tmp_path / "ended").read_text(), (tmp_path / "imported").exists()) == ("..", True)

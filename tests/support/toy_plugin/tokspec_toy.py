@@ -27,7 +27,15 @@ class CountPair(Operation):
 
 class Toy(Transport):
     def __init__(self, bug):
-        self.bug = bug
+        self.bug, self.lines = bug, ["the last line"]
+        if bug == "never-connects":
+            threading.Event().wait()
+
+    def log(self):
+        return self.lines[-1]
+
+    def close(self):
+        self.lines = []
 
     def exchange(self, request, seconds):
         if request["op"] == "start":

@@ -7,8 +7,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
+from tokspec.findings.outcomes import for_digest
 from tokspec.reports.records import Call, Cause, Checked, Finding, ModelInfo
-from tokspec.reports.storage import dump
 
 GENERATED = "generated tokenizers"
 """Stands for all of them wherever a model is named or keyed."""
@@ -81,7 +81,7 @@ class CachedDiagnosis:
 
     @cached_property
     def key(self) -> str:
-        what = self.recipe or [dump(self.witness), self.source]
+        what = self.recipe or [for_digest(self.witness), self.source]
         return sha256(json.dumps([self.kind, self.engine, what]).encode()).hexdigest()[:16]
 
 

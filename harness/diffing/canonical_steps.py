@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from tokspec.diffing import patterns
+from tokspec.diffing import canonical_patterns
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import brief
 from tokspec.impl.patterns.pattern import Pattern
@@ -79,7 +79,7 @@ def _forms(step: Step) -> Iterator[Form]:
         case normalizers.Replace(Pattern(literal=" "), marker) if len(marker) == 1:
             yield _marking(marker)
         case normalizers.Replace(pattern, content):
-            key = ("replace", patterns.canonical(pattern.parsed), content)
+            key = ("replace", canonical_patterns.canonical(pattern.parsed), content)
             job: Job = "spaces" if pattern.source.startswith(" ") else "normalizer"
             yield Form(key, f"replace {_quoted(pattern)} with {brief(content)}", job)
         case splitters.Metaspace(marker, scheme):
@@ -124,11 +124,13 @@ def _quoted(pattern: Pattern) -> str:
 def _split(step: splitters.Split) -> Form:
     parsed = step.pattern.parsed
     how = (step.behavior, step.invert and step.behavior not in ("Isolated", "Contiguous"))
-    if how == ("Removed", True) and patterns.leaves_no_gaps(parsed):
+    if how == ("Removed", True) and canonical_patterns.leaves_no_gaps(parsed):
         how = ("Isolated", False)
     words = "" if how[0] == "Isolated" else f" ({how[0]}{', inverted' * how[1]})"
     return Form(
-        (patterns.canonical(parsed), how), f"cut by {_quoted(step.pattern)}{words}", "split"
+        (canonical_patterns.canonical(parsed), how),
+        f"cut by {_quoted(step.pattern)}{words}",
+        "split",
     )
 
 

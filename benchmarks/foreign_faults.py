@@ -21,8 +21,6 @@ from tokspec.oracles.engine import EngineInfo, answer
 from tokspec.oracles.operations import capabilities
 from tokspec.properties.model_context import ModelContext
 
-MODELS = {"qwen": "Qwen2.5", "gpt2": "GPT-2", "llama2": "Llama-2", "t5": "T5", "bert": "BERT"}
-
 
 class PortEngine:
     info = EngineInfo(NAME, NAME, "", frozenset(capabilities()) - {"stream"})
@@ -54,7 +52,7 @@ def measure(options, short):
     tally = Counter()
     chosen = re.compile(options.only).search
     names = [n for n, (model, _, port) in PLANTS.items() if model == short and chosen(port.label)]
-    runs = names and BlindRuns(ModelContext(read_model(models.locate(MODELS[short]))))
+    runs = names and BlindRuns(ModelContext(read_model(models.locate(models.OF_PLANTS[short]))))
     document = names and to_document(runs.context.definition)
     for name in names:
         _, stages, port = PLANTS[name]
@@ -76,7 +74,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="how many models to work on at once")
     options = parser.parse_args()
     with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as pool:
-        tally = sum(pool.map(partial(measure, options), MODELS), Counter())
+        tally = sum(pool.map(partial(measure, options), models.OF_PLANTS), Counter())
     print(f"{tally.total()} planted: {dict(tally)}")
     return int(bool(tally["missed"] or tally["wrong stage"]))
 

@@ -27,6 +27,7 @@ FILES = {
     "Nomic": "nomic-bert-moe/vocab.gguf",
 }
 EVERY = [*HUB, *FILES]
+OF_PLANTS = {"qwen": "Qwen2.5", "gpt2": "GPT-2", "llama2": "Llama-2", "t5": "T5", "bert": "BERT"}
 FAMILIES = ["GPT-2", "Qwen2", "Llama-2", "T5", "BERT"]
 
 

@@ -245,8 +245,7 @@ class Investigator:
 
     @property
     def _seems_wide(self) -> bool:
-        narrow = (id for id, _ in self.causes.diagnosed if CATALOGUE[id].narrow)
-        counts = Counter(narrow)
+        counts = Counter(id for id, _ in self.causes.diagnosed if CATALOGUE[id].narrow)
         return counts.total() >= MOST_NARROW or MOST_INSTANCES in counts.values()
 
     def _involves_inexact_cause(self, case: Case) -> bool:
@@ -307,8 +306,10 @@ class Investigator:
         cause = self.causes.add(instance)
         self._groups[cause] = FailureGroup(case, cause)
         for old, other in list(self.causes.diagnosed.items()):
-            fitted = old != instance and CATALOGUE[old[0]].narrow
-            if fitted and explains(self.causes.with_only(cause), self._groups[other].case):
+            # A narrow cause, or one that needed another's help, yields to one that needs none.
+            own = self._groups[other].case
+            weak = CATALOGUE[old[0]].narrow or not explains(self.causes.with_only(other), own)
+            if old != instance and weak and explains(self.causes.with_only(cause), own):
                 self._withdraw(old)
         self._assign(self._backlog.reopen(lambda case: self._cause_of(case) is not None))
         self._groups[cause].count += self._backlog.pop_settled_count()

@@ -20,7 +20,7 @@ from tokspec.oracles.engine import LocalEngine
 from tokspec.oracles.operations import DECODE, ENCODE
 from tokspec.properties.diagnosis import investigator
 from tokspec.properties.inputs.sweeps import Unit
-from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch
+from tokspec.properties.inputs.sweeps.base import DECODING, EVERY_MODE, Batch
 from tokspec.runner.job import FixedInputs
 
 CONTEXT = builtin_context()
@@ -108,3 +108,13 @@ def test_a_port_that_looks_for_a_leading_space_in_the_raw_text_is_named(name):
 
     result = run(context, Scripted(context, encode), (*EARLY, "mixtures"))
     assert causes(result) == {"first-space-taken-as-prefix"}
+
+
+@pytest.mark.slow
+def test_a_cause_that_was_fitted_on_top_of_a_withdrawn_one_is_withdrawn_too():
+    context = builtin_context("wordpiece.json")
+    runner = runner_for(context, with_faults(context, ("normalized-imposed", "every added token")))
+    runner.run(FixedInputs("mine", [Batch([(context.definition.unk_id,)], DECODING)]))
+    assert len(about_port(runner.result({}))) == 2  # decoding alone suggests two other causes
+    runner.run(Unit("added tokens", "quick"))
+    assert causes(runner.result({})) == {"normalized-imposed"}

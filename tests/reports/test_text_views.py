@@ -225,3 +225,9 @@ def test_two_versions_of_one_library_are_both_named_with_their_versions():
     result = Result("check", "pass", 1, 0.0, engines=(old, replace(new, agreed=1)))
     assert "in acme 1 and acme 2 on m" in wording.verdict_sentence(result)
     assert "in acme on m" in wording.verdict_sentence(replace(result, engines=(old,)))
+
+
+def test_a_finding_without_a_cause_is_not_headed_by_a_clause_that_it_may_not_break():
+    finding = replace(TIE, cause=None, clause="IN-2", count=3, found_by="first and last")
+    assert wording.headline(FAILURE, finding).startswith("Token ids differ (cause not identified)")
+    assert evidence.seen(finding) == "3 inputs failed (sweep: text boundaries)"

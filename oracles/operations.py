@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any, ClassVar, get_args
 
@@ -280,7 +280,7 @@ class Mode:
     def changed(self, **options: Option) -> "Mode":
         return Mode(self.op, **self.options | options)
 
-    @property
+    @cached_property
     def reference_mode(self) -> "Mode":
         """The mode in which the reference gives the expected answer: for a stream, decoding."""
         return Mode(same, **self.options) if (same := self.operation.same_as) else self

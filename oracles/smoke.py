@@ -137,9 +137,8 @@ class Smoke:
         yield self._compare("stream", operations.STREAM, [*lists, ()])
 
     def _manners(self) -> Iterator[SmokeResult]:
-        self.subject.ask(
-            operations.ENCODE, WORDS[:1]
-        )  # starts it again, if the last check ended it
+        # This starts it again, if the last check ended it.
+        self.subject.ask(operations.ENCODE, WORDS[:1])
         if not isinstance(session := self.subject.transport, SubprocessTransport):
             return
         if session.logged:

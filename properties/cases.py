@@ -29,6 +29,11 @@ class Case:
         return self.actual.kind if isinstance(self.actual, Failure) else ""
 
     @property
+    def stopped_engine(self) -> bool:
+        """Whether there was neither an answer nor an error, as after a crash or a timeout."""
+        return self.failure not in ("", "error")
+
+    @property
     def size(self) -> int:
         return self.mode.operation.size(self.input)
 
@@ -64,7 +69,7 @@ def predict(tokenizer: Tokenizer, mode: Mode, input: Input) -> Answer:
 
 def explains(tokenizer: Tokenizer, case: Case) -> bool:
     """Say whether `tokenizer` gives exactly the engine's answer."""
-    if case.failure not in ("", "error"):
+    if case.stopped_engine:
         return False
     seen = comparable_form(case.mode, case.actual)
     # A fault in decoding may or may not be shared by the engine's stream.

@@ -242,7 +242,7 @@ class _EngineBatch:
             self.comparison.counts[judgement] += 1
             self.recorder.answered(mode)
             self.comparison.disagreements.append(case)
-            if case.failure not in ("", "error"):
+            if case.stopped_engine:
                 self.stopped_on.add(at)
         self._agreed(mode, agreed)
         return compared

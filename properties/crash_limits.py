@@ -91,7 +91,7 @@ class SpotChecks:
             kinds = [size // 6] * (size // 6 != own // 6)
         if new := [(trigger, kind) for kind in kinds if (trigger, kind) not in self._stopped]:
             case = ask(self._engine, mode, input)
-            self._stopped |= dict.fromkeys(new, case.failure not in ("", "error"))
+            self._stopped |= dict.fromkeys(new, case.stopped_engine)
         return all(self._stopped[trigger, kind] for kind in kinds)
 
 

@@ -15,7 +15,6 @@ from tokspec.campaign.store import Store
 from tokspec.campaign.tasks import (
     Generation,
     ModelPlan,
-    ModelState,
     Mutation,
     OpenModel,
     Replay,
@@ -85,7 +84,7 @@ class ModelSchedule:
         self.key = ""
         """The model's SHA-256, once it is known."""
         self.model_run: ModelRun | None = None
-        self.recorder = Recorder(shared.store, shared.history, shared.run.id, self.key)
+        self.recorder = Recorder(shared.store, shared.history, shared.run.id)
         self.sources: list[InputSource] = []
         self.cases: Counter[str] = Counter()
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
@@ -190,8 +189,7 @@ class ModelSchedule:
             for _, stored in self._store.findings(key)
             if not shared.history.is_superseded(stored.finding.id)
         ]
-        self.recorder = Recorder(self._store, shared.history, shared.run.id, self.key)
-        self.recorder.state = ModelState(sha256, reached=self._store.reached(self.key))
+        self.recorder.open(self.key, sha256)
         positions = self._store.positions(self.key, str(shared.shard))
         self.sources = [
             InputSource(name, make, positions.get(name, Position()))

@@ -15,9 +15,13 @@ from tokspec.runner.coverage import holds
 class Recorder:
     """Writes one model's results into the open transaction, and keeps `state` up to date."""
 
-    def __init__(self, store: Store, history: History, run: str, key: str) -> None:
-        self._store, self._history, self._run, self._key = store, history, run, key
+    def __init__(self, store: Store, history: History, run: str) -> None:
+        self._store, self._history, self._run, self._key = store, history, run, ""
         self.state = ModelState()
+
+    def open(self, key: str, sha256: str) -> None:
+        """Start from what the store has on the model, once its hash is known."""
+        self._key, self.state = key, ModelState(sha256, reached=self._store.reached(key))
 
     def record_findings(self, result: TaskResult) -> list[Finding]:
         """Return the findings that were not open before."""

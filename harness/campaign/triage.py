@@ -74,7 +74,7 @@ class Triage:
         self.investigated.add(investigator.name)
         message = TaskResult(final=False, learned=[investigator.suspect(case)])
         # A different answer may yet prove to be one that the spec allows. No answer never is.
-        if case.failure not in ("", "error"):
+        if case.stopped_engine:
             finding = write_up(self._context, investigator.name, FailureGroup(case), "")
             self._reported[investigator.name].setdefault(finding.id, replace(finding, count=0))
             fresh = finding.id not in self._open

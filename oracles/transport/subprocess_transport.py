@@ -42,7 +42,8 @@ class SubprocessTransport(Transport):
                 raise
             advice = self._why_silent() if error.kind == "timeout" else ""
             self.abort()
-            said = f"; its stderr says: {_gist(self.log())}" * bool(_gist(self.log()))
+            gist = _gist(self.log())
+            said = f"; its stderr says: {gist}" if gist else ""
             raise TransportError(error.kind, error.message + advice + said) from None
 
     def _why_silent(self) -> str:

@@ -48,7 +48,7 @@ _LONGEST_LEFTOVER = 4
 
 def repeatable(engine: Engine, cases: Sequence[Case]) -> list[Case]:
     """Return the cases that get the same wrong answer after a restart, in several orders."""
-    left = [case for case in cases if case.failure in ("", "error")]
+    left = [case for case in cases if not case.stopped_engine]
     for round in range(_ORDERS):
         if left:
             left = sorted(Random(round).sample(left, len(left)), key=lambda case: repr(case.mode))
@@ -60,7 +60,7 @@ def repeatable(engine: Engine, cases: Sequence[Case]) -> list[Case]:
                 if replace(case, actual=again).failure == case.failure
                 and comparable_form(case.mode, again) == comparable_form(case.mode, case.actual)
             ]
-    costly = (case for case in cases if case.failure not in ("", "error"))
+    costly = (case for case in cases if case.stopped_engine)
     return left + [one for one in costly if isinstance(one.actual, Failure) and one.actual.alone]
 
 

@@ -9,8 +9,8 @@ __all__ = ["CATALOGUE", "Fault"]
 # Importing a module adds its faults. Of two that explain as much, the earlier one is named.
 for _module in (
     "template input_text added.flags added.matching normalize.steps normalize.prefix_space "
-    "split.patterns model.merging load.merges load.vocabulary model.lookups model.scoring "
-    "split.cuts normalize.characters unicode_tables decode.text decode.utf8 decode.streaming "
-    "options"
+    "split.patterns model.merging load.merges load.vocabulary model.bytes_and_unknowns "
+    "model.lookups model.scoring split.cuts normalize.characters unicode_tables decode.text "
+    "decode.utf8 decode.streaming options"
 ).split():
     import_module(f"{__name__}.{_module}")

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tokspec.impl.errors import (
+    ChatTemplateError,
     EncodeError,
     LoadError,
     TokspecError,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from tokspec.runner.check_run import check
 
 __all__ = [
+    "ChatTemplateError",
     "EncodeError",
     "Finding",
     "LoadError",

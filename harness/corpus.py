@@ -259,9 +259,12 @@ class Corpus:
         """Yield each document; with `lines`, each line of plain text by itself as well."""
         return chain.from_iterable(file.texts(lines=lines) for file in self._files)
 
-    def units(self) -> Iterator["FixedInputs"]:
-        """Yield the text in bounded batches, for `check_run.run(more=...)`."""
-        from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
+    def units(self, *, as_chats: bool = False) -> Iterator["FixedInputs"]:
+        """Yield the text in bounded batches, for `check_run.run(more=...)`.
+
+        With `as_chats`, each text is also sent as a user's message.
+        """
+        from tokspec.oracles.operations import CHAT_MODES, DECODE, ENCODE, PLAIN
         from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, distinct
         from tokspec.runner.job import FixedInputs
 
@@ -269,6 +272,7 @@ class Corpus:
         for at, texts in enumerate(batches):
             # The other modes add a template or cut a stream up, which more text tests no better.
             modes = (ENCODE, PLAIN, DECODE) if at else EVERY_MODE
+            modes += CHAT_MODES * as_chats
             yield FixedInputs(SOURCE, [Batch(distinct(texts), modes)])
 
 

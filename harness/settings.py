@@ -62,11 +62,12 @@ class Settings:
     junit: Path | None = None
     markdown: Path | None = None
     accept_declined: tuple[str, ...] = ()
+    chat_template: Path | None = None
     fuzz: Fuzz = field(default_factory=Fuzz)
 
     def inputs(self) -> list[outputs.Name | None]:
         """Return the files and folders that it names for reading, and its own."""
-        own, fuzz = (self.file, self.baseline, self.regressions), self.fuzz
+        own, fuzz = (self.file, self.baseline, self.regressions, self.chat_template), self.fuzz
         engines = (*self.subjects, *self.oracles, *fuzz.subjects, *fuzz.oracles)
         files = (*own, *self.corpus, *fuzz.corpus)
         return outputs.inputs_of((*self.models, *fuzz.models), engines, files)
@@ -141,7 +142,7 @@ _TOP = _SHARED | {
     "fail_fast": _Key(bool, "true or false"),
     "accept_declined": _several("a kind of input", lambda folder, value: value),
     "pattern": _Key(_Text, "a regular expression in quotes"),
-    **dict.fromkeys(("baseline", "regressions", *_VIEWS), _FILE),
+    **dict.fromkeys(("baseline", "regressions", "chat_template", *_VIEWS), _FILE),
     "fuzz": _Key(dict, "a table"),
 }
 _FUZZ = _SHARED | {"store": _FILE, "duration": _Key(_Text, 'a duration such as "2h"')}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -41,7 +41,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class Source:
-    """Where a definition came from. It has no bearing on the ids."""
+    """Where a definition came from. It has no bearing on the ids of a text."""
 
     format: Format
     name: str = ""
@@ -50,13 +50,34 @@ class Source:
     """Of the file; for a GGUF, of its metadata, so that the weights are never read."""
     notices: tuple[Notice, ...] = ()
     chat_template: str | None = field(default=None, repr=False)
+    """The default one."""
+    named_chat_templates: Mapping[str, str] = field(default_factory=dict, repr=False)
+    given_template: str | None = field(default=None, compare=False, repr=False)
+    """The file or the source that a user gave in place of the model's own templates."""
     roles: Mapping[str, int] = field(default_factory=dict)
     """The ids that the file names as `bos`, `eos`, `unk`, `pad` and so on."""
+    assumed_roles: frozenset[str] = frozenset()
+    """Those of `roles` that a GGUF leaves to llama.cpp's defaults."""
+    named_tokens: Mapping[str, str | None] = field(default_factory=dict)
+    """What the settings beside the file say of `bos_token` and its like. None unsets one."""
+    stop_ids: tuple[int, ...] | None = None
+    """The ids at which generation_config.json ends an answer, if it names any."""
     details: Mapping[str, str] = field(default_factory=dict)
     """Facts of one format, such as a GGUF's `pre`."""
     argument: str = field(default="", compare=False)
     """The MODEL argument that loads it again, with `pattern` if that was needed."""
     pattern: str | None = field(default=None, compare=False)
+
+    @property
+    def chat_templates(self) -> dict[str, str]:
+        """Every chat template by name."""
+        default = {"default": self.chat_template} if self.chat_template else {}
+        return {**default, **self.named_chat_templates}
+
+    def with_chat_templates(self, templates: Mapping[str, str]) -> Source:
+        named = {name: text for name, text in templates.items() if text and name != "default"}
+        default = templates.get("default") or None
+        return replace(self, chat_template=default, named_chat_templates=named)
 
 
 @dataclass(frozen=True)

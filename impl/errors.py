@@ -18,7 +18,11 @@ class UnsupportedError(LoadError):
 
 
 class EncodeError(TokspecError):
-    """The spec gives no ids for this text, or no text for these ids."""
+    """The spec gives no ids for this text, no text for these ids, or no prompt for this chat."""
+
+
+class ChatTemplateError(TokspecError):
+    """A chat template is absent, does not parse, or takes too much time or memory."""
 
 
 class TokspecWarning(UserWarning):

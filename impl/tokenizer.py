@@ -1,12 +1,18 @@
 """The reference tokenizer as an object."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+from tokspec.impl.chat.record import Chat
 from tokspec.impl.definition import Definition
 from tokspec.impl.fast.decoder import FastDecoder
 from tokspec.impl.fast.encoder import FastEncoder
 from tokspec.impl.streaming import DecodeStream
+
+if TYPE_CHECKING:
+    from tokspec.impl.chat.renderer import Renderer
 
 
 class Tokenizer:
@@ -14,6 +20,13 @@ class Tokenizer:
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
+
+    @cached_property
+    def renderer(self) -> "Renderer":
+        # Jinja2 takes as long to import as a small model does to load.
+        from tokspec.impl.chat.renderer import Renderer
+
+        return Renderer()
 
     @cached_property
     def _fast(self) -> FastEncoder:
@@ -45,6 +58,33 @@ class Tokenizer:
         decoder = self.decode_stream(skip_special)
         chunks = [decoder.step(id) for id in ids]
         return [*chunks[:-1], chunks[-1] + decoder.finish()] if chunks else []
+
+    def render_chat(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = True,
+        **variables: Any,
+    ) -> str:
+        """Return the prompt that the model's chat template makes of `messages`.
+
+        The arguments are in transformers' form, where a tool call's arguments are a dict.
+        `variables`, such as `enable_thinking`, go to the template. Raises `EncodeError` if the
+        template rejects the chat, and `ChatTemplateError` if the template cannot be used.
+        """
+        fields = {"messages": messages, "tools": tools, "variables": variables}
+        chat = Chat.checked(fields | {"add_generation_prompt": add_generation_prompt})
+        return self.renderer.prompt(self.definition, chat, datetime.now())
+
+    def encode_chat(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = True,
+        **variables: Any,
+    ) -> list[int]:
+        """Return the ids of `render_chat`'s prompt. No BOS is added, as templates write it."""
+        return self.encode(self.render_chat(messages, tools, add_generation_prompt, **variables))
 
     def id_to_token(self, id: int) -> str | None:
         """Return the token as the vocabulary spells it, or None if there is no such id."""

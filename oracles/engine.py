@@ -6,13 +6,15 @@ from typing import Any, Literal, Protocol
 
 from tokspec.impl.errors import EncodeError, TokspecError
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.operations import Input, Mode, capabilities
+from tokspec.oracles.operations import CHAT_OPERATIONS, Input, Mode, capabilities
 
 _ABILITIES = {
     "plain": "encode with special-token parsing off",
     "add_special": "add the special tokens around a text",
     "skip_special": "leave special tokens out when decoding",
     "stream": "decode as a stream",
+    "render": "render a chat",
+    "chat": "give the ids of a chat",
 }
 Role = Literal["oracle", "subject"]
 
@@ -115,11 +117,12 @@ class LocalEngine:
 
     @property
     def info(self) -> EngineInfo:
+        has_template = self.tokenizer.definition.source.chat_templates
         return EngineInfo(
             spec=self.spec or self.name,
             name=self.name,
             version="",
-            can=frozenset(capabilities()),
+            can=frozenset(capabilities()) - (frozenset() if has_template else CHAT_OPERATIONS),
             reads="derived",
             is_other_model=bool(self.spec),
         )

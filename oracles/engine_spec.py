@@ -16,6 +16,7 @@ LIBRARY_MODULES = {
     "tiktoken": "tiktoken",
     "sentencepiece": "sentencepiece",
     "llama.cpp": "llama_cpp",
+    "transformers-chat": "transformers",
     "transformers": "transformers",
 }
 _SHELL_WORDS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "2>/dev/null"}

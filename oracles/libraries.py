@@ -89,12 +89,20 @@ def _transformers(definition: Definition) -> LibrarySetup:
     ):
         raise UnsupportedError(f"it does not read the format {definition.source.format}")
     path, format = definition.source.path, definition.source.format
+    settings: dict[str, object] = {"format": format, "templates": definition.source.chat_templates}
+    settings |= {"replaces_templates": bool(definition.source.given_template)}
     if path is None or not format.startswith("vocab."):
-        return LibrarySetup("native", {"format": format})
+        return LibrarySetup("native", settings)
     # Given the folder itself, it would prefer a tokenizer.json to the file that the user named.
-    beside = (path.parent / name for name in (*companions.SETTINGS, *companions.OF_A_VOCABULARY))
-    files = {one.name: str(one) for one in beside if one.is_file()}
-    return LibrarySetup("native", {"format": format, "files": files | {format: str(path)}})
+    beside = (one for one in companions.beside(path) if one.is_file())
+    files = {str(one.relative_to(path.parent)): str(one) for one in beside}
+    return LibrarySetup("native", settings | {"files": files | {format: str(path)}})
+
+
+def _transformers_chat(definition: Definition) -> LibrarySetup:
+    if not (templates := definition.source.chat_templates):
+        raise UnsupportedError("it only renders chats, and the model has no chat template")
+    return LibrarySetup("derived", {"chat_templates": templates})
 
 
 LIBRARIES = {
@@ -103,4 +111,7 @@ LIBRARIES = {
     "sentencepiece": Library("sentencepiece", "sentencepiece_adapter.py", _sentencepiece),
     "llama.cpp": Library("llama-cpp-python", "llama_adapter.py", _llama),
     "transformers": Library("transformers", "transformers_adapter.py", _transformers),
+    "transformers-chat": Library(
+        "transformers", "transformers_chat_adapter.py", _transformers_chat
+    ),
 }

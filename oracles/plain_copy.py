@@ -25,7 +25,7 @@ def for_oracles(definition: Definition) -> Definition:
     texts = {}
     for neighbour in beside:
         with suppress(LoadError, OSError):
-            texts[neighbour.name] = text_io.read_text(neighbour)
+            texts[neighbour.relative_to(path.parent).as_posix()] = text_io.read_text(neighbour)
     texts[path.name] = text_io.read_text(path)
     folder = downloads.cache_folder() / hashlib.sha256(repr(texts).encode()).hexdigest()[:16]
     for name, content in texts.items():

@@ -25,9 +25,11 @@ from tokspec.oracles.engine_spec import (
 from tokspec.oracles.libraries import LIBRARIES, LibrarySetup, derived_hf
 from tokspec.oracles.transport.base import Transport
 from tokspec.oracles.transport.plugin_transport import PluginTransport
+from tokspec.oracles.transport.protocol import start_fields
 from tokspec.oracles.transport.protocol_engine import DEFAULT_TIMEOUT_SECONDS, ProtocolEngine
 from tokspec.oracles.transport.subprocess_transport import SubprocessTransport
 
+CHAT_ORACLE = "transformers-chat"
 _ADAPTERS = Path(__file__).parent / "adapters"
 _ORACLE_ENVIRONMENT = {
     "TOKENIZERS_PARALLELISM": "false",
@@ -67,7 +69,7 @@ def open_engine(
     """
     spec = parse_engine(spec) if isinstance(spec, str) else spec
     given = plain_copy.for_oracles(definition) if role == "oracle" else definition
-    start = {"model": str(given.source.path or "")}
+    start = start_fields(given)
     connect = _connector(spec, memory_bytes)
     engine = partial(
         ProtocolEngine,
@@ -136,12 +138,21 @@ def default_oracles(definition: Definition) -> tuple[list[str], list[str]]:
     return chosen, left_out
 
 
+def chat_oracles(definition: Definition) -> tuple[list[str], list[str]]:
+    """As `default_oracles`, for the rendering of chats."""
+    if not definition.source.chat_templates:
+        return [], []
+    if find_spec(LIBRARY_MODULES[CHAT_ORACLE]) is None:
+        return [], ["Chats against their oracle; `pip install transformers` adds it."]
+    return [CHAT_ORACLE], []
+
+
 def _open_library(
     spec: LibrarySpec,
     definition: Definition,
     role: Role,
     engine: Callable[..., ProtocolEngine],
-    start: dict[str, str],
+    start: dict[str, object],
 ) -> ProtocolEngine:
     name, library = spec.library, LIBRARIES[spec.library]
 

@@ -17,7 +17,7 @@ class Wrapper(Tokenizer):
 
     def __init__(self, inner: Tokenizer) -> None:
         super().__init__(inner.definition)
-        self.inner = inner
+        self.inner, self.renderer = inner, inner.renderer
 
     def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
         return self.inner.encode(text, parse_special, add_special)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from tokspec.impl.chat.record import Chat
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer, Engine, Failure, answer
 from tokspec.oracles.operations import Input, Mode
@@ -104,6 +105,12 @@ def inputs_for(context: ModelContext, mode: Mode, samples: Iterable[Input]) -> l
         if isinstance(sample, str):
             ids = () if mode.takes_text else context.ids(sample)
             found += mode.operation.from_texts([sample], [ids])
+        elif mode.takes_chat:
+            found += (
+                [Chat.of(sample)]
+                if isinstance(sample, dict)
+                else [sample] * isinstance(sample, Chat)
+            )
         elif mode.op == "decode":  # ids that no text gives may have no well-defined stream
             found.append(sample)
     return found

@@ -12,6 +12,8 @@ from tokspec.impl.stages.splitters import Split
 from tokspec.impl.unicode.charset import ASCII
 from tokspec.oracles.engine import Answer
 from tokspec.oracles.operations import Input, Mode
+from tokspec.properties.inputs.chats import branch_tracing
+from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.tracing import trace
 
@@ -102,6 +104,10 @@ class Exercised:
     merged_ids: set[int] = field(default_factory=set)
     """Tokens that came out of the merge loop, each of which proves its last merge."""
     characters: set[str] = field(default_factory=set)
+    branches: set[int] = field(default_factory=set)
+    """Of the chat template."""
+    traced_chats: set[int] = field(default_factory=set)
+    """Hashes, so that a chat is traced in only one of its modes."""
 
     def observe(
         self,
@@ -119,6 +125,11 @@ class Exercised:
             self.ids |= ids
             self.merged_ids |= ids if merged or not context.looks_up_pieces else set()
             self.characters |= _characters("".join(inputs))
+        if mode.takes_chat:
+            for chat in (one for one in inputs if hash(one) not in self.traced_chats):
+                self.traced_chats.add(hash(chat))
+                self.branches |= branch_tracing.trace(facts_of(context), chat).branches
+            return
         for input in inputs[:: len(inputs) // _TRACED_PER_BATCH + 1]:
             if missing and mode.operation.size(input) <= 150:
                 found = clauses_of(context, mode, input) & missing
@@ -130,3 +141,4 @@ class Exercised:
         self.ids |= other.ids
         self.merged_ids |= other.merged_ids
         self.characters |= other.characters
+        self.branches |= other.branches

@@ -25,7 +25,9 @@ class Trigger:
 
     def matches(self, mode: Mode, input: Input) -> bool:
         # A stream decodes too, so what stops decoding stops it.
-        if not self.mode.needs <= mode.needs | mode.reference_mode.needs:
+        if not self.mode.needs <= mode.needs | mode.reference_mode.needs | {
+            mode.operation.builds_on
+        }:
             return False
         if self.at_start and self.at_end:
             return bool(input == self.input)

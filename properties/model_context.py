@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tokspec.impl import reference
+from tokspec.impl.chat.record import Chat
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.models.bpe import MergeBpe, Pair, RankBpe, ScoreBpe
@@ -18,6 +19,7 @@ from tokspec.impl.stages.normalizers import Replace
 from tokspec.impl.stages.splitters import Cutting, MarkWords, Metaspace, Split
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode.charset import SCALARS, CharSet
+from tokspec.oracles.operations import RENDER
 
 STAND_INS = {
     "ж": "a lowercase letter",
@@ -85,6 +87,17 @@ class ModelContext:
             return self.reference.encode(text, parse_special)
         except EncodeError:
             return []
+
+    def prompt(self, chat: Chat) -> str | None:
+        """Return the reference's prompt, or None for a chat that the template rejects."""
+        try:
+            return RENDER.operation.text_of(self.reference, chat)
+        except EncodeError:
+            return None
+
+    def text_of_ids(self, ids: Iterable[int]) -> str:
+        """Decode an engine's ids, of which some may be no token's."""
+        return self.reference.decode([id for id in ids if id in self.definition.tokens])
 
     def pieces(self, text: str) -> list[str]:
         """Return what the model is handed, without the added tokens."""

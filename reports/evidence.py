@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 from tokspec.reports import alignment, visible, wording
 from tokspec.reports.records import Call, Finding, Outcome, Result, Token
@@ -10,6 +11,7 @@ from tokspec.reports.visible import inert, quote
 _TOKENS_SHOWN = 12
 _TOKENS_OF_CONTEXT = 4
 _CHARACTERS_OF_CONTEXT = 60
+_PROMPT_AFTER = 120
 _IDS_SHOWN = 40
 _BYTES_SHOWN = 16
 _CALLS_SHOWN = 8
@@ -69,11 +71,37 @@ def id_list(ids: tuple[int, ...]) -> str:
 
 def call_text(call: Call, subject: str | None = None) -> str:
     """Return a request as it would be written in Python, with `subject` in its input's place."""
-    if call.input is not None:
-        subject = subject or message(json.dumps(call.input, ensure_ascii=False))
+    if (value := call.input if call.chat is None else call.chat) is not None:
+        subject = subject or _json(value)
     subject = subject or (quote(call.text or "") if call.ids is None else id_list(call.ids))
     options = [f"{name}={value}" for name, value in call.options.items()]
     return inert(f"{call.op}({', '.join([subject, *options])})")
+
+
+def _json(value: object) -> str:
+    """Return JSON on one line, with the characters that cannot be seen as JSON's own escapes."""
+    text = json.dumps(value, ensure_ascii=False)[: _LINE_CHARACTERS + 1]
+    shown = "".join(
+        c if c.isascii() or visible.glyph(c) == c else json.dumps(c)[1:-1] for c in text
+    )
+    return inert(shown) + " ..." * (len(text) > _LINE_CHARACTERS)
+
+
+def chat_lines(chat: dict[str, Any]) -> list[Line]:
+    """Return a line for each message and each tool, and for each setting that is not the usual."""
+    rows = []
+    for label in ("messages", "tools"):
+        items = chat.get(label)
+        if isinstance(items, list) and items:
+            shown = [*map(_json, items[:_CALLS_SHOWN]), *_more(len(items) - _CALLS_SHOWN)]
+            rows += [Line("" if at else label, text) for at, text in enumerate(shown)]
+        elif items is not None:
+            rows.append(Line(label, _json(items)))
+    if chat.get("variables"):
+        rows.append(Line("variables", _json(chat["variables"])))
+    if not chat.get("add_generation_prompt", True):
+        rows.append(Line("", "with add_generation_prompt false"))
+    return rows
 
 
 def earlier_calls(finding: Finding) -> list[str]:
@@ -133,6 +161,8 @@ def seen(finding: Finding) -> str:
 def _question(finding: Finding) -> list[Line]:
     call, text = finding.call, finding.text
     rows = [Line("" if at else "after", each) for at, each in enumerate(earlier_calls(finding))]
+    if call and call.chat is not None:
+        return [*rows, *chat_lines(call.chat)]
     if call and (call.ids is not None or call.input is not None):
         return [*rows, Line("input", call_text(call))]
     if text is not None:
@@ -150,9 +180,11 @@ def _answers(finding: Finding) -> list[Line]:
     sides = [side for side in (finding.expected, finding.actual) if side]
     token_at = alignment.first_token_difference(finding.expected, finding.actual)
     text_at = alignment.first_text_difference(finding.expected, finding.actual) or 0
+    is_chat = bool(finding.call and finding.call.chat is not None)
     rows = []
     for side in sides:
-        parts = _tokens(side, token_at, sides) + _texts(side, text_at)
+        texts = _prompt(side, text_at) if is_chat else _texts(side, text_at)
+        parts = _tokens(side, token_at, sides) + texts
         if side.failure is not None:
             parts.append(Line("", message(side.failure), prose=True))
         for at, part in enumerate(parts):
@@ -195,6 +227,22 @@ def _texts(outcome: Outcome, focus: int) -> list[Line]:
     start = text_start(focus)
     skipped = f"...{start:,} characters... + " if start else ""
     return [Line("", skipped + quote(outcome.text[start:]))]
+
+
+def prompt_parts(text: str, focus: int) -> tuple[str, str]:
+    """Return what a prompt has before and from `focus`. Two that part there line up at it."""
+    start, end = text_start(focus), focus + _PROMPT_AFTER
+    before = f"...{start:,} characters... + " * bool(
+        start
+    ) + f"{quote(text[start:focus])} + " * bool(focus)
+    return before, quote(text[focus:end]) + f" + ...{len(text) - end:,} more" * (len(text) > end)
+
+
+def _prompt(outcome: Outcome, focus: int) -> list[Line]:
+    if outcome.text is None:
+        return []
+    before, rest = prompt_parts(outcome.text, focus)
+    return [Line("", before + rest, (len(before), len(before + rest)) if focus else None)]
 
 
 def _explanation(finding: Finding) -> list[Line]:

@@ -127,5 +127,6 @@ def _finding(result: Result, finding: Finding) -> str:
 def _brief(finding: Finding) -> str:
     head = ", ".join(filter(None, [finding.clause, wording.who(finding)]))
     said = _prose(f"{head}: " * bool(head) + wording.title(finding) + wording.aside(finding))
-    example = "" if finding.text is None else f" {_code(quote(finding.text, limit=60))}"
+    text = wording.example(finding)
+    example = "" if text is None else f" {_code(quote(text, limit=60))}"
     return said + example + (f" ({_prose(finding.excuse)})" if finding.excuse else "")

@@ -55,7 +55,8 @@ class Call:
     text: str | None = None
     ids: tuple[int, ...] | None = None
     input: Any = None
-    """The input as JSON, where it is neither a text nor ids."""
+    """The input as JSON, where it is not a text, ids or a chat."""
+    chat: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Finding:
     """The `name` of a `Checked`; empty for a finding about the file itself."""
     clause: str
     text: str | None
-    """The shrunk input. For a finding on ids, the text that the reference decodes them to."""
+    """The shrunk input. For a finding on ids, their text; for one on a chat, its prompt."""
     cause: Cause | None = None
     model: str = ""
     """The `name` of a `ModelInfo`."""
@@ -120,7 +121,7 @@ class Coverage:
     clauses_missed: tuple[str, ...] = ()
     """Clauses that bear on this model and that no input exercised."""
     shares: dict[str, Share] = field(default_factory=dict)
-    """Of `tokens`, `merges` and `code points`."""
+    """Of `tokens`, `merges`, `code points` and `template branches`."""
     cases_by_source: dict[str, int] = field(default_factory=dict)
 
 

@@ -87,7 +87,7 @@ def _brief(result: Result, finding: Finding) -> Text:
     engine = wording.engine_name(result, finding.model, finding.engine)
     who = " on ".join(filter(None, [engine, model]))
     head = inert(" ".join(filter(None, [finding.clause, who])))
-    example = "" if finding.text is None else f"  {quote(finding.text, limit=24)}"
+    example = "" if (text := wording.example(finding)) is None else f"  {quote(text, limit=24)}"
     count = f"  ({wording.counted(finding.count, 'input')})" if finding.count > 1 else ""
     said = f"{head}: " * bool(head) + wording.title(finding) + wording.aside(finding)
     return Text.assemble((kind, _STYLES[kind]), " ", said, (example + count, "dim"))

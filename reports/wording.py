@@ -26,6 +26,8 @@ _SWEEP_TITLES = {
 _NOT_SWEEPS = ("corpus", "your regressions", "mutation", "generated tokenizers", "replay", "growth")
 _WITHOUT_A_CAUSE = {
     "IN-2": "Token ids differ (cause not identified)",
+    "CHAT-4": "The prompt differs (cause not identified)",
+    "CHAT-10": "The ids of a chat differ (cause not identified)",
     "DEC-1": "Decoded text differs (cause not identified)",
 }
 """These clauses are cited for any unexplained difference, so their titles would mislead."""
@@ -165,6 +167,11 @@ def title(finding: Finding) -> str:
     if finding.summary:
         return inert(finding.summary)
     return inert(f"{finding.engine or 'the file'} {_what_is_wrong(finding)}")
+
+
+def example(finding: Finding) -> str | None:
+    """Return the text that shows a finding at a glance. The start of a prompt would not."""
+    return None if finding.call and finding.call.chat is not None else finding.text
 
 
 def aside(finding: Finding) -> str:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
-Stage = Literal["load", "input", "added", "normalize", "split", "model", "template", "decode"]
+Stage = Literal[
+    "load", "input", "added", "normalize", "split", "model", "template", "decode", "chat"
+]
 _STAGE_ONLY_IDS = {stage: f"unidentified-in-{stage}" for stage in get_args(Stage)}
 
 

@@ -44,7 +44,9 @@ def with_generated(jobs: Sequence[Job], generated: bool | None) -> tuple[list[Jo
         tuple(spec for spec in specs if not isinstance(spec, OtherModelSpec))
         for specs in (job.subjects if generated else (), job.oracles)
     )
-    extra = replace(job, model=GENERATED, subjects=subjects, oracles=oracles, pattern=None)
+    extra = replace(
+        job, model=GENERATED, subjects=subjects, oracles=oracles, pattern=None, templates=None
+    )
     gap = "Generated tokenizers, on the subjects; add --generated if they take any file."
     wanted = bool(job.default_oracles or subjects or oracles)
     return [*jobs, *[extra] * wanted], [gap] * bool(job.subjects and not generated)

@@ -9,7 +9,7 @@ from tokspec.impl.formats import companions
 from tokspec.impl.formats.gguf import container as gguf_container
 from tokspec.impl.formats.ranks.known_encodings import ENCODINGS
 from tokspec.impl.sources.locate import locate
-from tokspec.loading import read_model, resolve_builtin
+from tokspec.loading import resolve_builtin
 from tokspec.runner.job import Job
 
 
@@ -28,7 +28,7 @@ def pack(model: str) -> ModelBundle:
         files = {name if name in ENCODINGS else path.name: path.read_bytes()}
         for neighbour in companions.beside(path):
             if neighbour.is_file():
-                files[neighbour.name] = neighbour.read_bytes()
+                files[neighbour.relative_to(path.parent).as_posix()] = neighbour.read_bytes()
     return ModelBundle(name, "", files)
 
 
@@ -42,8 +42,9 @@ def _without_tensors(path: Path, name: str) -> ModelBundle:
 def unpack(bundle: ModelBundle, folder: Path, job: Job) -> Definition:
     """Write the files into the empty `folder`, and read them as the driver would have."""
     for name, data in bundle.files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(data)
-    definition = read_model(str(folder / next(iter(bundle.files))), pattern=job.pattern)
+    definition = replace(job, model=str(folder / next(iter(bundle.files)))).load()
     sha256 = bundle.sha256 or definition.source.sha256
     source = replace(definition.source, name=bundle.name, sha256=sha256, argument=job.model)
     return replace(definition, source=source)

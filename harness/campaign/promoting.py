@@ -5,9 +5,10 @@ from pathlib import Path
 
 from tokspec import corpus, outputs
 from tokspec.findings import results
+from tokspec.findings.outcomes import for_digest
 from tokspec.impl.errors import UsageError, brief
 from tokspec.impl.formats.text_io import read_text
-from tokspec.reports import storage, wording
+from tokspec.reports import wording
 from tokspec.reports.records import Finding, Result
 
 DEFAULT_FILE = Path("tokspec-regressions.jsonl")
@@ -38,8 +39,8 @@ def promote(result: Result, finding: Finding, path: Path) -> bool:
         )
     model = next((one for one in result.models if one.name == finding.model), None)
     calls = {
-        "call": storage.dump(finding.call),
-        "earlier_calls": [storage.dump(call) for call in finding.earlier_calls],
+        "call": for_digest(finding.call),
+        "earlier_calls": [for_digest(call) for call in finding.earlier_calls],
     }
     before = read_text(path) if path.exists() and path.stat().st_size else ""
     for _, record in corpus.records(path) if before.strip() else ():

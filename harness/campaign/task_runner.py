@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from threading import Timer
 from time import monotonic
@@ -48,7 +49,8 @@ class TaskRunner(Runner):
         self.totals = Totals()
         result = TaskResult(absent=self.engine_set.absent, tallies=self.totals.tallies)
         if isinstance(task.work, OpenModel):
-            quick, deep = (tuple(sweeps.plan(self.context, p, 0)) for p in ("quick", "deep"))
+            plan = partial(sweeps.plan, self.context, seed=0, can=self.engine_set.can)
+            quick, deep = tuple(plan("quick")), tuple(plan("deep"))
             result.model_plan = ModelPlan(self.describe(), quick, deep)
             result.gaps = [*self.not_checked()]
         elif isinstance(task.work, Replay):

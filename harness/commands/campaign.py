@@ -62,6 +62,7 @@ def fuzz(
     accept_declined: common.AcceptDeclined = None,
     timeout: common.Timeout = None,
     pattern: common.Pattern = None,
+    chat_template: common.ChatTemplate = None,
     settings: common.SettingsFile = None,
     no_settings: common.NoSettings = False,
     json: common.Json = None,
@@ -86,7 +87,8 @@ def fuzz(
     from tokspec.runner.job import Job
 
     views = common.views(json, html, junit, markdown)
-    engines, given = [*(subject or ()), *(oracle or ())], [*(corpus or ()), baseline, settings]
+    engines = [*(subject or ()), *(oracle or ())]
+    given = [*(corpus or ()), baseline, settings, chat_template]
     with common.reporting(
         "fuzz", views, models=models or (), engines=engines, files=given
     ) as reports:
@@ -110,6 +112,7 @@ def fuzz(
             pattern=pattern or file.pattern,
             timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
             accept_declined=accept_declined or file.accept_declined,
+            chat_template=chat_template or file.chat_template,
         )
         names = dict.fromkeys(models or file.fuzz.models or [DEFAULT_MODEL])
         each = [replace(first, model=name) for name in names]

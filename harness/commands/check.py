@@ -50,6 +50,7 @@ def check(
     accept_declined: common.AcceptDeclined = None,
     timeout: common.Timeout = None,
     pattern: common.Pattern = None,
+    chat_template: common.ChatTemplate = None,
     json: common.Json = None,
     html: common.Html = None,
     junit: common.Junit = None,
@@ -78,6 +79,7 @@ def check(
         "accept_declined": tuple(accept_declined) if accept_declined else None,
         "timeout": timeout,
         "pattern": pattern,
+        "chat_template": chat_template,
         "baseline": baseline,
         **dict(zip(common.VIEWS, (json, html, junit, markdown), strict=True)),
     }
@@ -158,6 +160,7 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
                 timeout_seconds=wanted.timeout or common.DEFAULT_TIMEOUT_SECONDS,
                 corpus=wanted.corpus,
                 accept_declined=wanted.accept_declined,
+                chat_template=wanted.chat_template,
                 progress=progress,
             )
         done.append(result)

@@ -33,6 +33,9 @@ Pattern = Annotated[
     str | None,
     typer.Option(metavar="REGEX", help="The split pattern of a rank file that is not a known one."),
 ]
+ChatTemplate = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A chat template, in place of the model's own.")
+]
 Json = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as JSON.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]

@@ -51,7 +51,8 @@ def replay(
         recorded = saved.find(finding, folders)
         specs = dict.fromkeys(engine.spec for one in recorded for engine in one.engines)
         models = (info.argument for one in recorded for info in one.models)
-        reports.add({}, outputs.inputs_of(models, specs, ()))
+        given = (info.load_options.get("chat_template") for one in recorded for info in one.models)
+        reports.add({}, outputs.inputs_of(models, specs, given))
         reports.begin()
         for one in recorded:
             _require_replayable(one, subject, model)
@@ -94,8 +95,9 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
     from time import monotonic
 
     from tokspec.findings.results import with_counts
-    from tokspec.loading import read_model
+    from tokspec.loading import GivenTemplates, read_model
     from tokspec.oracles.engine_spec import parse_engine
+    from tokspec.properties.chat_engine import ChatEngine
     from tokspec.properties.model_context import ModelContext
     from tokspec.reports.records import ModelInfo
     from tokspec.runner import replay
@@ -105,7 +107,8 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
     began, (finding,) = monotonic(), recorded.findings
     was = recorded.models[0] if recorded.models else ModelInfo("")
     argument, pattern = model or was.argument, was.load_options.get("pattern")
-    definition = read_model(argument, pattern=pattern)
+    templates = GivenTemplates.of(was.load_options.get("chat_template"))
+    definition = read_model(argument, pattern=pattern, templates=templates)
     info = describe_model(definition)
     if was.sha256 and was.sha256 != info.sha256:
         hashes = f"sha256 {info.sha256[:8]}, not {was.sha256[:8]}"
@@ -115,7 +118,9 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
     if finding.engine:
         role = "subject" if spec else recorded.engines[0].role
         parsed = parse_engine(spec or recorded.engines[0].spec)
-        with closing(start_engine(parsed, role, definition, seconds)) as engine:
+        with closing(
+            ChatEngine(context, start_engine(parsed, role, definition, seconds))
+        ) as engine:
             now = replay.replay(context, engine, replace(finding, engine=engine.info.name), role)
         counts = {"agreed": now.status == "fixed", "diverged": now.status == "still failing"}
         rows = [with_counts(describe_engine(definition, engine.info, role), counts)]

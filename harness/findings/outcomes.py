@@ -18,7 +18,9 @@ LONGEST_TRACED = 300
 
 
 def to_call(mode: Mode, input: Input) -> Call:
-    return Call(mode.op, dict(mode.options), **{mode.operation.takes: input})
+    return Call(
+        mode.op, dict(mode.options), **{mode.operation.takes: mode.operation.to_json(input)}
+    )
 
 
 def from_call(call: Call) -> tuple[Mode, Input]:
@@ -34,7 +36,8 @@ def from_call(call: Call) -> tuple[Mode, Input]:
 
 def for_digest(call: Call) -> dict[str, Any]:
     """Return a call as baselines and stores have always hashed it."""
-    return {k: v for k, v in storage.dump(call).items() if k != "input" or v is not None}
+    later = ("input", "chat")
+    return {k: v for k, v in storage.dump(call).items() if k not in later or v is not None}
 
 
 def outcome(context: ModelContext, who: str, mode: Mode, answer: Answer, other: Answer) -> Outcome:
@@ -52,7 +55,8 @@ def outcome(context: ModelContext, who: str, mode: Mode, answer: Answer, other: 
     spellings = context.definition.tokens
     tokens = tuple(Token(id, spellings.get(id), context.bytes_of_ids([id]).hex()) for id in shown)
     total = len(answer) if len(shown) < len(answer) else None
-    return Outcome(who, tokens, skipped_tokens=start, total_tokens=total)
+    text = context.text_of_ids(answer) if mode.takes_chat else None
+    return Outcome(who, tokens, skipped_tokens=start, total_tokens=total, text=text)
 
 
 def trace(definition: Definition, mode: Mode, input: Input) -> tuple[TraceStep, ...]:

@@ -9,7 +9,7 @@ from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import MARKER
 from tokspec.linting.rules import Problem, folded
 from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, WRAPPED
-from tokspec.properties.inputs import chats
+from tokspec.properties.inputs.chats import frames
 from tokspec.properties.model_context import ModelContext
 
 _MARKER = re.compile(r"<[^<>\s'\"]{1,60}>|\[/?[A-Z][A-Z_]{1,40}\]")
@@ -17,7 +17,7 @@ _MEANT_AS_TOKEN = re.compile(r"<[|｜].+[|｜]>")
 
 
 def check(context: ModelContext) -> Iterator[Problem]:
-    prompts = [p.replace(chats.SLOT, "Hi") for p in chats.rendered(context.definition)]
+    prompts = [p.replace(frames.SLOT, "Hi") for p in frames.rendered(context)]
     yield from _template(context, prompts)
     for problems in (_markers(context, prompts), _round_trips(context), _reachable(context)):
         yield from folded(list(problems))

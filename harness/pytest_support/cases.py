@@ -84,7 +84,7 @@ class _LastOpened:
                     parse_engine(case.engine), case.role, definition, case.timeout_seconds
                 )
             else:
-                self._engine = open_factory(case.engine, str(definition.source.path))
+                self._engine = open_factory(case.engine, definition)
             self._engine_key = key
         return self._engine
 

@@ -9,13 +9,17 @@ from pathlib import Path
 
 from tokspec.corpus import Corpus
 from tokspec.findings.outcomes import from_call
+from tokspec.findings.results import faults
 from tokspec.impl.errors import UsageError
-from tokspec.oracles.engine import BudgetSpent, EngineError
-from tokspec.oracles.registry import default_oracles, open_engine
+from tokspec.oracles.engine import BudgetSpent, Engine, EngineError
+from tokspec.oracles.operations import RENDER
+from tokspec.oracles.registry import chat_oracles, default_oracles, open_engine
 from tokspec.properties.cases import ask, can_compare, explains
+from tokspec.properties.chat_engine import ChatEngine
 from tokspec.properties.diagnosis import growth
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.sweeps.base import PROFILES, Profile
+from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Finding, Result
 from tokspec.runner import parallel
 from tokspec.runner.budget import UNLIMITED
@@ -47,7 +51,7 @@ def run(
     progress: Progress = lambda label, done, total: None,
 ) -> Result:
     """Run the profile's sweeps and `more`. Ctrl-C gives what was found so far, marked partial."""
-    units = sweeps.plan(runner.context, profile, seed, without)
+    units = sweeps.plan(runner.context, profile, seed, without, runner.engine_set.can)
     # A user's own text is what they care about most, so it follows the first few sweeps.
     works = chain(units[:3], more, units[3:])
     facts = {"profile": profile, "seed": str(seed)}
@@ -85,27 +89,33 @@ def _second_opinions(runner: Runner, result: Result) -> Result:
     context = runner.context
     note = "The reference against an oracle, except on the inputs of faults; add --oracle for that."
     result = replace(result, not_checked=(*result.not_checked, note))
-    if result.partial or not any(f.severity == "fault" and f.actual for f in result.findings):
+    if result.partial:
         return result
-    try:
-        spec = default_oracles(context.definition)[0][0]
-        seconds = runner.engine_set.job.timeout_seconds
-        oracle = open_engine(spec, context.definition, timeout_seconds=seconds)
-    except (IndexError, EngineError):
-        return result
+    seconds, findings = runner.engine_set.job.timeout_seconds, result.findings
+    for choose, on_chats in ((default_oracles, False), (chat_oracles, True)):
+        calls = (one.call for one in faults(findings) if one.actual and one.call)
+        if any((call.chat is not None) == on_chats for call in calls):
+            with suppress(IndexError, EngineError):
+                spec = choose(context.definition)[0][0]
+                oracle = open_engine(spec, context.definition, timeout_seconds=seconds)
+                with closing(ChatEngine(context, oracle)) as engine:
+                    findings = tuple(_confirmed(context, engine, one) for one in findings)
+    return replace(result, findings=findings)
 
-    def confirmed(finding: Finding) -> Finding:
-        if finding.severity != "fault" or not finding.call or len(finding.text or "") > 20_000:
-            return finding
-        case = ask(oracle, *from_call(finding.call))
-        if not finding.engine or not can_compare([], case.actual):
-            return finding
-        who = f"The oracle {oracle.info.name} {oracle.info.version}"
-        agrees = "gives" if explains(context.reference, case) else "does not give"
-        return replace(finding, summary=f"{finding.summary} {who} {agrees} the reference's answer.")
 
-    with closing(oracle):
-        return replace(result, findings=tuple(map(confirmed, result.findings)))
+def _confirmed(context: ModelContext, oracle: Engine, finding: Finding) -> Finding:
+    if finding.severity != "fault" or not finding.call or len(finding.text or "") > 20_000:
+        return finding
+    mode, input = from_call(finding.call)
+    if mode.takes_chat and "encode" in oracle.info.can:
+        return finding
+    case = ask(oracle, RENDER if mode.takes_chat else mode, input)
+    if not finding.engine or not can_compare([], case.actual):
+        return finding
+    who = f"The oracle {oracle.info.name} {oracle.info.version}"
+    agrees = "gives" if explains(context.reference, case) else "does not give"
+    what = "prompt" if mode.takes_chat else "answer"
+    return replace(finding, summary=f"{finding.summary} {who} {agrees} the reference's {what}.")
 
 
 def check(
@@ -121,12 +131,14 @@ def check(
     pattern: str | None = None,
     timeout_seconds: float = 10.0,
     accept_declined: Sequence[str] = (),
+    chat_template: str | os.PathLike[str] | None = None,
     progress: Progress = lambda label, done, total: None,
 ) -> Result:
     """Compare subjects and oracles, given as ENGINE strings, with the reference on `model`.
 
     With neither, every oracle that applies is used. `corpus` names files of your own text.
     `accept_declined` names the kinds of input that an engine may leave unanswered in a pass.
+    `chat_template`, a file or Jinja source, takes the place of the model's own.
     `progress` is called with a label, the units done and their total.
     """
     if profile not in PROFILES:
@@ -139,6 +151,7 @@ def check(
         pattern=pattern,
         timeout_seconds=timeout_seconds,
         accept_declined=accept_declined,
+        chat_template=chat_template,
     )
     with closing(start(job)) as runner:
         result = run(
@@ -147,7 +160,7 @@ def check(
             seed=seed,
             jobs=jobs,
             fail_fast=fail_fast,
-            more=own.units(),
+            more=own.units(as_chats=sweeps.kinds_for(runner.context, runner.engine_set.can)[1]),
             progress=progress,
         )
         if own.size:

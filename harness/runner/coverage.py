@@ -4,13 +4,16 @@ import base64
 import json
 import zlib
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from typing import Any
 
 from tokspec.impl.unicode import ucd
 from tokspec.properties.coverage import Exercised, bearing_on
+from tokspec.properties.inputs import sweeps
+from tokspec.properties.inputs.chats import branch_tracing
+from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Coverage, Share
 
@@ -44,6 +47,8 @@ class CoverageBits:
     features: int = 0
     """Class transitions and sets of clauses, hashed."""
     clauses: frozenset[str] = frozenset()
+    branches: int = 0
+    """Of the chat template."""
 
     def __or__(self, other: "CoverageBits") -> "CoverageBits":
         return CoverageBits(
@@ -52,6 +57,7 @@ class CoverageBits:
             characters=self.characters | other.characters,
             features=self.features | other.features,
             clauses=self.clauses | other.clauses,
+            branches=self.branches | other.branches,
         )
 
     @classmethod
@@ -62,11 +68,13 @@ class CoverageBits:
             merges=bits(map(place, exercised.merged_ids & _merge_results(context))),
             characters=bits(map(ord, exercised.characters)) & _assigned(),
             clauses=frozenset(exercised.clauses),
+            branches=bits(exercised.branches and exercised.branches & _branches(context)),
         )
 
     def fill(self, coverage: Coverage) -> Coverage:
         """Return `coverage` with its totals, and with what has been reached."""
         counts = {"tokens": self.tokens, "merges": self.merges, "code points": self.characters}
+        counts["template branches"] = self.branches
         clauses = {*coverage.clauses, *coverage.clauses_missed}
         return replace(
             coverage,
@@ -84,7 +92,9 @@ class CoverageBits:
             name: base64.b64encode(zlib.compress(to_bytes(getattr(self, name)), 1)).decode()
             for name in _BIT_SETS
         }
-        return json.dumps({**packed, "clauses": sorted(self.clauses)})
+        return json.dumps(
+            {**packed, "clauses": sorted(self.clauses), "branches": hex(self.branches)}
+        )
 
     @classmethod
     def from_json(cls, text: str) -> "CoverageBits":
@@ -93,16 +103,31 @@ class CoverageBits:
             int.from_bytes(zlib.decompress(base64.b64decode(data[name])), "little")
             for name in _BIT_SETS
         )
-        return cls(tokens, merges, characters, features, frozenset(data["clauses"]))
+        return cls(
+            tokens=tokens,
+            merges=merges,
+            characters=characters,
+            features=features,
+            clauses=frozenset(data["clauses"]),
+            branches=int(data.get("branches", "0"), 16),
+        )
 
 
-def empty_coverage(context: ModelContext) -> Coverage:
-    """Return all that could be exercised, with none of it reached."""
+def empty_coverage(context: ModelContext, can: Collection[str]) -> Coverage:
+    """Return all that the operations in `can` could exercise, with none of it reached."""
+    on_texts, on_chats = sweeps.kinds_for(context, can)
+    branches = {"template branches": Share(0, len(_branches(context)))} if on_chats else {}
+    if not on_texts:
+        return Coverage(shares=branches)
     shares = {"tokens": Share(0, len(context.definition.tokens))}
     if context.merges:
         shares["merges"] = Share(0, len(_merge_results(context)))
     shares["code points"] = Share(0, _assigned().bit_count())
-    return Coverage(clauses_missed=tuple(sorted(bearing_on(context))), shares=shares)
+    return Coverage(clauses_missed=tuple(sorted(bearing_on(context))), shares=shares | branches)
+
+
+def _branches(context: ModelContext) -> set[int]:
+    return branch_tracing.all_branches(facts_of(context))
 
 
 @lru_cache(maxsize=1)

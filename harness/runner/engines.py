@@ -11,8 +11,10 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Engine, EngineError, LocalEngine, Role, ability
 from tokspec.oracles.engine_spec import EngineSpec, OtherModelSpec, parse_engine
-from tokspec.oracles.operations import capabilities
-from tokspec.oracles.registry import default_oracles, open_engine
+from tokspec.oracles.operations import CHAT_OPERATIONS, capabilities
+from tokspec.oracles.registry import chat_oracles, default_oracles, open_engine
+from tokspec.properties.chat_engine import clock_formats
+from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.model_context import ModelContext
 from tokspec.runner.job import Job
 
@@ -54,6 +56,9 @@ class EngineSet:
         """With `strict`, an engine that the user named must start. Any other may be `absent`."""
         engines = cls(job, ModelContext(definition))
         names, engines.left_out = default_oracles(definition) if job.default_oracles else ([], [])
+        if job.default_oracles and not (definition.source.chat_templates and engines._chat_problem):
+            more, left_out = chat_oracles(definition)
+            names, engines.left_out = names + more, engines.left_out + left_out
         wanted: list[tuple[EngineSpec, Role]] = [(spec, "subject") for spec in job.subjects]
         wanted += [(spec, "oracle") for spec in (*job.oracles, *map(parse_engine, names))]
         try:
@@ -87,11 +92,45 @@ class EngineSet:
         specs = (one.info.spec for n, one in self.engines.items() if self.roles[n] == "oracle")
         return replace(self.job, oracles=tuple(map(parse_engine, specs)), default_oracles=False)
 
+    @property
+    def can(self) -> frozenset[str]:
+        """What at least one engine offers."""
+        return frozenset().union(*(engine.info.can for engine in self.engines.values()))
+
+    @property
+    def _chat_problem(self) -> str:
+        return facts_of(self.context).problem
+
+    def why_incomplete(self, name: str) -> list[str]:
+        """Return a sentence if an engine was meant to be asked chats, and none can be made."""
+        info, source = self.engines[name].info, self.context.definition.source
+        if CHAT_OPERATIONS.isdisjoint(info.can):
+            # A user who names a template expects it to be checked.
+            unused = source.given_template and CHAT_OPERATIONS.isdisjoint(self.can)
+            return ["A chat template was given, but no engine renders chats."] * bool(unused)
+        # An engine for texts may offer chats on any model, and a library on a template that is bad.
+        ours = info.library or info.is_other_model
+        is_meant = "encode" not in info.can or source.given_template
+        if (is_meant or (source.chat_templates and not ours)) and self._chat_problem:
+            return [f"{name} was asked no chat, because {self._chat_problem}."]
+        return []
+
     def not_checked(self, name: str) -> Iterator[str]:
         """Yield sentences on what even a pass does not say about an engine."""
         info = self.engines[name].info
-        lacking = [ability(one) for one in capabilities() if one not in info.can]
+        has_template = bool(self.context.definition.source.chat_templates)
+        offered = info.can if has_template else info.can | CHAT_OPERATIONS
+        if self.roles[name] == "oracle":  # one oracle is for texts, and another for chats
+            offered |= CHAT_OPERATIONS if "encode" in info.can else {*capabilities()}
+        lacking = [ability(one) for one in capabilities() if one not in offered]
+        if "encode" not in offered and not info.can - CHAT_OPERATIONS:
+            lacking = ["encode or decode a text", *map(ability, sorted(CHAT_OPERATIONS - offered))]
         lacking += [f"{op} with {option}" for op, option in sorted(info.lacks)]
+        if not CHAT_OPERATIONS.isdisjoint(info.can) and not self.why_incomplete(name):
+            if self._chat_problem:
+                yield f"Chats on {name}: {self._chat_problem}."
+            elif clock_formats(self.context):
+                yield f"Whether {name}'s clock is right: any date in a prompt is accepted."
         if lacking:
             listed = " or ".join(filter(None, [", ".join(lacking[:-1]), lacking[-1]]))
             yield f"{name} cannot {listed}."

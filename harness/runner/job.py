@@ -1,11 +1,12 @@
 """What is to be checked, as a value from which any process can set itself up."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 from tokspec.impl.definition import Definition
-from tokspec.loading import read_model
+from tokspec.loading import GivenTemplates, read_model
 from tokspec.oracles.engine_spec import EngineSpec, parse_engine
 from tokspec.oracles.transport.protocol_engine import DEFAULT_TIMEOUT_SECONDS
 from tokspec.properties.inputs import input_kinds
@@ -29,6 +30,7 @@ class Job:
     pattern: str | None = None
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     accept_declined: tuple[str, ...] = ()
+    templates: GivenTemplates | None = None
 
     @classmethod
     def of(
@@ -40,6 +42,7 @@ class Job:
         pattern: str | None = None,
         timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
         accept_declined: Sequence[str] = (),
+        chat_template: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Parse what a user gave, or raise `UsageError`."""
         return cls(
@@ -50,10 +53,11 @@ class Job:
             pattern=pattern,
             timeout_seconds=timeout_seconds,
             accept_declined=input_kinds.checked(accept_declined),
+            templates=GivenTemplates.of(chat_template),
         )
 
     def load(self) -> Definition:
-        return read_model(self.model, pattern=self.pattern)
+        return read_model(self.model, pattern=self.pattern, templates=self.templates)
 
 
 @dataclass(frozen=True)

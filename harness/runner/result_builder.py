@@ -23,6 +23,7 @@ def version() -> str:
 
 def describe_model(definition: Definition) -> ModelInfo:
     source = definition.source
+    options = {"pattern": source.pattern, "chat_template": source.given_template}
     return ModelInfo(
         name=source.name,
         argument=source.argument,
@@ -31,7 +32,7 @@ def describe_model(definition: Definition) -> ModelInfo:
         sha256=source.sha256,
         vocabulary_size=definition.vocabulary_size,
         notices=tuple(f"{notice.kind}: {notice.text}" for notice in source.notices),
-        load_options={"pattern": source.pattern} if source.pattern else {},
+        load_options={name: value for name, value in options.items() if value},
     )
 
 

@@ -13,12 +13,13 @@ from time import monotonic
 from tokspec.findings.build import of_engine, of_file
 from tokspec.findings.results import with_counts
 from tokspec.properties import round_trip
+from tokspec.properties.chat_engine import ChatEngine
 from tokspec.properties.compare import Comparer, Comparison, Tally
 from tokspec.properties.coverage import Exercised
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.investigator import Investigator
 from tokspec.properties.file_checks import FileChecks
-from tokspec.properties.inputs import chats
+from tokspec.properties.inputs.chats import frames
 from tokspec.properties.inputs.sweeps.base import Batch
 from tokspec.reports.records import Checked, Finding, ModelInfo, Result
 from tokspec.runner import result_builder
@@ -62,14 +63,15 @@ class Runner:
 
     def __init__(self, engine_set: EngineSet, budget: Budget = UNLIMITED) -> None:
         self.engine_set, self.context, self.budget = engine_set, engine_set.context, budget
-        self.engines = {name: BudgetedEngine(e, budget) for name, e in engine_set.engines.items()}
+        budgeted = {name: BudgetedEngine(e, budget) for name, e in engine_set.engines.items()}
+        self.engines = {name: ChatEngine(self.context, e) for name, e in budgeted.items()}
         self.investigators = {
             name: Investigator(self.context, engine, name, engine_set.roles[name])
             for name, engine in self.engines.items()
         }
         self.totals = Totals()
         self._comparer = Comparer(self.context, self.engines, engine_set.job.accept_declined)
-        self._slicer, self._began = Slicer(self.engines.values()), monotonic()
+        self._slicer, self._began = Slicer(budgeted.values()), monotonic()
 
     @property
     def limits(self) -> dict[str, Limits]:
@@ -129,7 +131,11 @@ class Runner:
 
     def measure_growth(self, longest: int) -> None:
         for investigator in self.investigators.values():
-            if investigator.role == "subject" and not investigator.limits.abandoned:
+            if (
+                investigator.role == "subject"
+                and "encode" in investigator.engine.info.can
+                and not investigator.limits.abandoned
+            ):
                 investigator.measure_growth(longest)
 
     def close(self) -> None:
@@ -149,6 +155,7 @@ class Runner:
         findings = self.findings(experiment=ask and not partial)
         cases, reasons = self.totals.cases_by_source(), [*why_incomplete]
         for name in self.engines:
+            reasons += self.engine_set.why_incomplete(name)
             reasons += self.totals.tallies[name].why_incomplete(name)
         absent = (f"{spec} was left out: {why}" for spec, why in self.engine_set.absent.items())
         return result_builder.build_result(
@@ -165,7 +172,9 @@ class Runner:
         )
 
     def model_info(self, cases_by_source: dict[str, int]) -> ModelInfo:
-        coverage = replace(empty_coverage(self.context), cases_by_source=cases_by_source)
+        coverage = replace(
+            empty_coverage(self.context, self.engine_set.can), cases_by_source=cases_by_source
+        )
         coverage = CoverageBits.of(self.context, self.totals.exercised).fill(coverage)
         return replace(result_builder.describe_model(self.context.definition), coverage=coverage)
 
@@ -184,7 +193,9 @@ class Runner:
             yield from self.engine_set.not_checked(name)
             yield from self.totals.tallies[name].unanswered.not_checked(name)
         definition = self.context.definition
+        if "encode" not in self.engine_set.can:
+            return
         if round_trip.promise(self.context) is None:
             yield "Round trips: this model's decoder is not the inverse of its encoder."
-        if definition.source.chat_template and not chats.rendered(definition):
+        if definition.source.chat_template and not frames.rendered(self.context):
             yield "Prompts in the model's chat template: it failed or ran away when rendered."

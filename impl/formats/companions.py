@@ -1,4 +1,4 @@
-"""Read the files that transformers keeps beside a tokenizer: its settings and chat template."""
+"""Read the files that transformers keeps beside a tokenizer: its settings and chat templates."""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +10,17 @@ from typing import Any
 from tokspec.impl.definition import Definition, Notice
 from tokspec.impl.errors import LoadError, brief
 from tokspec.impl.formats import text_io
+from tokspec.impl.formats.gguf.container import is_gguf
 from tokspec.impl.formats.hf_json.nodes import Node
 from tokspec.impl.formats.hf_json.reader import with_roles
+from tokspec.spec import implements
 
 CONFIG = "tokenizer_config.json"
 SETTINGS = (CONFIG, "special_tokens_map.json")
 CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
+MORE_CHAT_TEMPLATES = "additional_chat_templates"
+"""The folder of the templates that have a name."""
+GENERATION = "generation_config.json"
 OF_A_VOCABULARY = ("merges.txt", "added_tokens.json", "config.json")
 """Read only beside a vocab.json or a vocab.txt."""
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
@@ -55,7 +60,12 @@ def own_config(path: Path) -> Path:
 
 def beside(path: Path) -> list[Path]:
     """Return every place where a reader may look for a file that belongs with this one."""
-    return [*map(path.with_name, (*SETTINGS, *CHAT_TEMPLATES, *OF_A_VOCABULARY)), own_config(path)]
+    names = (*SETTINGS, *CHAT_TEMPLATES, GENERATION, *OF_A_VOCABULARY)
+    return [*map(path.with_name, names), own_config(path), *_named_template_files(path.parent)]
+
+
+def _named_template_files(folder: Path) -> list[Path]:
+    return sorted((folder / MORE_CHAT_TEMPLATES).glob("[!.]*.jinja"))
 
 
 def config_beside(path: Path | None) -> dict[str, Any]:
@@ -90,36 +100,83 @@ def content_of(value: object) -> str | None:
 
 
 def with_companions(definition: Definition, path: Path) -> Definition:
-    """Add the chat template and the roles. Neither bears on ids, so a bad file is a warning."""
+    """Add what chats need. None of it bears on the ids of a text, so a bad file is a warning."""
     notices: list[Notice] = []
+    source = definition.source
     try:
         config = read_object(path.with_name("special_tokens_map.json")) | config_beside(path)
-        template = _chat_template(path.parent, config)
+        source = source.with_chat_templates(_chat_templates(path.parent, config))
     except LoadError as error:
-        config, template = {}, None
+        config = {}
         notices.append(Notice("warning", f"no chat template or roles were read, because {error}"))
+    try:
+        source = replace(source, stop_ids=_stop_ids(path.with_name(GENERATION)))
+    except LoadError as error:
+        notices.append(Notice("warning", f"no stop tokens were read, because {error}"))
     notices += _only_in_config(definition, config)
-    source = definition.source
-    source = replace(
-        source,
-        chat_template=source.chat_template or template,
-        notices=(*source.notices, *notices),
-    )
-    named = {role: text for role in ROLES if (text := content_of(config.get(f"{role}_token")))}
+    tokens = _named_tokens(config)
+    source = replace(source, named_tokens=tokens, notices=(*source.notices, *notices))
+    named = {role: text for role in ROLES if (text := tokens.get(f"{role}_token"))}
     return with_roles(replace(definition, source=source), named)
 
 
-def _chat_template(folder: Path, config: dict[str, Any]) -> str | None:
-    if (path := folder / "chat_template.jinja").is_file():
-        with about(path.name):
-            return text_io.read_text(path).replace("\r\n", "\n")
-    holder = config if config.get("chat_template") else read_object(folder / "chat_template.json")
-    found = holder.get("chat_template")
+def _named_tokens(config: dict[str, Any]) -> dict[str, str | None]:
+    extra = config.get("extra_special_tokens")
+    named = {key: value for key, value in config.items() if key.endswith("_token")}
+    named |= extra if isinstance(extra, dict) else {}
+    return {
+        key: content_of(v) for key, v in named.items() if v is None or content_of(v) is not None
+    }
+
+
+def _stop_ids(path: Path) -> tuple[int, ...] | None:
+    stated = read_object(path).get("eos_token_id")
+    ids = stated if isinstance(stated, list) else [] if stated is None else [stated]
+    if any(type(id) is not int for id in ids):
+        raise LoadError(f"{path.name}: eos_token_id is {brief(stated)}, not an id or a list of ids")
+    return tuple(ids) or None
+
+
+@implements("CHAT-1")
+def _chat_templates(folder: Path, config: dict[str, Any]) -> dict[str, str]:
+    files = {"default": folder / "chat_template.jinja"}
+    files |= {path.stem: path for path in _named_template_files(folder)}
+    if found := {name: _template_text(path) for name, path in files.items() if path.is_file()}:
+        return found
+    return _templates_in(config) or _templates_in(read_object(folder / "chat_template.json"))
+
+
+def _template_text(path: Path) -> str:
+    with about(path.name):
+        text = text_io.read_text(path)
+        if text.strip():
+            refuse_stand_in(text)
+        return text.replace("\r\n", "\n")
+
+
+def _templates_in(settings: dict[str, Any]) -> dict[str, str]:
+    found = settings.get("chat_template")
     if isinstance(found, list):
-        named = [entry for entry in found if isinstance(entry, dict)]
-        named.sort(key=lambda entry: entry.get("name") != "default")
-        found = named[0].get("template") if named else None
-    return found if isinstance(found, str) else None
+        entries = (entry for entry in found if isinstance(entry, dict))
+        found = {str(entry.get("name")): entry.get("template") for entry in entries}
+    named = found if isinstance(found, dict) else {"default": found}
+    return {name: text for name, text in named.items() if isinstance(text, str) and text}
+
+
+def read_chat_templates(path: Path) -> dict[str, str]:
+    """Return the templates in a file that a user names: Jinja source, or settings that hold it."""
+    with about(path):
+        if path.is_dir() or is_gguf(path):
+            raise LoadError("it is not a template; name a file of Jinja, or JSON that holds one")
+        text = text_io.read_text(path)
+        if not text.strip():
+            raise LoadError("it is empty; name a file that holds a chat template")
+        refuse_stand_in(text)
+        if path.suffix.lower() != ".json":
+            return {"default": text.replace("\r\n", "\n")}
+        if found := _templates_in(Node(text_io.parse_json(text)).fields):
+            return found
+        raise LoadError('it has no "chat_template"; name a file that holds one')
 
 
 def _only_in_config(definition: Definition, config: dict[str, Any]) -> Iterator[Notice]:

@@ -107,9 +107,10 @@ class _File:
             return self.from_json(text_io.parse_json(text))
         if rank_file.looks_like(text):
             source = self.source("rank file")
-            return rank_file.read(
+            definition = rank_file.read(
                 text, source, pattern=self.pattern, special_tokens=self.special_tokens
             )
+            return companions.with_companions(definition, self.path)
         if text.startswith("#version") or self.path.name == "merges.txt":
             raise LoadError("a merges.txt is half of a tokenizer; name the vocab.json beside it")
         if self.path.name.endswith("vocab.txt") or "[UNK]" in vocab_files.lines_of(text):
@@ -124,8 +125,8 @@ class _File:
         folder = self.path.parent
         fields = document if isinstance(document, dict) else {}
         if is_tokenizer.is_tekken(fields):
-            return tekken.read(fields, self.source("tekken.json"))
-        if is_tokenizer.is_tokenizer_json(fields):
+            definition = tekken.read(fields, self.source("tekken.json"))
+        elif is_tokenizer.is_tokenizer_json(fields):
             source = self.source("tokenizer.json")
             definition = json_reader.read(fields, source, policy=self.policy)
         elif is_tokenizer.is_vocabulary(fields, self.path.name):

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,17 +64,25 @@ def read_text(path: Path) -> str:
 
 def parse_json(text: str) -> Any:
     """Parse JSON as tokenizers does, down to the last bit of a score."""
-    try:
+    with explaining_json(text, what="a tokenizer", redo="download"):
         value = json.loads(text, parse_float=serde_float, parse_constant=_refuse_constant)
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
+    return value
+
+
+@contextmanager
+def explaining_json(text: str, *, what: str, redo: str) -> Iterator[None]:
+    """Turn what goes wrong in parsing `text` into a `LoadError` that says how to mend it."""
+    try:
+        yield
     except json.JSONDecodeError as error:
         if _TRAILING_COMMA.match(text, max(text.rfind(",", 0, error.pos + 1), 0)):
             advice = "remove the comma after the last item"
         elif text.startswith(("```", "//", "/*"), error.pos):
             advice = "remove the comment or the Markdown fence"
         elif error.pos >= len(text.rstrip()) - 5 or error.msg.startswith("Unterminated"):
-            advice = "it may have been cut short, so download it again"
+            advice = f"it may have been cut short, so {redo} it again"
         else:
             advice = f"mend the text at {brief(text[error.pos : error.pos + 20])}"
         raise LoadError(
@@ -83,10 +93,9 @@ def parse_json(text: str) -> Any:
         point = ord(error.object[error.start])
         raise LoadError(f"it holds the lone surrogate \\u{point:04x}, which is not text") from None
     except RecursionError:
-        raise LoadError("its JSON nests too deeply to be a tokenizer") from None
+        raise LoadError(f"its JSON nests too deeply to be {what}") from None
     except ValueError:
         raise LoadError("it holds a number with thousands of digits") from None
-    return value
 
 
 def _refuse_constant(name: str) -> float:

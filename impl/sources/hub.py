@@ -84,10 +84,14 @@ def from_hub(address: HubAddress) -> tuple[Path, tuple[Notice, ...]]:
         path = PurePosixPath(chosen)
         if not choose_file.candidates([chosen]) and path.suffix not in (".json", ".txt"):
             raise LoadError(f"{repository}/{chosen} is not one of {choose_file.EXPECTED}")
-        wanted = [*companions.SETTINGS, *companions.CHAT_TEMPLATES]
+        wanted = [*companions.SETTINGS, *companions.CHAT_TEMPLATES, companions.GENERATION]
         wanted += companions.OF_A_VOCABULARY if path.stem == "vocab" else ()
-        for name in (str(path.with_name(companion)) for companion in wanted):
-            if name in names:
+        beside = {str(path.with_name(companion)) for companion in wanted}
+        templates = path.with_name(companions.MORE_CHAT_TEMPLATES)
+        for name in names:
+            if name in beside or (
+                name.endswith(".jinja") and PurePosixPath(name).parent == templates
+            ):
                 hub.hf_hub_download(repository, name, revision=revision)
         return Path(hub.hf_hub_download(repository, chosen, revision=revision)), notices
 

@@ -30,6 +30,9 @@ CAPABILITY = {
     "skip_special": "skip_special",
 }
 REPLY_KEYS = {"encode": "ids", "decode": "texts", "stream": "chunks"}
+CHAT_METHODS = {"render": "render_chat", "chat": "encode_chat"}
+CHAT_REPLY_KEYS = {"render": "texts", "chat": "ids"}
+START_FIELDS = ("chat_template", "chat_templates", "roles")
 
 
 class Subject:
@@ -37,21 +40,28 @@ class Subject:
 
     def __init__(self, tokenizer: Any, label: str) -> None:
         found = {op: getattr(tokenizer, op, None) for op in REPLY_KEYS}
+        on_chats = {op: getattr(tokenizer, name, None) for op, name in CHAT_METHODS.items()}
+        self.on_chats: dict[str, Any] = {
+            op: method for op, method in on_chats.items() if "messages" in parameters(method)
+        }
         if not callable(found["encode"]):
             found = {"encode": tokenizer}
-        if not callable(found["encode"]) or isinstance(tokenizer, (str, bytes)):
+        if not (callable(found["encode"]) or self.on_chats) or isinstance(tokenizer, (str, bytes)):
             raise TypeError(
                 f"{label} returned {type(tokenizer).__name__}; "
-                "return a function from text to ids, or an object with an encode method"
+                "return a function from text to ids, or an object with an encode method "
+                "or a render_chat method"
             )
         self.methods = {op: method for op, method in found.items() if callable(method)}
-        self.options = {op: options_of(method) for op, method in self.methods.items()}
+        self.options = {
+            op: set(OPTIONS) & parameters(method) for op, method in self.methods.items()
+        }
         taken = {CAPABILITY[name] for names in self.options.values() for name in names}
         name, version = (getattr(tokenizer, field, None) for field in ("name", "version"))
         self.greeting: dict[str, Any] = {
             "name": name if isinstance(name, str) else label,
             "version": version if isinstance(version, str) else "",
-            "can": sorted({*self.methods, *taken}),
+            "can": sorted({*self.methods, *self.on_chats, *taken}),
             "lacks": [
                 [op, CAPABILITY[name]]
                 for op, names in self.options.items()
@@ -63,14 +73,28 @@ class Subject:
 
     def reply(self, request: dict[str, Any]) -> dict[str, Any]:
         op = request["op"]
+        if op in CHAT_METHODS:
+            method = functools.partial(with_chat, self.on_chats[op])
+            return {CHAT_REPLY_KEYS[op]: [*attempts(method, request["chats"], {})]}
         options = {name: request[name] for name in self.options[op] if name in request}
         inputs = request["texts" if op == "encode" else "ids"]
         return {REPLY_KEYS[op]: [*attempts(self.methods[op], inputs, options)]}
 
 
-def options_of(method: Callable[..., Any]) -> set[str]:
+def with_chat(method: Callable[..., Any], chat: dict[str, Any]) -> Any:
+    given = {name: chat[name] for name in ("messages", "tools", "add_generation_prompt")}
+    return method(**given, **chat["variables"])
+
+
+def made(factory: Callable[..., Any], request: Any) -> Any:
+    """Call a factory with the model's path, and with the fields of the request that it names."""
+    named = {name: request[name] for name in parameters(factory) & {*START_FIELDS} & {*request}}
+    return factory(request["model"], **{**named, **request.get("settings", {})})
+
+
+def parameters(method: Any) -> set[str]:
     try:
-        return set(OPTIONS) & set(inspect.signature(method).parameters)
+        return set(inspect.signature(method).parameters)
     except (TypeError, ValueError):  # native code need not have a signature
         return set()
 
@@ -145,7 +169,7 @@ def started(module: str, factory: str, request: dict[str, Any]) -> Subject:
         gc.set_threshold(100_000)  # replies are many lists and hold no cycles
     make = functools.reduce(getattr, factory.split("."), loaded)
     label = f"{Path(module).stem if module.endswith('.py') else module}:{factory}"
-    return Subject(make(request["model"], **request.get("settings", {})), label)
+    return Subject(made(make, request), label)
 
 
 def main(module: str, factory: str) -> None:

@@ -19,15 +19,25 @@ class Adapter:
     name = "transformers"
     version = transformers.__version__
 
-    def __init__(self, model: str, format: str, files: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        model: str,
+        format: str,
+        templates: dict[str, str],
+        replaces_templates: bool,
+        roles: dict[str, str],
+        files: dict[str, str] | None = None,
+    ) -> None:
         """`files` are paths by name. A folder of those alone is read in place of the model's."""
-        if files is None:
-            self.inner = opened(Path(model), format)
-            return
         with TemporaryDirectory() as folder:
-            for name, path in files.items():
+            for name, path in (files or {}).items():
+                Path(folder, name).parent.mkdir(exist_ok=True)
                 shutil.copyfile(path, Path(folder, name))
-            self.inner = opened(Path(folder, format), format)
+            self.inner = opened(Path(folder, format) if files else Path(model), format)
+        # Without a class to load, it has not read the settings beside the file.
+        self.roles = roles if replaces_templates or not self.inner.chat_template else {}
+        if replaces_templates or not self.inner.chat_template:
+            self.inner.chat_template = templates
 
     def encode(self, text: str, parse_special: bool, add_special: bool) -> Any:
         return self.inner.encode(
@@ -42,6 +52,16 @@ class Adapter:
     def decode(self, ids: list[int], skip_special: bool) -> Any:
         return self.inner.decode(
             ids, skip_special_tokens=skip_special, clean_up_tokenization_spaces=False
+        )
+
+    def render_chat(self, messages: Any, **options: Any) -> Any:
+        options = {**self.roles, **options}
+        return self.inner.apply_chat_template(messages, tokenize=False, **options)
+
+    def encode_chat(self, messages: Any, **options: Any) -> Any:
+        options = {**self.roles, **options}
+        return self.inner.apply_chat_template(
+            messages, return_dict=False, sanitize_control_tokens=False, **options
         )
 
 

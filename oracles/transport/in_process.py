@@ -4,8 +4,10 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tokspec.impl.definition import Definition
 from tokspec.oracles.adapters import serve
 from tokspec.oracles.transport.base import Transport
+from tokspec.oracles.transport.protocol import start_fields
 from tokspec.oracles.transport.protocol_engine import ProtocolEngine
 
 Factory = Callable[[str], object]
@@ -24,11 +26,11 @@ class InProcessTransport(Transport):
 
     def exchange(self, request: Mapping[str, Any], seconds: float) -> Any:
         if request["op"] == "start":
-            self._subject = serve.Subject(self._factory(request["model"]), label(self._factory))
+            self._subject = serve.Subject(serve.made(self._factory, request), label(self._factory))
             return self._subject.greeting
         reply = self._subject.reply(json.loads(json.dumps(request)))
         return json.loads(json.dumps(reply, default=serve.plain))
 
 
-def open_factory(factory: Factory, model_path: str) -> ProtocolEngine:
-    return ProtocolEngine("", lambda: InProcessTransport(factory), {"model": model_path})
+def open_factory(factory: Factory, definition: Definition) -> ProtocolEngine:
+    return ProtocolEngine("", lambda: InProcessTransport(factory), start_fields(definition))

@@ -5,9 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tokspec.impl.chat.renderer import special_tokens
+from tokspec.impl.definition import Definition
 from tokspec.impl.errors import brief
 from tokspec.oracles.engine import Answer, Failure
-from tokspec.oracles.operations import SURROGATE, Input, Mode, operations, shown
+from tokspec.oracles.operations import CHAT_OPERATIONS, Input, Mode, capabilities, operations
+from tokspec.oracles.operations.base import SURROGATE, shown
 from tokspec.oracles.transport.base import TransportError
 
 VERSION = 1
@@ -24,7 +27,38 @@ def line_of(message: Mapping[str, object]) -> bytes:
 
 
 def request(mode: Mode, inputs: Sequence[Input]) -> dict[str, Any]:
-    return {"op": mode.op, mode.operation.inputs_key: list(inputs), **mode.options}
+    operation = mode.operation
+    plain = mode.takes_text or mode.takes_ids  # which spares a call for each of very many inputs
+    written = list(inputs if plain else map(operation.to_json, inputs))
+    return {"op": mode.op, operation.inputs_key: written, **mode.options}
+
+
+def start_fields(definition: Definition) -> dict[str, Any]:
+    """Return what a start request says of the model."""
+    templates = definition.source.chat_templates
+    return {
+        "model": str(definition.source.path or ""),
+        "chat_template": _as_one_template(templates),
+        **({"chat_templates": templates} if definition.source.named_chat_templates else {}),
+        "roles": special_tokens(definition),
+    }
+
+
+def _as_one_template(templates: Mapping[str, str]) -> str | None:
+    """Make the choice of CHAT-1 in Jinja, so that an engine which knows one template is right."""
+    default, for_tools = templates.get("default"), templates.get("tool_use")
+    if not (default and for_tools):
+        return default or for_tools
+    # The line break and the empty expression leave the whitespace at both ends as it would be.
+    first, second = ("\n" + one.removesuffix("\n") + "{{ '' }}" for one in (for_tools, default))
+    test = "{% if tools is defined and tools is not none %}"
+    return test + first + "{% else %}" + second + "{% endif %}"
+
+
+def offered(greeting: Mapping[str, Any]) -> frozenset[str]:
+    """Return what an engine can be asked. Without `encode`, it must offer another operation."""
+    listed = frozenset(capabilities()).intersection(greeting.get("can", ()))
+    return listed if listed & CHAT_OPERATIONS else listed | {"encode"}
 
 
 def quoted(line: bytes) -> str:

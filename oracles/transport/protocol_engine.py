@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from tokspec.oracles.engine import Answer, EngineError, EngineInfo, Failure
 from tokspec.oracles.exclusions import Exclusion
-from tokspec.oracles.operations import Input, Mode, capabilities
+from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.transport import protocol
 from tokspec.oracles.transport.base import Transport, TransportError
 
@@ -57,7 +57,7 @@ class ProtocolEngine:
             spec=spec,
             name=_label(self.greeting.get("name")) or spec,
             version=_label(self.greeting.get("version")),
-            can=frozenset(capabilities()) & {"encode", *self.greeting.get("can", ())},
+            can=protocol.offered(self.greeting),
             reads="derived" if copied else reads,
             copied=copied and reads == "native",
             library=library,

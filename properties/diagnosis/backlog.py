@@ -179,7 +179,8 @@ def _size(waiting: tuple[Case, bool]) -> int:
 
 def _digest(case: Case) -> int:
     """Baselines store this, so it never changes. A failure's message may differ each time."""
-    facts = [case.mode.op, case.mode.options, case.input, case.failure or [case.actual]]
+    input = case.mode.operation.to_json(case.input)
+    facts = [case.mode.op, case.mode.options, input, case.failure or [case.actual]]
     return int.from_bytes(sha256(json.dumps(facts).encode()).digest()[:6])
 
 

@@ -20,6 +20,7 @@ from tokspec.properties.cases import (
     predict,
 )
 from tokspec.properties.compare import Asked
+from tokspec.properties.diagnosis import chat_history
 from tokspec.properties.diagnosis.shrinking import Effort, shrink
 from tokspec.properties.faults.registry import id_list
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE
@@ -110,13 +111,30 @@ class HistorySearch:
                 one.failure == case.failure and not explains(self.predictor, one) for one in cases
             ]
 
+        if case.mode.takes_chat and earlier[0].takes_chat and not case.failure:
+            return self._shrunk_chats(earlier, case)
         # Half a character has no one right stream.
-        if case.failure or case.mode.op not in ("encode", "decode"):
+        if case.failure or case.mode.op not in ("encode", "decode") or earlier[0].takes_chat:
             return [earlier], case
-        # Without restarts a candidate may fail through the ones before it, so check the last.
         places = tuple(range(max(len(earlier[1]), case.size)))
         first, second = kept(shrink(places, fails, Effort(200_000)))
-        small = replace(case, input=second[1])
+        return self._if_it_holds(first, second[1], earlier, case)
+
+    def _shrunk_chats(self, earlier: Question, case: Case) -> tuple[list[Question], Case]:
+        def fails(pair: chat_history.Pair) -> bool:
+            _, given = ask_in_order(self.engine, [(earlier[0], pair[0]), (case.mode, pair[1])])
+            again = Case(case.mode, pair[1], given)
+            return not again.failure and not explains(self.predictor, again)
+
+        self.engine.restart()
+        first, second = chat_history.shrunk((earlier[1], case.input), fails)
+        return self._if_it_holds((earlier[0], first), second, earlier, case)
+
+    def _if_it_holds(
+        self, first: Question, input: Input, earlier: Question, case: Case
+    ) -> tuple[list[Question], Case]:
+        """Without restarts a candidate may fail through the ones before it, so check the last."""
+        small = replace(case, input=input)
         changed = (first, small) != (earlier, case)
         again = changed and not self.after([], small) and self.after([first], small)
         return ([first], again) if again else ([earlier], case)
@@ -135,6 +153,10 @@ class HistorySearch:
 
     def cause(self, earlier: list[Question], case: Case) -> Cause | None:
         """Name what is kept from one earlier call, if that gives exactly the wrong answer."""
+        on_chats = [mode.takes_chat for mode, _ in (*earlier, (case.mode, ""))]
+        if any(on_chats):
+            is_pair = on_chats == [True, True] and not case.failure
+            return chat_history.cause(self.predictor, earlier[0][1], case) if is_pair else None
         if len(earlier) == 1 and not case.failure and case.mode.operation.stages:
             if found := self._left_over(*earlier[0], case) or self._stale(*earlier[0], case):
                 return found

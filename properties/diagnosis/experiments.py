@@ -8,8 +8,9 @@ where the engine shows none is refuted; of the rest, the one that explains most 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import count, islice
 from random import Random
+from typing import Any
 
 from tokspec.impl.errors import LoadError
 from tokspec.impl.tokenizer import Tokenizer
@@ -28,7 +29,7 @@ from tokspec.properties.cases import (
     predict,
 )
 from tokspec.properties.crash_limits import Limits
-from tokspec.properties.diagnosis.shrinking import Effort, shrink
+from tokspec.properties.diagnosis.shrinking import Effort, shrink_input
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
 from tokspec.properties.faults.unicode_tables import is_recent
@@ -85,10 +86,14 @@ def _like(character: str) -> Sequence[str]:
 
 
 @dataclass
-class _Candidate:
+class Candidate:
+    """An instance of a fault that gives the wrong answer, and how it has fared on others."""
+
     fault: Fault
     params: Params
     predictor: Tokenizer
+    number: int
+    """Its place among the instances that were tried."""
     explained: int = 0
     scored: int = 0
     """How many of the mismatches `explained` takes in."""
@@ -100,11 +105,19 @@ class _Candidate:
     def rank(self) -> tuple[int, ...]:
         """Between equals: an allowed answer, then the less fitted, then the catalogue's order."""
         fault = self.fault
-        return -self.explained, not fault.allowed, fault.narrow, fault.long, bool(self.params)
+        first = -self.explained, not fault.allowed, fault.narrow
+        if fault.stage == "chat":  # nearly all have parameters, and the likelier come earlier
+            return *first, -1, self.number
+        return *first, fault.long, bool(self.params)
 
 
 class Experiments:
     """The experiments on one shrunk disagreement. It is the `Evidence` that faults guess from."""
+
+    short = 300
+    """The size below which an input is cheap to ask."""
+    chat: dict[str, Any]
+    expected_prompt = actual_prompt = ""
 
     def __init__(
         self,
@@ -118,6 +131,8 @@ class Experiments:
         self.limits = limits
         self.inexact: set[FaultInstance] = set()
         """Causes that stand although they mispredict a few wrong answers."""
+        self.rival: Fault | None = None
+        """Another fault that fits every answer as well as the one that was named."""
         self.base = apply_variations(context.definition, known) if known else context.reference
         self.definition = self.base.definition
         self.mode, self.actual = case.mode, case.actual
@@ -135,6 +150,9 @@ class Experiments:
         return found is not None and predict(found, self.mode, self.case.input) == comparable_form(
             self.mode, self.actual
         )
+
+    def prompt_with(self, fault: str, *params: object) -> str:
+        return ""
 
     def ask(self, inputs: Sequence[Input]) -> dict[Input, Answer]:
         questions = self._ask(self.mode, inputs)
@@ -161,9 +179,9 @@ class Experiments:
 
         `others` are more disagreements that nothing explains yet.
         """
-        near = self._ask(self.mode, _similar_inputs(self.context, self.mode, self.case.input))
+        near = self._ask(self.mode, self._similar_inputs())
         self._mismatches += (c for c in others if c.symptom == self.case.symptom and c.size < 200)
-        self._probe(general_probes(self.context))
+        self._probe(self._general_probes())
         candidates = list(self._candidates(refuted, narrow=False))
         best = self._best_candidate(candidates, near)
         if narrow and (not best or best.explained < _CONCLUSIVE_COUNT or self._misses(best, near)):
@@ -171,6 +189,15 @@ class Experiments:
                 candidates + list(self._candidates(refuted, narrow=True)), near
             )
         return (best.fault.id, best.params) if best else None
+
+    def _similar_inputs(self) -> list[Input]:
+        return _similar_inputs(self.context, self.mode, self.case.input)
+
+    def _general_probes(self) -> Sequence[Input]:
+        return general_probes(self.context)
+
+    def _instances(self, fault: Fault) -> Iterable[Params]:
+        return fault.guess(self) if fault.guess else fault.variants
 
     def _predictor(self, fault: Fault, params: Params) -> Tokenizer | None:
         variation = fault.variation(params)
@@ -183,27 +210,28 @@ class Experiments:
         except LoadError:
             return None
 
-    def _candidates(self, refuted: set[FaultInstance], *, narrow: bool) -> Iterator[_Candidate]:
+    def _candidates(self, refuted: set[FaultInstance], *, narrow: bool) -> Iterator[Candidate]:
         seen = comparable_form(self.mode, self.actual)
+        numbers = count()
         for fault in CATALOGUE.values():
             in_stage = fault.stage in self.mode.operation.stages
             if fault.narrow != narrow or not (in_stage or fault.decodes):
                 continue
             if self.case.size > LONG_INPUT and not fault.long:
                 continue
-            for params in distinct(fault.guess(self) if fault.guess else fault.variants):
+            for params in distinct(self._instances(fault)):
                 found = None if (fault.id, params) in refuted else self._predictor(fault, params)
                 if found and predict(found, self.mode, self.case.input) == seen:
-                    yield _Candidate(fault, params, found)
+                    yield Candidate(fault, params, found, next(numbers))
 
     def _ask(self, mode: Mode, inputs: Iterable[Input]) -> list[Question]:
         """Put what is new to the engine, and sort the answers into agreements and mismatches."""
         questions = [(mode, input) for input in distinct(inputs_for(self.context, mode, inputs))]
         fresh = []
         for _, input in questions:
-            affordable = len(input) < 300 or self._size > 0
+            affordable = len(input) < self.short or self._size > 0
             if affordable and (mode, input) not in self._asked and self.limits.allow(mode, input):
-                self._size -= len(input) * (len(input) >= 300)
+                self._size -= len(input) * (len(input) >= self.short)
                 fresh.append(input)
         for input, given in zip(fresh, self.engine.ask(mode, fresh) if fresh else [], strict=True):
             self._asked[mode, input] = given
@@ -226,15 +254,15 @@ class Experiments:
                 self._ask(mode, few)
         return self._ask(self.mode, inputs)
 
-    def _own_probes(self, candidate: _Candidate) -> list[Input]:
+    def _own_probes(self, candidate: Candidate) -> list[Input]:
         if candidate.probes is None:
             probes = candidate.fault.probes
             candidate.probes = list(probes(self.context, *candidate.params)) if probes else []
         return candidate.probes
 
     def _best_candidate(
-        self, candidates: list[_Candidate], near: list[Question]
-    ) -> _Candidate | None:
+        self, candidates: list[Candidate], near: list[Question]
+    ) -> Candidate | None:
         """Return the best candidate that stands, dropping from the list those that fall."""
         for one in candidates:
             if not one.scored:
@@ -247,7 +275,7 @@ class Experiments:
                     explains(one.predictor, c) for c in self._mismatches[one.scored :]
                 )
                 one.scored = len(self._mismatches)
-            candidates.sort(key=_Candidate.rank)
+            candidates.sort(key=Candidate.rank)
             leader = candidates[0]
             rivals = (c for c in candidates if c.explained == leader.explained)
             if self._is_refuted(leader):
@@ -257,12 +285,16 @@ class Experiments:
                     one.probed = True
                     self._probe(self._own_probes(one), both_ways=one.fault.decodes)
             elif self._is_proven(leader, near):
+                self._note_rival(leader, candidates)
                 return leader
             else:
                 candidates.remove(leader)
         return None
 
-    def _is_refuted(self, candidate: _Candidate) -> bool:
+    def _note_rival(self, leader: Candidate, candidates: list[Candidate]) -> None:
+        """Set `rival`. On texts, ties are rare and the simpler fault is named."""
+
+    def _is_refuted(self, candidate: Candidate) -> bool:
         start, candidate.checked = candidate.checked, len(self._agreements)
         fresh = self._agreements[start:][::-1]  # the latest probes are the sharpest
         fresh.sort(key=lambda agreement: len(agreement[1]) > 300)
@@ -273,7 +305,7 @@ class Experiments:
         )
         return any(refutes(input, self.case.input) for input in wrong)
 
-    def _misses(self, candidate: _Candidate, questions: list[Question]) -> int:
+    def _misses(self, candidate: Candidate, questions: list[Question]) -> int:
         cases = (
             Case(*question, self._asked[question])
             for question in questions
@@ -281,7 +313,7 @@ class Experiments:
         )
         return sum(not case.failure and not explains(candidate.predictor, case) for case in cases)
 
-    def _is_proven(self, candidate: _Candidate, near: list[Question]) -> bool:
+    def _is_proven(self, candidate: Candidate, near: list[Question]) -> bool:
         wrong = [
             case
             for case in self._mismatches
@@ -306,14 +338,14 @@ class Experiments:
         self.inexact.add((fault.id, candidate.params))
         return True
 
-    def _predicts_difference(self, candidate: _Candidate, case: Case) -> bool:
+    def _predicts_difference(self, candidate: Candidate, case: Case) -> bool:
         base = predict(self.base, case.mode, case.input)
         return bool(predict(candidate.predictor, case.mode, case.input) != base)
 
-    def _is_apart(self, candidate: _Candidate, case: Case) -> bool:
+    def _is_apart(self, candidate: Candidate, case: Case) -> bool:
         def fails(inputs: list[Input]) -> list[bool]:
             cases = map(Case, [case.mode] * len(inputs), inputs, self.engine.ask(case.mode, inputs))
             return [not one.failure and not explains(candidate.predictor, one) for one in cases]
 
-        small = shrink(case.input, fails, Effort(size=300_000))
+        small = shrink_input(case.mode, case.input, fails, Effort(size=300_000))
         return not self._predicts_difference(candidate, replace(case, input=small))

@@ -13,16 +13,17 @@ from warnings import warn
 
 from tokspec.impl.errors import LoadError, TokspecWarning
 from tokspec.oracles import deviations
-from tokspec.oracles.engine import Engine, Failure, Role
-from tokspec.oracles.operations import ENCODE, Input
+from tokspec.oracles.engine import BudgetSpent, Engine, Failure, Role
+from tokspec.oracles.operations import CHAT, ENCODE, Input
 from tokspec.oracles.variation import Variation, apply_variations
 from tokspec.properties import invariants
 from tokspec.properties.cases import Case, Question, ask, explains, is_wrong, predict
 from tokspec.properties.compare import Asked, EngineComparison
 from tokspec.properties.crash_limits import Limits, always_stops, limits_after
-from tokspec.properties.diagnosis import growth, smallest_case
+from tokspec.properties.diagnosis import chat_stages, growth, smallest_case
 from tokspec.properties.diagnosis.backlog import MOST_FAILURES, Backlog
 from tokspec.properties.diagnosis.call_history import HistorySearch, repeatable
+from tokspec.properties.diagnosis.chat_experiments import ChatExperiments
 from tokspec.properties.diagnosis.experiments import Experiments, FaultInstance, refutes
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.known_causes import KnownCauses
@@ -62,7 +63,16 @@ class Investigator:
     def record(self, comparison: EngineComparison) -> None:
         """Count the wrong answers, so that none is lost if the run stops before `diagnose`."""
         self._retract(comparison.agreements)
-        self._assign(comparison.disagreements)
+        cases = comparison.disagreements
+        unexplained = [one for one in cases if one.mode == CHAT and not self._cause_of(one)]
+        with suppress(BudgetSpent):
+            if unexplained:
+                traced = chat_stages.at_their_source(
+                    self.engine, self.causes.predictor, unexplained
+                )
+                replaced = {*map(id, unexplained)}
+                cases = [one for one in cases if id(one) not in replaced] + traced
+        self._assign(cases)
 
     def diagnose(self, comparison: EngineComparison) -> None:
         """Shrink and diagnose the recorded wrong answers that no known cause explains."""
@@ -257,7 +267,8 @@ class Investigator:
     def _diagnose(
         self, case: Case, known: Sequence[Variation], *also: Case
     ) -> FaultInstance | None:
-        experiments = Experiments(self.context, self.engine, known, case, self.limits)
+        kind = ChatExperiments if case.mode.takes_chat else Experiments
+        experiments = kind(self.context, self.engine, known, case, self.limits)
         others = [*also, *self._backlog.like(case)[:60]]
         fits = not self._seems_wide and not self._involves_inexact_cause(case)
         tried = self.causes.refuted | self.causes.diagnosed.keys()
@@ -270,6 +281,8 @@ class Investigator:
             )
             return None
         self.causes.inexact |= experiments.inexact & {found}
+        if found and experiments.rival:
+            self.causes.rivals[found[0]] = experiments.rival
         return found
 
     def _revision(self, case: Case) -> FaultInstance | None:
@@ -389,6 +402,11 @@ class Investigator:
     def _remarked(self, group: FailureGroup) -> FailureGroup:
         """Add the properties that the cause breaks by itself; the engine may have other faults."""
         text, id = group.case.input, group.cause and group.cause.id
+        if group.case.mode.takes_chat and group.earlier is None:
+            said = [chat_stages.what_differs(self.context, self.engine, group.case), group.remark]
+            if rival := self.causes.rivals.get(id or ""):
+                said.append(f"With this template, the cause {rival.id} gives the same answers.")
+            return replace(group, remark=" ".join(filter(None, said)))
         cause = next((one for one in self.causes.all if one.id == id), None)
         if not cause or not group.case.mode.takes_text or len(text) > _LONGEST_REMARKED:
             return group

@@ -7,7 +7,7 @@ from tokspec.oracles import deviations
 from tokspec.oracles.engine import EngineInfo
 from tokspec.oracles.variation import Variation, apply_variations
 from tokspec.properties.diagnosis.experiments import FaultInstance
-from tokspec.properties.faults import CATALOGUE
+from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.model_context import ModelContext
 
 
@@ -19,6 +19,8 @@ class KnownCauses:
         self.diagnosed: dict[FaultInstance, Variation] = {}
         self.refuted: set[FaultInstance] = set()
         self.inexact: set[FaultInstance] = set()
+        self.rivals: dict[str, Fault] = {}
+        """By a diagnosed fault's id: another that no experiment could tell from it."""
         self._alone: dict[Variation, Tokenizer] = {}
 
     @cached_property

@@ -11,6 +11,7 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode import forms, ucd
 from tokspec.oracles.engine import Engine, Failure
 from tokspec.properties.cases import Case, predict
+from tokspec.properties.diagnosis import chat_stages
 from tokspec.properties.faults.registry import id_list
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.inputs.sweeps.vocabulary import texts_for
@@ -37,6 +38,8 @@ def localize(
     """Return the stage of a shrunk case, whose mode is the plainest in which it fails."""
     if isinstance(case.actual, Failure) and case.mode.op == "encode":
         return OVERFLOWS if _overflows(engine, case, case.actual) else None
+    if case.mode.takes_chat:
+        return chat_stages.stage_of(context, engine, case)
     if case.mode.takes_ids:
         evidence = "the ids were given, so only decoding took part"
         return in_stage("decode", case.mode.operation.clause, evidence)

@@ -5,7 +5,7 @@ batches, as an engine in another process needs.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Generic, TypeVar, cast
@@ -18,6 +18,7 @@ Fails = Callable[[list[Item]], Sequence[bool]]
 _PLAINEST = "abA10 .\n"
 _SHORT = 48
 _LONG = 3000
+_STEPS_AT_ONCE = 12
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,14 @@ def shrink(input: Item, fails: Fails[Item], effort: Effort = THOROUGH) -> Item:
 
 def shrink_input(mode: Mode, input: Input, fails: Fails[Input], effort: Effort = THOROUGH) -> Input:
     """Shrink the input of any operation, in the way that the operation chooses."""
-    return mode.operation.shrink(input, fails, partial(shrink, effort=effort))
+    input = mode.operation.shrink(input, fails, partial(shrink, effort=effort))
+    if next(mode.operation.simpler(input), None) is None:
+        return input
+    shrinker = _Shrinker(input, fails, replace(effort, width=min(effort.width, _STEPS_AT_ONCE)))
+    while True:
+        shrinker.passed.add(hash(shrinker.best))  # so that two steps cannot undo each other
+        if not shrinker.take_first(mode.operation.simpler(shrinker.best)):
+            return shrinker.best
 
 
 class _Shrinker(Generic[Item]):

@@ -11,7 +11,6 @@ from tokspec.impl.unicode.ucd import WHITE_SPACE
 from tokspec.properties.faults.parameters import lengths
 from tokspec.properties.faults.registry import FaultRegistry, each, fixed, id_list
 from tokspec.properties.inputs import hard_strings
-from tokspec.properties.inputs.sweeps import hazards
 
 fault = FaultRegistry("input")
 
@@ -141,7 +140,7 @@ _UNESCAPES: dict[str, Callable[[str], str]] = {
     "Escapes in the text are expanded",
     "Unescape once, where the text is read, and never in the tokenizer.",
     variants=each(*_UNESCAPES),
-    probes=fixed(*hazards.WORDS),
+    probes=fixed(*hard_strings.RESERVED),
     detail="{0}",
 )
 def escapes_expanded(text: str, kind: str) -> str:

@@ -39,6 +39,13 @@ class Evidence(Protocol):
     ids: tuple[int, ...]
     expected: Answer
     actual: Answer
+    chat: dict[str, Any]
+    """The input if that is a chat, and the two prompts, which are decoded from ids if need be."""
+    expected_prompt: str
+    actual_prompt: str
+
+    def prompt_with(self, fault: str, *params: object) -> str:
+        """Return the chat's prompt under this instance, in the form of `actual_prompt`."""
 
     def fits(self, fault: str, *params: object) -> bool:
         """Say whether this instance reproduces the engine's answer."""
@@ -78,6 +85,8 @@ class Fault:
     """It is of an earlier stage, but may show first in decoding."""
     first: bool = False
     """Its edit has to see the stages before any other edit has wrapped them."""
+    reads_errors: bool = False
+    """Its `guess` goes by the engine's error message, or it claims no more than the error."""
     signature: Signature = field(default_factory=Signature)
     """Of its parameters alone, which gives them their names."""
     edit: Callable[..., Definition] | None = None

@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.properties.inputs import chats, hard_strings
+from tokspec.properties.inputs import hard_strings
+from tokspec.properties.inputs.chats import frames
 from tokspec.properties.model_context import ModelContext
 
 Model = Tokenizer | ModelContext
@@ -17,7 +18,7 @@ Texts = st.SearchStrategy[str]
 _Value = TypeVar("_Value")
 
 
-def _context(model: Model) -> ModelContext:
+def context_of(model: Model) -> ModelContext:
     return model if isinstance(model, ModelContext) else ModelContext(model.definition)
 
 
@@ -70,7 +71,7 @@ def emoji() -> Texts:
 
 def vocabulary_fragments(model: Model) -> Texts:
     """The text of a token, or the token as the vocabulary spells it."""
-    context = _context(model)
+    context = context_of(model)
     if not context.tokens:
         return st.nothing()
     tokens = st.integers(0, len(context.tokens) - 1).map(context.tokens.__getitem__)
@@ -79,7 +80,7 @@ def vocabulary_fragments(model: Model) -> Texts:
 
 def added_tokens(model: Model) -> Texts:
     """The whole text of a control or user-defined token. Empty if the model has none."""
-    context = _context(model)
+    context = context_of(model)
     groups = ([t.content for t in tokens] for tokens in (context.typical_added, context.added))
     return st.one_of([st.sampled_from(group) for group in groups if group])
 
@@ -98,7 +99,7 @@ def near_added_tokens(model: Model) -> Texts:
 
 def plain_texts(model: Model) -> Texts:
     """Mixtures of all of the above but added tokens."""
-    return _joined(_plain_atoms(_context(model)))
+    return _joined(_plain_atoms(context_of(model)))
 
 
 def _plain_atoms(context: ModelContext) -> Texts:
@@ -117,22 +118,22 @@ def _plain_atoms(context: ModelContext) -> Texts:
 
 def texts_with_added_tokens(model: Model) -> Texts:
     """An added token between any two texts."""
-    context = _context(model)
+    context = context_of(model)
     side = st.just("") | _joined(_plain_atoms(context) | near_added_tokens(context), 3)
     return st.tuples(side, added_tokens(context), side).map("".join)
 
 
 def chat_prompts(model: Model) -> Texts:
     """Prompts in the model's chat template, rendered in Jinja's sandbox, with odd messages."""
-    context = _context(model)
-    frames = st.sampled_from(chats.frames(context.definition))
+    context = context_of(model)
+    layouts = st.sampled_from(frames.frames(context))
     messages = _joined(_plain_atoms(context) | added_tokens(context), 4)
-    return st.builds(lambda frame, message: frame.replace(chats.SLOT, message), frames, messages)
+    return st.builds(lambda frame, message: frame.replace(frames.SLOT, message), layouts, messages)
 
 
 def texts(model: Model) -> Texts:
     """Everything on this page."""
-    context = _context(model)
+    context = context_of(model)
     return st.one_of(
         st.text(unicode_characters()),
         plain_texts(context),

@@ -11,6 +11,7 @@ from tokspec.impl.formats.gguf.container import Type, Value
 
 PREFIX = "tokenizer.ggml."
 CHAT_TEMPLATE = "tokenizer.chat_template"
+CHAT_TEMPLATE_NAMES = "tokenizer.chat_templates"
 ROLE_KEYS = {
     "bos": "bos_token_id",
     "eos": "eos_token_id",
@@ -56,6 +57,14 @@ def full_key(key: str) -> str:
 def to_values(fields: Mapping[str, object]) -> dict[str, Value]:
     """Give Python values the GGUF types that llama.cpp expects of a tokenizer's keys."""
     return {full_key(key): _typed(data) for key, data in fields.items()}
+
+
+def chat_template_values(templates: Mapping[str, str]) -> dict[str, Value]:
+    named = {name: text for name, text in templates.items() if name != "default"}
+    fields: dict[str, object] = {f"{CHAT_TEMPLATE}.{name}": text for name, text in named.items()}
+    fields |= {CHAT_TEMPLATE_NAMES: [*named]} if named else {}
+    fields |= {CHAT_TEMPLATE: templates["default"]} if "default" in templates else {}
+    return to_values(fields)
 
 
 def _typed(data: object) -> Value:
@@ -136,6 +145,12 @@ class Keys:
     def charsmap(self) -> bytes:
         types = (Type.UINT8, Type.INT8)
         return self._get("precompiled_charsmap", "an array of bytes", types, array=True) or b""
+
+    @cached_property
+    def chat_templates(self) -> dict[str, str]:
+        named = (key for key in self.values if key.startswith(f"{CHAT_TEMPLATE}."))
+        keys = {"default": CHAT_TEMPLATE} | {key[len(CHAT_TEMPLATE) + 1 :]: key for key in named}
+        return {name: text for name, key in keys.items() if (text := self.text(key))}
 
     @cached_property
     def roles(self) -> dict[str, int]:

@@ -9,7 +9,6 @@ from tokspec.impl.errors import LoadError, UnsupportedError, brief
 from tokspec.impl.formats.gguf import token_types as gguf_types
 from tokspec.impl.formats.gguf.container import Value, read_metadata
 from tokspec.impl.formats.gguf.keys import (
-    CHAT_TEMPLATE,
     NO_ID,
     PREFIX,
     PRODUCED,
@@ -315,9 +314,11 @@ class _Reading:
             "add_space_prefix": str(prefixed).lower(),
         }
         return replace(
-            source,
+            source.with_chat_templates(self.keys.chat_templates),
             notices=(*source.notices, *self.notices),
-            chat_template=self.keys.text(CHAT_TEMPLATE) or None,
+            assumed_roles=frozenset(
+                r for r, id in self.roles.items() if self.keys.roles.get(r) != id
+            ),
             roles=self.roles,
             details={key: value for key, value in details.items() if value},
         )

@@ -6,7 +6,13 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, brief
 from tokspec.impl.formats.gguf import fitting as gguf_fitting
 from tokspec.impl.formats.gguf.container import Value, pack_file
-from tokspec.impl.formats.gguf.keys import CHAT_TEMPLATE, ROLE_KEYS, Keys, TokenType, to_values
+from tokspec.impl.formats.gguf.keys import (
+    ROLE_KEYS,
+    Keys,
+    TokenType,
+    chat_template_values,
+    to_values,
+)
 from tokspec.impl.formats.gguf.reader import BY_MERGES, KINDS
 from tokspec.impl.formats.reachable_merges import live_merges
 from tokspec.impl.models.bpe import MergeBpe, RankBpe, ScoreBpe
@@ -48,9 +54,7 @@ def tokenizer_values(definition: Definition, existing: Keys | None = None) -> di
         ]
     tidies = any(isinstance(step, JoinWords) and step.cleanup for step in definition.decoders)
     fields |= {"clean_spaces": tidies, **_special_ids(definition, kind)}
-    if definition.source.chat_template:
-        fields[CHAT_TEMPLATE] = definition.source.chat_template
-    return to_values(fields)
+    return to_values(fields) | chat_template_values(definition.source.chat_templates)
 
 
 def _cannot(definition: Definition, what: str) -> UnsupportedError:

@@ -21,7 +21,8 @@ from tokspec.properties.faults.registry import (
     fixed,
     with_model,
 )
-from tokspec.properties.inputs.sweeps import Unit, hazards
+from tokspec.properties.inputs import hard_strings
+from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.model_context import ModelContext
 
 fault = FaultRegistry("model")
@@ -170,7 +171,7 @@ def continuation_prefix_ignored(definition: Definition) -> Definition:
     return with_model(definition, prefix="")
 
 
-_INHERITED = hazards.WORDS[:11]
+_INHERITED = hard_strings.RESERVED[:11]
 
 
 def _lost_names(evidence: Evidence) -> list[Params]:

@@ -3,10 +3,13 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from tokspec.oracles.operations import CHAT_OPERATIONS
+from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.inputs.sweeps import (
     added,
     boundaries,
     characters,
+    chats,
     classes,
     decoding,
     documents,
@@ -47,9 +50,17 @@ SWEEPS = {
         Sweep("hypothesis", random_text.hypothesis, (1, 1, 16), seeded=True),
         Sweep("documents", documents.documents, (4, 4, 16), seeded=True),
         Sweep("long pieces", sizes.long_pieces, (2, 4, 8), seeded=True),
+        Sweep("everyday chats", chats.everyday, of_chats=True),
+        Sweep("tool use", chats.tools, (1, 2, 2), of_chats=True),
+        Sweep("chat structure", chats.structure, (1, 2, 8), of_chats=True),
+        Sweep("chat text", chats.text, (1, 2, 8), of_chats=True),
+        Sweep("template branches", chats.branches, seeded=True, of_chats=True),
+        Sweep("conversations", chats.conversations, of_chats=True),
+        Sweep("long chats", chats.long_chats, (1, 1, 4), of_chats=True),
+        Sweep("random chats", chats.hypothesis, (1, 1, 8), seeded=True, of_chats=True),
     )
 }
-"""By name, the most productive first."""
+"""By name. Among those of text, and among those of chats, the most productive come first."""
 
 
 @dataclass(frozen=True)
@@ -73,11 +84,29 @@ class Unit:
         return (batch for batch in SWEEPS[self.sweep].batches(part) if batch.inputs)
 
 
+def kinds_for(context: ModelContext, can: Collection[str]) -> tuple[bool, bool]:
+    """Say whether engines that offer these operations are given texts, and whether chats."""
+    on_chats = not CHAT_OPERATIONS.isdisjoint(can) and not facts_of(context).problem
+    return not CHAT_OPERATIONS.issuperset(can), on_chats
+
+
 def plan(
-    context: ModelContext, profile: Profile, seed: int, without: Collection[str] = ()
+    context: ModelContext,
+    profile: Profile,
+    seed: int,
+    without: Collection[str] = (),
+    can: Collection[str] = ("encode",),
 ) -> list[Unit]:
-    """Return the units of a run: the first part of each sweep, then the rest in step."""
-    counts = {name: s.count(context, profile) for name, s in SWEEPS.items() if name not in without}
+    """Return the units of a run: the first part of each sweep, then the rest in step.
+
+    `can` has the operations that some engine offers.
+    """
+    wanted = kinds_for(context, can)
+    counts = {
+        name: sweep.count(context, profile)
+        for name, sweep in SWEEPS.items()
+        if name not in without and wanted[sweep.of_chats]
+    }
     units = [
         Unit(sweep=name, profile=profile, seed=seed, index=i, count=n)
         for name, n in counts.items()

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tokspec.oracles.operations import ENCODE, PLAIN
-from tokspec.properties.inputs import chats, hard_strings
+from tokspec.properties.inputs import hard_strings
+from tokspec.properties.inputs.chats import frames
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, Part, distinct, spread
 from tokspec.properties.model_context import ModelContext
 
@@ -88,4 +89,4 @@ def added_tokens(part: Part) -> Iterator[Batch]:
     texts += part.share(list(overlaps(context)))
     yield Batch(distinct(texts), (ENCODE, PLAIN))
     if part.index == 0:
-        yield Batch(chats.examples(context.definition), EVERY_MODE)
+        yield Batch(frames.examples(context), EVERY_MODE)

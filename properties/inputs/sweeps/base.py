@@ -70,6 +70,7 @@ class Sweep:
     """If set, a small vocabulary has fewer parts."""
     seeded: bool = False
     """Whether another seed gives other inputs."""
+    of_chats: bool = False
 
     def count(self, context: ModelContext, profile: Profile) -> int:
         most = self.parts[PROFILES.index(profile)]

@@ -1,0 +1,1 @@
+"""Turn a chat into a prompt with the model's Jinja template."""

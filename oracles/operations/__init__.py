@@ -1,0 +1,112 @@
+"""The operations of the protocol by name, and the `Mode` that gives one its options."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import chain
+from typing import Any
+
+from tokspec.impl.errors import UsageError, brief
+from tokspec.oracles import entry_points
+from tokspec.oracles.operations.base import Input as Input
+from tokspec.oracles.operations.base import Operation as Operation
+from tokspec.oracles.operations.base import Option, shown
+from tokspec.oracles.operations.chats import EncodeChat, Render
+from tokspec.oracles.operations.texts import Decode, Encode, Stream
+
+_BUILT_IN = {one.name: one for one in (Encode(), Decode(), Stream(), Render(), EncodeChat())}
+
+
+@cache
+def operations() -> dict[str, Operation]:
+    """Return the built-in operations, then those that other packages add."""
+    group = "tokspec.operations"
+    added = (entry_points.load(group, name)() for name in entry_points.names(group))
+    return _BUILT_IN | {one.name: one for one in added if one.name not in _BUILT_IN}
+
+
+@cache
+def capabilities() -> tuple[str, ...]:
+    """Return every name that an engine can list in `can`."""
+    names = ((one.name, *one.capability_of.values()) for one in operations().values())
+    return tuple(dict.fromkeys(chain.from_iterable(names)))
+
+
+@dataclass(frozen=True, init=False)
+class Mode:
+    """An operation with a value for each of its options."""
+
+    op: str
+    values: tuple[Option, ...]
+    operation: Operation = field(compare=False, repr=False)
+    options: dict[str, Any] = field(compare=False, repr=False)
+    needs: frozenset[str] = field(compare=False, repr=False)
+    """What an engine must list in `can` to be asked this."""
+
+    def __init__(self, op: str = "encode", /, **options: Option) -> None:
+        if not (operation := _BUILT_IN.get(op) or operations().get(op)):
+            raise UsageError(f"{brief(op)} is not an operation; install the package that adds it")
+        defaults, names = operation.defaults, operation.capability_of
+        if unknown := options.keys() - defaults.keys():
+            raise UsageError(f"{op} has no option {brief(min(unknown))}")
+        options = {**defaults, **options}
+        for name, default in defaults.items():
+            if default is not None and type(options[name]) is not type(default):
+                raise UsageError(
+                    f"{name} cannot be {shown(options[name])}; its default is {shown(default)}"
+                )
+        needs = frozenset({op, *(names[one] for one in names if options[one] != defaults[one])})
+        values = tuple(options.values())
+        vars(self).update(op=op, values=values, operation=operation, options=options, needs=needs)
+
+    def changed(self, **options: Option) -> "Mode":
+        return Mode(self.op, **self.options | options)
+
+    @cached_property
+    def reference_mode(self) -> "Mode":
+        """The mode in which the reference gives the expected answer: for a stream, decoding."""
+        return Mode(same, **self.options) if (same := self.operation.same_as) else self
+
+    @property
+    def takes_text(self) -> bool:
+        return self.operation.takes == "text"
+
+    @property
+    def takes_ids(self) -> bool:
+        return self.operation.takes == "ids"
+
+    @property
+    def takes_chat(self) -> bool:
+        return self.operation.takes == "chat"
+
+    def size(self, inputs: Sequence[Input]) -> int:
+        """Return the work in a request. An input costs something even when it is empty."""
+        return sum(map(self.operation.size, inputs)) + 20 * len(inputs)
+
+    def plainer(self) -> list["Mode"]:
+        """Return the modes in which a wrong answer is easier to explain, the plainest first."""
+        base, defaults = self.reference_mode, self.operation.defaults
+        reset = (self.changed(**{name: defaults[name]}) for name in reversed([*defaults]))
+        earlier = [Mode(op)] if (op := self.operation.builds_on) else []
+        modes = dict.fromkeys([*earlier, Mode(base.op), base, Mode(self.op), *reset])
+        return [mode for mode in modes if mode != self]
+
+
+def every_mode() -> tuple[Mode, ...]:
+    """Return each operation with each of its `variants`, but for those that take a chat."""
+    modes = (Mode(name, **v) for name, one in operations().items() for v in one.variants)
+    return tuple(mode for mode in modes if not mode.takes_chat)
+
+
+ENCODE = Mode()
+PLAIN = Mode(parse_special=False)
+WRAPPED = Mode(add_special=True)
+PLAIN_WRAPPED = Mode(parse_special=False, add_special=True)
+DECODE = Mode("decode")
+DECODE_SKIPPING = Mode("decode", skip_special=True)
+STREAM = Mode("stream")
+STREAM_SKIPPING = Mode("stream", skip_special=True)
+RENDER = Mode("render")
+CHAT = Mode("chat")
+CHAT_MODES = (RENDER, CHAT)
+CHAT_OPERATIONS = frozenset(mode.op for mode in CHAT_MODES)

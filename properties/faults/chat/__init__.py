@@ -1,0 +1,1 @@
+"""Faults between a chat and its ids."""

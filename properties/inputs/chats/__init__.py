@@ -1,0 +1,1 @@
+"""Chats that are derived from a model's template."""

@@ -13,7 +13,6 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import models
 import tokenizers
@@ -29,7 +28,7 @@ from tokspec.runner.job import Job
 from tokspec.runner.runner import Runner
 
 MODELS = {
-    "llama2": ("llama2/tokenizer.json", "<s>", "</s>"),
+    "llama2": ("Llama-2", "<s>", "</s>"),
     "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "<|im_start|>", "<|im_end|>"),
 }
 
@@ -58,7 +57,7 @@ class PortEngine:
 def planted(plant):
     """Return the model that a fault is planted on, and a function that starts the faulty port."""
     name, bos, eos = MODELS[plant.model]
-    file = Path(models.locate("llama2/tokenizer.json")).parents[2] / "templates" / plant.template
+    file = models.under_models("../templates") / plant.template
     definition = read_model(models.locate(name), templates=GivenTemplates.of(file))
     roles = {"bos_token": bos, "eos_token": eos}
     source = replace(definition.source, named_tokens=roles)

@@ -10,6 +10,7 @@ import pytest
 
 from tokspec import outputs, settings
 from tokspec.impl.errors import TokspecError, UsageError
+from tokspec.loading import GivenTemplates
 from tokspec.oracles.engine import Role
 from tokspec.oracles.transport import in_process
 from tokspec.oracles.transport.in_process import Factory
@@ -40,6 +41,7 @@ def suite(
     pattern: str | None = None,
     timeout_seconds: float | None = None,
     accept_declined: str | Sequence[str] = (),
+    chat_template: Name | None = None,
 ) -> Callable[..., None]:
     """Return a test function with a case for each model, engine and property.
 
@@ -65,6 +67,7 @@ def suite(
         pattern=pattern or own.pattern,
         timeout_seconds=timeout_seconds or own.timeout or SuiteCase.timeout_seconds,
         accept_declined=input_kinds.checked(accept_declined or own.accept_declined),
+        templates=GivenTemplates.of(template := chat_template or own.chat_template),
     )
     cases = [pytest.param(case, id=id) for id, case in _cases(common, names, engines, same_as)]
 
@@ -76,7 +79,7 @@ def suite(
         pytest.fail(message, pytrace=False)
 
     specs = (engine for engine, _ in engines if isinstance(engine, str))
-    files = (own.file, common.baseline, common.regressions, *common.corpus)
+    files = (own.file, common.baseline, common.regressions, template, *common.corpus)
     inputs = filter(None, outputs.inputs_of([*names, same_as], specs, files))
     mark = pytest.mark.tokspec(inputs=[os.path.abspath(path) for path in inputs])
     return mark(pytest.mark.parametrize("case", cases)(test))

@@ -133,6 +133,14 @@ class Definition:
     def unk_id(self) -> int | None:
         return None if self.model.unk is None else self.model.ids.get(self.model.unk)
 
+    def role_id(self, role: str) -> int | None:
+        """Return the id of `bos`, `eos` and so on. Settings beside a file have the last word."""
+        if (name := f"{role}_token") not in self.source.named_tokens:
+            return self.source.roles.get(role)
+        text = self.source.named_tokens[name] or ""
+        added = (token.id for token in self.added if token.content == text)
+        return next(added, self.model.ids.get(text))
+
     def normalize(self, text: str) -> str:
         for step in self.normalizers:
             text = text and step.apply(text)

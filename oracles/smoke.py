@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.errors import brief
+from tokspec.impl.errors import ChatTemplateError, brief
 from tokspec.oracles import deviations, operations
-from tokspec.oracles.engine import Answer, Failure, answer
-from tokspec.oracles.operations import Input, Mode, capabilities
+from tokspec.oracles.engine import Answer, Engine, Failure, answer
+from tokspec.oracles.operations import CHAT_OPERATIONS, Input, Mode, capabilities
 from tokspec.oracles.transport import protocol
 from tokspec.oracles.transport.protocol_engine import ProtocolEngine
 from tokspec.oracles.transport.subprocess_transport import SubprocessTransport
@@ -66,22 +66,43 @@ class SmokeResult:
 class Smoke:
     """Runs the checks of `tokspec smoke` on one engine."""
 
-    def __init__(self, subject: ProtocolEngine, definition: Definition) -> None:
+    def __init__(
+        self, subject: ProtocolEngine, definition: Definition, asked: Engine | None = None
+    ) -> None:
+        """`asked` is the subject behind whatever must come between, as for the date in a prompt."""
+        self._asked = asked or subject
         self.subject, self.definition = subject, definition
         self.reference = apply_variations(definition, deviations.known(subject.info, definition))
 
     def run(self) -> Iterator[SmokeResult]:
         """Yield a verdict on each check, and leave the engine closed."""
         yield self._greeting()
-        words = self._words()
-        yield words
-        if words.status == "fix":
-            return
-        yield self._batches()
-        for check, texts in _TEXTS.items():
-            yield self._compare(check, operations.ENCODE, texts)
-        yield from self._options()
+        if "encode" in self.subject.info.can:
+            words = self._words()
+            yield words
+            if words.status == "fix":
+                return
+            yield self._batches()
+            for check, texts in _TEXTS.items():
+                yield self._compare(check, operations.ENCODE, texts)
+            yield from self._options()
+        yield from self._chats()
         yield from self._manners()
+
+    def _chats(self) -> Iterator[SmokeResult]:
+        chats = operations.RENDER.operation.from_texts([WORDS[0], *_TEXTS["non-ASCII text"]], ())
+        for mode in (one for one in operations.CHAT_MODES if one.op in self.subject.info.can):
+            try:
+                accepted = [
+                    one for one in chats if not isinstance(self._expected(mode, one), Failure)
+                ]
+                problem = "" if accepted else "the template rejects an ordinary chat"
+            except ChatTemplateError as error:
+                problem = str(error)
+            if problem:
+                yield SmokeResult(mode.op, "skip", problem)
+            else:
+                yield self._compare(mode.op, mode, accepted)
 
     def _greeting(self) -> SmokeResult:
         greeting, can = self.subject.greeting, self.subject.info.can
@@ -138,7 +159,8 @@ class Smoke:
 
     def _manners(self) -> Iterator[SmokeResult]:
         # This starts it again, if the last check ended it.
-        self.subject.ask(operations.ENCODE, WORDS[:1])
+        mode = Mode(min(self.subject.info.can & {"encode", *CHAT_OPERATIONS}, key="encode".__ne__))
+        self.subject.ask(mode, mode.operation.from_texts(WORDS[:1], ()))
         if not isinstance(session := self.subject.transport, SubprocessTransport):
             return
         if session.logged:
@@ -157,7 +179,7 @@ class Smoke:
         if not inputs:
             return SmokeResult(check, "skip", "the model has no control token")
         for input in inputs:
-            (given,), expected = self.subject.ask(mode, [input]), self._expected(mode, input)
+            (given,), expected = self._asked.ask(mode, [input]), self._expected(mode, input)
             if isinstance(given, Failure):
                 if given.kind == "error" and isinstance(expected, Failure):
                     continue
@@ -188,7 +210,7 @@ class Smoke:
         for advice, mangle in _MANGLINGS.items():
             if mode.takes_text and given == self._expected(mode, mangle(input)):
                 return advice
-            if isinstance(expected, str) and given == mangle(expected):
+            if isinstance(expected, str) and not mode.takes_chat and given == mangle(expected):
                 return advice
         if isinstance(given, list) and isinstance(expected, list) and mode.takes_text:
             return _explain_ids(list(map(int, given)), list(map(int, expected)))

@@ -239,7 +239,8 @@ def _worked_out(result: Result) -> str:
 
 def _compared(result: Result, models: str, faults: int) -> str:
     if result.comparison == "identical":
-        return f"Identical: {models} give the same ids on every input."
+        prompts = ", and the same prompt for every chat" * ("chat template" in result.facts)
+        return f"Identical: {models} give the same ids on every input{prompts}."
     if result.comparison == "no difference found":
         inputs = counted(result.cases, "input")
         return f"No difference found: {models} differ in form, and agree on {inputs}."

@@ -11,7 +11,7 @@ import typer
 import tokspec
 from tokspec import cli, corpora
 from tokspec.properties import round_trip
-from tokspec.properties.diagnosis import call_history, growth, localize
+from tokspec.properties.diagnosis import call_history, chat_history, growth, localize
 from tokspec.properties.faults import CATALOGUE
 from tokspec.spec.causes import Stage
 
@@ -45,7 +45,7 @@ or null. [How `check` works](method.md) says when a cause is named. The catalogu
             if one.stage == stage
         ]
         yield f"## Stage `{stage}`\n\n" + table(["Cause", "Clause", "What happens", "Fix"], rows)
-    others = [*growth.CAUSES, *call_history.CAUSES, localize.OVERFLOWS]
+    others = [*growth.CAUSES, *call_history.CAUSES, *chat_history.CAUSES, localize.OVERFLOWS]
     rows = [[f"`{one.id}`", one.stage, one.clause, one.title, one.fix] for one in others]
     yield "## Time, state and crashes\n\n" + table(
         ["Cause", "Stage", "Clause", "What happens", "Fix"], rows

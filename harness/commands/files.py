@@ -53,7 +53,7 @@ def diff(
     markdown: Markdown = None,
     verbose: Verbose = False,
 ) -> None:
-    """Prove two tokenizers equivalent, or show a text on which they differ."""
+    """Prove two tokenizers equivalent, or show a text or a chat on which they differ."""
     from tokspec.corpus import documents
     from tokspec.diffing import comparison
 
@@ -72,6 +72,7 @@ def diff(
 def lint(
     model: Model,
     pattern: Pattern = None,
+    chat_template: common.ChatTemplate = None,
     json: Json = None,
     html: Html = None,
     junit: Junit = None,
@@ -82,9 +83,11 @@ def lint(
     from tokspec.linting import linter
 
     views = common.views(json, html, junit, markdown)
-    with common.reporting("lint", views, models=[model]) as reports:
+    with common.reporting("lint", views, models=[model], files=[chat_template]) as reports:
         reports.begin()
-        result = _with_replay(linter.lint(model, pattern=pattern), "lint", model, pattern=pattern)
+        result = linter.lint(model, pattern=pattern, chat_template=chat_template)
+        options = [f"--chat-template={chat_template}"] * bool(chat_template)
+        result = _with_replay(result, "lint", model, *options, pattern=pattern)
         common.finish(result, reports, verbose=verbose)
 
 
@@ -127,6 +130,13 @@ def repair(
         str, typer.Option("--from", metavar="SRC", help="The tokenizer it was converted from.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The copy.")],
+    chat_template: Annotated[
+        str,
+        typer.Option(
+            metavar="keep|source|FILE",
+            help="Keep the GGUF's template, or take the source's or a file's.",
+        ),
+    ] = "keep",
     force: Force = False,
     pattern: Pattern = None,
     json: Json = None,
@@ -136,11 +146,17 @@ def repair(
     from tokspec.converting import repairing
 
     views = common.views(json)
-    with common.reporting("repair", views, models=[source], files=[gguf, output]) as reports:
+    read = [gguf, output, None if chat_template in ("keep", "source") else Path(chat_template)]
+    with common.reporting("repair", views, models=[source], files=read) as reports:
         reports.begin()
         with common.progress_bar() as progress:
             result = repairing.repair(
-                gguf, _load(source, pattern), output, force=force, progress=progress
+                gguf,
+                _load(source, pattern),
+                output,
+                force=force,
+                chat_template=chat_template,
+                progress=progress,
             )
         common.finish(result, reports, verbose=verbose)
 

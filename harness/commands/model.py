@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -26,12 +27,15 @@ class Policy(StrEnum):
     template_only = "template-only"
 
 
-def _load(model: str, pattern: str | None) -> "Tokenizer":
+def load_with_warnings(
+    model: str, pattern: str | None, chat_template: Path | None = None
+) -> "Tokenizer":
+    """Load a model, and print what its reader warns of."""
     from tokspec.impl.tokenizer import Tokenizer
-    from tokspec.loading import read_model
+    from tokspec.loading import GivenTemplates, read_model
     from tokspec.reports.visible import inert
 
-    definition = read_model(model, pattern=pattern)
+    definition = read_model(model, pattern=pattern, templates=GivenTemplates.of(chat_template))
     for notice in definition.source.notices:
         if notice.kind == "warning":
             typer.echo(f"tokspec: warning: {inert(notice.text)}", err=True)
@@ -58,7 +62,9 @@ def encode(
     pattern: common.Pattern = None,
 ) -> None:
     """Print the reference's ids for a text, as a JSON array."""
-    print(json.dumps(_load(model, pattern).encode(_text(text), not plain, add_special)))
+    print(
+        json.dumps(load_with_warnings(model, pattern).encode(_text(text), not plain, add_special))
+    )
 
 
 def decode(
@@ -79,7 +85,7 @@ def decode(
     for word in words:
         if not re.fullmatch(r"-?[0-9]{1,18}", word):
             raise UsageError(f"{word[:40]!r} is not an id; give whole numbers")
-    text = _load(model, pattern).decode(map(int, words), skip_special)
+    text = load_with_warnings(model, pattern).decode(map(int, words), skip_special)
     if sys.stdout.isatty():
         print("\n".join(map(inert, text.split("\n"))))
     else:
@@ -96,7 +102,7 @@ def explain(
     """Show the text after each stage and each merge, with the clause that applies."""
     from tokspec.commands.model_views import explanation
 
-    _print_rows(explanation(_load(model, pattern), _text(text), not plain, add_special))
+    print_rows(explanation(load_with_warnings(model, pattern), _text(text), not plain, add_special))
 
 
 def inspect(
@@ -111,10 +117,10 @@ def inspect(
     from tokspec.commands.model_views import description
     from tokspec.loading import read_model
 
-    _print_rows(description(read_model(model, policy=policy.value, pattern=pattern)))
+    print_rows(description(read_model(model, policy=policy.value, pattern=pattern)))
 
 
-def _print_rows(rows: list[tuple[str, str]]) -> None:
+def print_rows(rows: list[tuple[str, str]]) -> None:
     from tokspec.reports.visible import inert
 
     width = max(len(label) for label, _ in rows)

@@ -10,7 +10,7 @@ from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import Charsmap
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.operations import Mode
-from tokspec.properties import round_trip
+from tokspec.properties import round_trip, stop_tokens
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.tracing import trace
 from tokspec.reports.visible import quote
@@ -47,6 +47,10 @@ def _added(token: AddedToken) -> str:
     return f"{token.id} {quote(token.content)} {', '.join([kind, *flags])}"
 
 
+def _chat_templates(names: Iterable[str]) -> str:
+    return {"": "none", "default": "yes"}.get(listed := ", ".join(names), listed)
+
+
 def description(definition: Definition) -> list[Row]:
     source, model, context = definition.source, definition.model, ModelContext(definition)
 
@@ -74,7 +78,8 @@ def description(definition: Definition) -> list[Row]:
         *_listed("decode", (f"{s.clause} {_step(s)}" for s in definition.decoders)),
         *_listed("roles", (f"{role} {tokens([id])}" for role, id in source.roles.items())),
         ("round trip", f"normalized text comes back {promise}" if promise else "not promised"),
-        ("chat template", "yes" if source.chat_template else "none"),
+        ("chat template", _chat_templates(source.chat_templates)),
+        ("stop tokens", tokens(stop_tokens.declared(definition))),
         *((notice.kind, notice.text) for notice in source.notices),
     ]
 

@@ -41,21 +41,29 @@ def vectors(
         common.Profile | None, typer.Option(help="Add every text of this profile's sweeps.")
     ] = None,
     pattern: common.Pattern = None,
+    chat_template: common.ChatTemplate = None,
 ) -> None:
     """Write expected results for a port's own tests: a few hundred cases that oracles confirm."""
     from tokspec import outputs
     from tokspec.corpus import Corpus
-    from tokspec.loading import read_model
+    from tokspec.loading import GivenTemplates, read_model
     from tokspec.vectors import writing
 
     llama = format == Format.llama if format else bool(output and output.suffix in (".inp", ".out"))
     output = output or common.OUTPUT_FOLDER / ("vectors.inp" if llama else "vectors.jsonl")
     if not output.name or output.is_dir() or (output.exists() and not output.is_file()):
         raise UsageError(f"{output} is not a file; name one, such as vectors.jsonl")
+    if llama and chat_template:
+        raise UsageError(
+            "llama.cpp's format holds no chats; drop --chat-template, or write JSON Lines"
+        )
     with common.interruptible(), common.plain_warnings():
         paths = writing.llama_paths(output) if llama else (output,)
-        outputs.require_safe(paths, outputs.inputs_of([model], oracle or (), corpus or ()))
-        definition, own = read_model(model, pattern=pattern), Corpus(corpus or ())
+        outputs.require_safe(
+            paths, outputs.inputs_of([model], oracle or (), [*(corpus or ()), chat_template])
+        )
+        templates, own = GivenTemplates.of(chat_template), Corpus(corpus or ())
+        definition = read_model(model, pattern=pattern, templates=templates)
         with common.progress_bar() as progress:
             written = writing.export(
                 definition,

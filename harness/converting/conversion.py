@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokspec import outputs
+from tokspec.converting.chat_corrections import with_stop_tokens
 from tokspec.diffing import best_conversion
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
 from tokspec.diffing.counterexamples import no_progress
@@ -59,7 +60,7 @@ def convert(
     result = _concluded(result, output, accept_loss=accept_loss)
     if result.verdict == "pass":
         outputs.write(output, data, replace_tokenizer=True)
-    if definition.source.chat_template and format != "gguf":
+    if definition.source.chat_templates and format != "gguf":
         remarks.append("The chat template is not copied: this format has no place for it.")
     models = (result.models[0], replace(result.models[1], argument=str(output)))
     remarks += result.not_checked
@@ -75,7 +76,7 @@ def _render(definition: Definition, format: str) -> bytes:
         return rank_file.to_text(definition).encode()
     if keys := best_conversion.keys_of(definition):
         return pack_file(unsharded(keys.values))
-    return gguf_writer.to_bytes(definition)
+    return pack_file(with_stop_tokens(gguf_writer.file_values(definition), definition))
 
 
 def _read_back(path: Path, definition: Definition) -> tuple[Definition, list[str]]:

@@ -51,14 +51,15 @@ def corrected(keys: Keys, source: Definition, *, has_tensors: bool) -> Values:
         flag = full_key(f"add_{role}_token")
         if flag in new and (unstated or old.get(flag) == Value(Type.BOOL, adds)):
             del new[flag]
-    if CHAT_TEMPLATE in old:
-        new.pop(CHAT_TEMPLATE, None)
+    if keys.chat_templates:
+        new = {key: value for key, value in new.items() if not key.startswith(CHAT_TEMPLATE)}
     size = len(new[_TOKENS].data)
     stale = [key for key in map(full_key, _OFF_UNLESS_STATED) if key in old and old[key].data]
     stale += [full_key(ROLE_KEYS[role]) for role, id in keys.roles.items() if id >= size]
     stale += [_SCORES] * (len(_column(keys, _SCORES)) < size)
     if unstated:  # a fine-tuned model may end its turns with another token than its base does
-        named = [full_key(ROLE_KEYS[role]) for role, id in keys.roles.items() if 0 <= id < size]
+        kept = (role for role in keys.roles if not source.source.named_tokens.get(f"{role}_token"))
+        named = [full_key(ROLE_KEYS[role]) for role in kept if 0 <= keys.roles[role] < size]
         new = {key: value for key, value in new.items() if key not in named}
     merged = {key: value for key, value in (old | new).items() if key in new or key not in stale}
     return _keeping_equivalents(old, merged)

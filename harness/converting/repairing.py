@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tokspec import outputs
-from tokspec.converting import corrections
+from tokspec.converting import chat_corrections, corrections
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
 from tokspec.diffing.counterexamples import no_progress
+from tokspec.findings.verdicts import concluded
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, UsageError
 from tokspec.impl.formats.gguf import container as gguf_container
 from tokspec.impl.formats.gguf import reader as gguf_reader
 from tokspec.impl.formats.gguf.container import DEFAULT_ALIGNMENT, Metadata, Scanner, Value
 from tokspec.impl.formats.gguf.keys import Keys
+from tokspec.loading import GivenTemplates
 from tokspec.reports.records import Result
 from tokspec.runner.job import Progress
 
@@ -42,19 +44,25 @@ def repair(
     *,
     force: bool = False,
     native: bool = True,
+    chat_template: str | os.PathLike[str] = "keep",
     progress: Progress = no_progress,
 ) -> Result:
     """Write a copy of `gguf` that tokenizes as `source` does, so far as a GGUF can.
 
     The result is that of `diff` on the copy, with the changed keys as its facts. If it fails,
-    nothing is written.
+    nothing is written. The stop tokens are put right too. `chat_template` is `keep` for the GGUF's
+    own, if it has one, `source`, or a file.
     """
     started, path, output = time.time(), Path(gguf), Path(output)
     if not path.is_file():
         raise LoadError(f"{path}: no such file; repair needs a local GGUF")
     definition = definition_of(source)
+    given = None if chat_template in ("keep", "source") else GivenTemplates.of(chat_template)
+    definition = given.applied_to(definition) if given else definition
     outputs.require_free(
-        output, [path, *outputs.files_of_model(definition.source.path)], force=force
+        output,
+        [path, given.argument if given else None, *outputs.files_of_model(definition.source.path)],
+        force=force,
     )
     with path.open("rb") as file:
         layout = _scan(file, path.name)
@@ -64,7 +72,11 @@ def repair(
             gguf_reader.kind_of(keys)  # raises, and says why there are none
         progress("working out the keys", 0, 1)
         new = corrections.corrected(keys, definition, has_tensors=has_tensors)
+        if chat_template != "keep":
+            new = chat_corrections.with_templates(new, definition)
+        new = chat_corrections.with_stop_tokens(new, definition)
         result = _verify(definition, new, output, native, progress)
+        result = _with_kept_template(result) if chat_template == "keep" else result
         summary = (
             f"Wrote nothing: the repaired keys would still not match {definition.source.name}."
         )
@@ -80,6 +92,17 @@ def repair(
         models=(result.models[0], replace(result.models[1], argument=str(output), sha256="")),
         seconds=time.time() - started,
     )
+
+
+def _with_kept_template(result: Result) -> Result:
+    excuse = "the GGUF's own template was kept; --chat-template source replaces it"
+    findings = (
+        replace(one, severity="note", excuse=excuse)
+        if one.cause and one.cause.id == "chat-template-differs"
+        else one
+        for one in result.findings
+    )
+    return concluded(replace(result, findings=tuple(findings)))
 
 
 def _scan(file: BinaryIO, name: str) -> _Layout:

@@ -88,6 +88,15 @@ _ALL = (
         parts=("decoders",),
         gguf_keys=("add_space_prefix", "clean_spaces", "metaspace.prepend_scheme"),
         json_field="decoder"),
+    *(Difference(id, "chat", title, clause=clause, parts=(), gguf_keys=(), json_field="")
+      for id, title, clause in (
+        ("chat-template-missing", "The chat template is missing", "CHAT-1"),
+        ("chat-template-differs", "The chat template renders another prompt", "CHAT-1"),
+        ("bos-differs", "BOS is another token", "CHAT-2"),
+        ("eos-differs", "EOS is another token", "CHAT-12"),
+        ("stop-token-missing", "A stop token is not declared", "CHAT-12"),
+        ("stop-token-extra", "A token ends an answer that does not in the source", "CHAT-12"),
+    )),
     Difference("unexplained", "model", "The two differ where their definitions seem not to",
         clause="PROP-4", parts=(), gguf_keys=(), json_field=""),
 )  # fmt: skip

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from tokspec.diffing import best_conversion, describing
+from tokspec.diffing import best_conversion, chat_differences, describing
 from tokspec.diffing.canonical import Canonical
 from tokspec.diffing.causes import KINDS
 from tokspec.diffing.counterexamples import (
@@ -22,12 +22,14 @@ from tokspec.diffing.differences import Item, compare
 from tokspec.diffing.native_oracles import Native
 from tokspec.findings import outcomes
 from tokspec.findings.ids import file_finding_id
+from tokspec.findings.results import faults
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Failure
 from tokspec.oracles.operations import ENCODE
 from tokspec.properties.cases import alike
+from tokspec.properties.stop_tokens import STOP_ROLES
 from tokspec.reports.records import Finding, Result
 from tokspec.runner.job import Progress
 from tokspec.runner.result_builder import build_result, describe_model
@@ -48,6 +50,7 @@ def diff(
     """Compare two tokenizers of any formats. `comparison` in the result is the verdict.
 
     The one whose format the other is converted from counts as right; of the same format, `a`.
+    Chat templates are compared by what they render, and BOS, EOS and the stop tokens by id.
     With `strict`, a limit of the format is a fault too. `documents` are counted for how many
     change. With `native`, each counterexample is run on the libraries that read the two files.
     """
@@ -118,17 +121,50 @@ def judge(
     verdict: Literal["identical", "no difference found", "different"] = "different"
     if not any(candidate.counterexample for candidate in candidates):
         verdict = "no difference found" if differences else "identical"
+    progress("comparing chat templates", 0, 1)
+    chats = chat_differences.compare(source, target, strict=strict)
+    summary = ""
+    if verdict != "different" and (chats.findings or chats.searched):
+        summary = _on_chats(source, target, chats, is_proved=verdict == "identical")
+        verdict = "different" if chats.findings else "no difference found"
     return build_result(
         "diff",
-        findings,
-        cases=len(search.cases),
+        [*findings, *chats.findings],
+        cases=len(search.cases) + chats.searched,
+        summary=summary,
         seconds=time.time() - started,
         models=(describe_model(source), describe_model(target)),
         engines=(*one.checked(), *other.checked()),
-        not_checked=(*one.not_checked(), *other.not_checked(), *_caveats(source, target)),
-        facts=facts,
+        not_checked=(
+            *one.not_checked(),
+            *other.not_checked(),
+            *_caveats(source, target),
+            *chats.not_checked,
+        ),
+        facts=facts | chats.facts,
         comparison=verdict,
     )
+
+
+def _on_chats(
+    source: Definition,
+    target: Definition,
+    chats: chat_differences.ChatComparison,
+    *,
+    is_proved: bool,
+) -> str:
+    """Return the verdict on two models that tokenize alike, where chats have more to say."""
+    names = f"{source.source.name} and {target.source.name}"
+    alike = (
+        "give the same ids for every text" if is_proved else "agree on every text that was tried"
+    )
+    if not chats.findings:
+        return (
+            f"No difference found: {names} {alike}. Their chat templates differ in form, and "
+            f"render {chats.searched:,} chats alike, which is no proof."
+        )
+    how = "Different" if faults(chats.findings) else "Different, but only as the notes say"
+    return f"{how}: {names} {alike}, but they do not format or end chats alike."
 
 
 def _worth_reporting(candidates: list[Candidate], search: CounterexampleSearch) -> list[Candidate]:
@@ -149,11 +185,11 @@ def _caveats(source: Definition, target: Definition) -> list[str]:
             "llama.cpp only approximates that."
         )
     roles = [definition.source.roles for definition in (source, target)]
-    for role in sorted(roles[0].keys() & roles[1].keys()):
+    for role in sorted(roles[0].keys() & roles[1].keys() - {"bos", *STOP_ROLES}):
         if roles[0][role] != roles[1][role]:
             found.append(
                 f"The {role} token is id {roles[0][role]} in {source.source.name} and id "
-                f"{roles[1][role]} in {target.source.name}. Which token has a role is not compared."
+                f"{roles[1][role]} in {target.source.name}. That role is not compared."
             )
     return found
 

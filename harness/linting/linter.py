@@ -16,9 +16,16 @@ from tokspec.impl.formats.gguf import reader as gguf_reader
 from tokspec.impl.formats.gguf.container import is_gguf, read_metadata
 from tokspec.impl.formats.gguf.keys import Keys, to_values
 from tokspec.impl.sources.locate import locate
-from tokspec.linting import encoding_rules, gguf_rules, json_rules, model_rules, token_rules
+from tokspec.linting import (
+    chat_rules,
+    encoding_rules,
+    gguf_rules,
+    json_rules,
+    model_rules,
+    token_rules,
+)
 from tokspec.linting.rules import RULES, Problem
-from tokspec.loading import read_model
+from tokspec.loading import GivenTemplates, read_model
 from tokspec.oracles.engine import Failure, answer
 from tokspec.properties.cases import alike
 from tokspec.properties.model_context import ModelContext
@@ -30,20 +37,25 @@ _LIBRARY_ONLY = ("truncation-on", "padding-on")
 
 
 def lint(
-    model: str | os.PathLike[str], *, pattern: str | None = None, native: bool = True
+    model: str | os.PathLike[str],
+    *,
+    pattern: str | None = None,
+    native: bool = True,
+    chat_template: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Return a finding for each rule that the model breaks.
 
     With `native`, each counterexample is run on the library that reads the file.
+    `chat_template`, a file or Jinja source, takes the place of the model's own.
     """
-    started = time.time()
+    started, templates = time.time(), GivenTemplates.of(chat_template)
     try:
-        definition = read_model(os.fspath(model), pattern=pattern)
+        definition = read_model(os.fspath(model), pattern=pattern, templates=templates)
     except LoadError as error:
         path, name, _ = locate(model)
         if (stand_in := _despite_its_pre(path, name)) is None:
             return _unloadable(path, name, error, started)
-        definition = stand_in
+        definition = templates.applied_to(stand_in) if templates else stand_in
     context = ModelContext(definition)
     with closing(Native(definition, wanted=native)) as library:
         problems = _problems(context)
@@ -75,7 +87,12 @@ def _problems(context: ModelContext) -> list[Problem]:
         problems += json_rules.check_vocabulary(document)
         if source.format != "vocab.json":
             problems += json_rules.check(document, context.definition)
-    return [*problems, *model_rules.check(context), *token_rules.check(context)]
+    return [
+        *problems,
+        *model_rules.check(context),
+        *token_rules.check(context),
+        *chat_rules.check(context),
+    ]
 
 
 def _despite_its_pre(path: Path, name: str) -> Definition | None:
@@ -126,7 +143,7 @@ def _with_counterexample(
     if input is None:
         return finding
     ours = answer(context.reference, mode, input)
-    theirs = library.ask(mode, input, ours)
+    theirs = None if mode.takes_chat else library.ask(mode, input, ours)
     who = library.who if theirs is not None and alike(theirs, ours) else finding.model
     shown = wanted = None
     if problem.rule in _LIBRARY_ONLY:

@@ -120,6 +120,27 @@ _ALL = (
         clause="TPL-1",
     ),
     Cause(
+        "chat-template-unusable",
+        "chat",
+        "The chat template does not parse, or does not end",
+        fix="Take the template from the original model; `tokspec repair --chat-template` can.",
+        clause="CHAT-11",
+    ),
+    Cause(
+        "chat-template-renders-nothing",
+        "chat",
+        "The chat template renders no ordinary chat",
+        fix="Take the template from the original model; `tokspec repair --chat-template` can.",
+        clause="CHAT-7",
+    ),
+    Cause(
+        "turn-end-not-a-stop-token",
+        "chat",
+        "A turn ends in a token that is not a stop token",
+        fix="Declare that token as a stop token.",
+        clause="CHAT-12",
+    ),
+    Cause(
         "special-id-out-of-range",
         "template",
         "A special id names no token",

@@ -10,9 +10,9 @@ from tokspec.impl.stages.charsmap import MARKER
 from tokspec.linting.rules import Problem, folded
 from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, WRAPPED
 from tokspec.properties.inputs.chats import frames
+from tokspec.properties.inputs.chats.template_facts import MARKER_SHAPE
 from tokspec.properties.model_context import ModelContext
 
-_MARKER = re.compile(r"<[^<>\s'\"]{1,60}>|\[/?[A-Z][A-Z_]{1,40}\]")
 _MEANT_AS_TOKEN = re.compile(r"<[|｜].+[|｜]>")
 
 
@@ -25,10 +25,10 @@ def check(context: ModelContext) -> Iterator[Problem]:
 
 def _markers(context: ModelContext, prompts: list[str]) -> Iterator[Problem]:
     definition = context.definition
-    texts = "\n".join([*prompts, definition.source.chat_template or ""])
+    texts = "\n".join([*prompts, *definition.source.chat_templates.values()])
     by_text = {text: id for id, text in definition.tokens.items()} if texts else {}
     added = {token.content: token for token in context.added}
-    for marker in dict.fromkeys(_MARKER.findall(texts)):
+    for marker in dict.fromkeys(MARKER_SHAPE.findall(texts)):
         token, id = added.get(marker), by_text.get(marker)
         if id is None:
             if _MEANT_AS_TOKEN.fullmatch(marker) and len(context.ids(marker)) > 1:

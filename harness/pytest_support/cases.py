@@ -16,7 +16,7 @@ from tokspec.diffing.comparison import diff
 from tokspec.findings import baseline, results, saved
 from tokspec.findings.outcomes import from_call
 from tokspec.impl.errors import UsageError
-from tokspec.loading import read_model
+from tokspec.loading import GivenTemplates, read_model
 from tokspec.oracles.engine import Engine, Role, ability
 from tokspec.oracles.engine_spec import parse_engine
 from tokspec.oracles.transport.in_process import Factory, open_factory
@@ -57,6 +57,7 @@ class SuiteCase:
     pattern: str | None = None
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     accept_declined: tuple[str, ...] = ()
+    templates: GivenTemplates | None = None
 
 
 class _LastOpened:
@@ -68,13 +69,14 @@ class _LastOpened:
         self._engine_key: object = None
 
     def context(self, case: SuiteCase) -> ModelContext:
-        key = (case.model, case.pattern)
+        key = (case.model, case.pattern, case.templates)
         if key not in self._context:
-            self._context = {key: ModelContext(read_model(case.model, pattern=case.pattern))}
+            definition = read_model(case.model, pattern=case.pattern, templates=case.templates)
+            self._context = {key: ModelContext(definition)}
         return self._context[key]
 
     def engine(self, case: SuiteCase) -> Engine:
-        key = (case.model, case.pattern, case.engine, case.role, case.timeout_seconds)
+        key = (self.context(case), case.engine, case.role, case.timeout_seconds)
         if self._engine is None or key != self._engine_key:
             self.close()
             definition = self.context(case).definition
@@ -142,8 +144,8 @@ def _fail(result: Result, shrunk: str | None) -> NoReturn:
 
 
 def _why_not(property: Property, context: ModelContext, engine: Engine) -> str:
-    if property.needs not in engine.info.can:
-        return f"{engine.info.name} cannot {ability(property.needs)}"
+    if lacking := [one for one in ("encode", property.needs) if one not in engine.info.can]:
+        return f"{engine.info.name} cannot {ability(lacking[0])}"
     if property.strategy == "texts_with_added_tokens" and not context.added:
         return "the model has no added tokens"
     if property.name == "round-trip" and round_trip.promise(context) is None:
@@ -182,8 +184,8 @@ def _runner(case: SuiteCase, context: ModelContext, engine: Engine) -> Runner:
 
 
 def _swept(case: SuiteCase, runner: Runner) -> Result:
-    own = corpus.Corpus(case.corpus)
-    return check_run.run(runner, profile=case.profile, seed=case.seed, more=own.units())
+    own = corpus.Corpus(case.corpus).units(as_chats=runner.engine_set.takes_chats)
+    return check_run.run(runner, profile=case.profile, seed=case.seed, more=own)
 
 
 def _regressions(case: SuiteCase, runner: Runner) -> Result:

@@ -160,7 +160,7 @@ def check(
             seed=seed,
             jobs=jobs,
             fail_fast=fail_fast,
-            more=own.units(as_chats=sweeps.kinds_for(runner.context, runner.engine_set.can)[1]),
+            more=own.units(as_chats=runner.engine_set.takes_chats),
             progress=progress,
         )
         if own.size:

@@ -14,6 +14,7 @@ from tokspec.oracles.engine_spec import EngineSpec, OtherModelSpec, parse_engine
 from tokspec.oracles.operations import CHAT_OPERATIONS, capabilities
 from tokspec.oracles.registry import chat_oracles, default_oracles, open_engine
 from tokspec.properties.chat_engine import clock_formats
+from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.model_context import ModelContext
 from tokspec.runner.job import Job
@@ -96,6 +97,10 @@ class EngineSet:
     def can(self) -> frozenset[str]:
         """What at least one engine offers."""
         return frozenset().union(*(engine.info.can for engine in self.engines.values()))
+
+    @property
+    def takes_chats(self) -> bool:
+        return sweeps.kinds_for(self.context, self.can)[1]
 
     @property
     def _chat_problem(self) -> str:

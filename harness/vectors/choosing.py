@@ -93,7 +93,8 @@ class Cover:
         faults = [
             fault
             for fault in CATALOGUE.values()
-            if not fault.allowed and (self._shape.decoding or fault.stage != "decode")
+            if not fault.allowed and fault.stage != "chat"
+            if (self._shape.decoding or fault.stage != "decode")
         ]
         for done, fault in enumerate(faults):
             progress(fault.id, done, len(faults))

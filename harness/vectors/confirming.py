@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
+from tokspec.impl.chat.record import Chat
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode import ucd
 from tokspec.oracles import deviations, unicode_versions
@@ -33,11 +34,14 @@ class Vector:
     confirmed_by: tuple[str, ...]
     clause: str = "IN-2"
     catches: tuple[str, ...] = ()
+    chat: Chat | None = None
+    """The chat whose prompt `text` is, if it is one."""
 
     @property
     def id(self) -> str:
         """Depends on the question alone, so it is the same in every file that asks it."""
-        return sha256(json.dumps([self.text, self.mode.options]).encode()).hexdigest()[:12]
+        question = [self.chat.text] if self.chat else [self.text, self.mode.options]
+        return sha256(json.dumps(question).encode()).hexdigest()[:12]
 
 
 def allowed_variations(context: ModelContext) -> list[Variation]:

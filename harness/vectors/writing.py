@@ -15,13 +15,17 @@ from tokspec.impl.errors import UsageError
 from tokspec.oracles.engine import Engine, EngineError
 from tokspec.oracles.engine_spec import OtherModelSpec, parse_engine
 from tokspec.oracles.operations import ENCODE, PLAIN, PLAIN_WRAPPED, WRAPPED
-from tokspec.oracles.registry import default_oracles, open_engine
+from tokspec.oracles.operations.chats import NOW
+from tokspec.oracles.registry import CHAT_ORACLE, default_oracles, open_engine
+from tokspec.oracles.transport.protocol import start_fields
 from tokspec.outputs import writing
+from tokspec.properties.chat_engine import ChatEngine
+from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.inputs.sweeps.base import Profile
 from tokspec.properties.model_context import ModelContext
 from tokspec.runner.job import Progress
 from tokspec.runner.result_builder import version
-from tokspec.vectors import choosing
+from tokspec.vectors import chats, choosing
 from tokspec.vectors.choosing import Cover, Shape
 from tokspec.vectors.confirming import Confirmer, Vector
 
@@ -68,6 +72,8 @@ def export(
                 f"{' and '.join(engines)} confirmed no answer that this format can hold; "
                 "name another --oracle"
             )
+        if shape is JSON_LINES and definition.source.chat_templates:
+            vectors = chain(vectors, _of_chats(stack, confirmer, left_out, progress))
         if corpus:
             texts = (unit.given[0].inputs for unit in corpus.units())
             own = (choosing.of_texts(confirmer, shape, batch, ()) for batch in texts)
@@ -82,6 +88,23 @@ def export(
     return WrittenVectors(
         paths=paths, count=count, cover=cover, confirmer=confirmer, left_out=left_out
     )
+
+
+def _of_chats(
+    stack: ExitStack, confirmer: Confirmer, left_out: list[str], progress: Progress
+) -> list[Vector]:
+    """Return the vectors of chats, or add to `left_out` why there are none."""
+    context = confirmer.context
+    try:
+        if problem := facts_of(context).problem:
+            raise EngineError(problem)
+        renderer = stack.enter_context(open_engine(CHAT_ORACLE, context.definition))
+    except EngineError as error:
+        if context.definition.source.given_template:
+            raise
+        left_out.append(f"There are no chats, because {error}.")
+        return []
+    return [*chats.vectors(confirmer, ChatEngine(context, renderer), progress)]
 
 
 def _started(
@@ -124,7 +147,8 @@ def _line(record: dict[str, object]) -> bytes:
 def _write_lines(
     output: Path, confirmer: Confirmer, cover: Cover, vectors: Iterable[Vector]
 ) -> int:
-    source, count = confirmer.context.definition.source, 0
+    definition = confirmer.context.definition
+    source, count, has_chats = definition.source, 0, False
     with tempfile.TemporaryFile() as body:  # the header comes first, and holds the count
         for vector in vectors:
             count += 1
@@ -139,7 +163,8 @@ def _write_lines(
                 "confirmed_by": vector.confirmed_by,
                 "catches": vector.catches,
             }
-            body.write(_line(record))
+            body.write(_line(record | ({"chat": vector.chat.data} if vector.chat else {})))
+            has_chats = has_chats or bool(vector.chat)
         name = source.path.name if source.path else source.name
         header: dict[str, object] = {
             "schema": SCHEMA,
@@ -152,6 +177,9 @@ def _write_lines(
             "cases": count,
             "misses": cover.missed,
         }
+        if has_chats:
+            header |= {k: v for k, v in start_fields(definition).items() if k != "model"}
+            header["now"] = NOW.isoformat()
         body.seek(0)
         with writing(output) as file:
             file.write(_line(header))

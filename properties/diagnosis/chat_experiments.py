@@ -115,4 +115,6 @@ class ChatExperiments(Experiments):
         return {}
 
     def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
+        if all(isinstance(one, Chat) and self.context.prompt(one) is not None for one in inputs):
+            return super().test(fault, params, inputs)
         return [None] * len(inputs)

@@ -99,7 +99,7 @@ def test_the_patterns_and_names_that_are_quoted_are_those_of_the_reference():
     section = PAGES["12-gguf.md"].partition("known by their text")[2]
     listed = " ".join(re.findall(r"^    (.*)", section, re.M))
     by_role = " ".join(gguf_types._CONTROL_FOR_ROLE.values()).split()
-    assert listed.split() == [*gguf_types._ALWAYS_CONTROL, *by_role]
+    assert listed.split() == [*gguf_types.ENDS_BY_NAME, *by_role]
 
 
 def test_the_split_names_are_those_of_the_reference():

@@ -11,11 +11,12 @@ from tokspec.spec import implements
 ATOMIC = (TokenType.CONTROL, TokenType.UNKNOWN, TokenType.USER_DEFINED)
 
 _MARKER_SHAPE = re.compile(r"<\|.+\|>", re.DOTALL)
-_ALWAYS_CONTROL = (
+ENDS_BY_NAME = (
     "<|eot_id|> <|eot|> <|im_end|> <|end|> <|return|> <|call|> <|flush|> <|calls|> <end_of_turn> "
     "<|endoftext|> </s> <|eom_id|> <EOT> _<EOT> [EOT] [EOS] <|end_of_text|> <end_of_utterance> "
     "<eos> <turn|> <|tool_response> <｜end▁of▁sentence｜> [e~[ <|ifm|im_end|>"
 ).split()
+"""llama.cpp ends an answer at each of these, and so makes it a control token."""
 _ALWAYS_USER_DEFINED = ("<|channel|>", "<|message|>", "<|start|>", "<|constrain|>")
 _CONTROL_FOR_ROLE = {
     "fim_pre": "<|fim_prefix|> <fim-prefix> <fim_prefix> <｜fim▁begin｜> <PRE> ▁<PRE> "
@@ -66,7 +67,7 @@ def _type_by_shape(text: str) -> TokenType:
 @implements("GGUF-4")
 def forced_types(keys: Keys, ids: Mapping[str, int]) -> dict[str, TokenType]:
     """Return the tokens that have a type because of their text, whatever the file says."""
-    control = list(_ALWAYS_CONTROL)
+    control = list(ENDS_BY_NAME)
     if keys.text("pre") == "flint":
         control += ["<|user|>", "<|observation|>"]
     for role, names in _CONTROL_FOR_ROLE.items():

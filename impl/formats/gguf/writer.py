@@ -29,8 +29,12 @@ _LARGEST_SCORE = 3.4e38
 
 def to_bytes(definition: Definition) -> bytes:
     """Return a GGUF without tensors."""
+    return pack_file(file_values(definition))
+
+
+def file_values(definition: Definition) -> dict[str, Value]:
     # llama.cpp wants an architecture that it knows, and takes any for a vocabulary alone.
-    return pack_file(to_values({"general.architecture": "llama"}) | tokenizer_values(definition))
+    return to_values({"general.architecture": "llama"}) | tokenizer_values(definition)
 
 
 def tokenizer_values(definition: Definition, existing: Keys | None = None) -> dict[str, Value]:
@@ -128,6 +132,8 @@ def _scores(definition: Definition) -> Mapping[str, float]:
 
 def _special_ids(definition: Definition, kind: str) -> dict[str, object]:
     roles, template = dict(definition.source.roles), definition.template
+    named = ((role, definition.role_id(role)) for role in ("bos", "eos"))
+    roles |= {role: id for role, id in named if id is not None}
     if definition.unk_id is not None:
         roles["unk"] = definition.unk_id
     if template.prefix:

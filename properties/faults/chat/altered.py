@@ -1,5 +1,6 @@
 """The reference's renderer with hooks at each stage, and the decorators that catalogue a hook."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +12,7 @@ from tokspec.impl.chat.renderer import Encode, Renderer, special_tokens
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import ChatTemplateError, EncodeError
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import Failure
 from tokspec.oracles.variation import Wrapper
 from tokspec.properties.faults.chat.jinja_port import AlteredDialect
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params
@@ -154,3 +156,10 @@ def filled_in(evidence: Evidence, id: str, templates: Iterable[Params]) -> list[
 
 def _filled(param: Json, value: str) -> Json:
     return value if param == HOLE else param
+
+
+def named_in_error(evidence: Evidence, names: Iterable[str]) -> list[str]:
+    """Return the names in the engine's error, without which any of many faults would fit it."""
+    message = evidence.actual.message if isinstance(evidence.actual, Failure) else ""
+    words = re.findall(r"\w+", message.strip().partition("\n")[0])  # later lines quote the template
+    return [name for name in names if name in words]

@@ -3,15 +3,26 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from functools import partial
 from itertools import product
+from operator import or_
 
-from tokspec.impl.chat.record import Json
+from tokspec.impl.chat.record import Chat, Json
 from tokspec.properties.faults.chat import places
-from tokspec.properties.faults.chat.altered import HOLE, fault, filled_in
+from tokspec.properties.faults.chat.altered import fault
 from tokspec.properties.faults.chat.jinja_port import KINDS
 from tokspec.properties.faults.registry import Evidence, Params, each
-from tokspec.properties.inputs.chats.parts import Data, without
+from tokspec.properties.inputs.chats.parts import (
+    SCHEMAS,
+    Data,
+    call,
+    calling,
+    chat,
+    result,
+    tool,
+    user,
+    without,
+)
 
 _AS_GIVEN = "Keep the request as JSON in the order of its keys, and do not rebuild it from types."
 _COMMON = {
@@ -29,9 +40,11 @@ FIXED_KEYS: dict[str, tuple[tuple[str, ...], ...]] = {
     "a tool call": (("id", "type", "function"),),
     "a schema": (_SCHEMA_KEYS, (*_SCHEMA_KEYS, "default")),
     "a parameter's schema": (_SCHEMA_KEYS, ("type", "description", "enum"), _SCHEMA_KEYS[:2]),
+    "a top-level parameter's schema": (_SCHEMA_KEYS, ("type", "description", "enum")),
     "a tool's parameters": (("type", "properties", "required"), ("type", "required", "properties")),
     "a message": (("role", "content"), ("role", "content", "name", "tool_calls", "tool_call_id")),
 }
+_KEYWORDS = {key: value for schema in reversed(SCHEMAS) for key, value in schema.items()}
 _FIXED = [(place, " ".join(keys)) for place, options in FIXED_KEYS.items() for keys in options]
 
 
@@ -54,12 +67,35 @@ def _field_dropped(data: Data, place: str, key: str) -> Data:
     return places.mapped(data, place, dict, lambda one: without(one, key))
 
 
+def _fields_kept(evidence: Evidence) -> Iterator[Params]:
+    """Ask which keys the engine keeps, in each place where one of them is dropped."""
+    yield from _FIXED
+    sample = chat(user(), calling(call()), result(), tools=[tool()])
+    for place in dict.fromkeys(
+        p for p, key in _fields(evidence) if evidence.fits("field-dropped", p, key)
+    ):
+        held = {
+            key: value for one in places.objects_in(sample, place) for key, value in one.items()
+        }
+        tried: Data = {"extra": "Text"} | (
+            _KEYWORDS if "schema" in place or "param" in place else {}
+        )
+        kept = [*held]
+        for key, value in tried.items():
+            probe = Chat.of(places.mapped(sample, place, dict, partial(or_, {key: value})))
+            (is_dropped,) = evidence.test("field-dropped", (place, key), [probe])
+            kept = [one for one in kept if one != key] + [key] * (not is_dropped)
+        if "extra" not in kept:
+            yield place, " ".join(kept)
+
+
 @fault.request(
     "unknown-fields-dropped",
     "CHAT-2",
     "Only a fixed set of fields reaches the template",
     _AS_GIVEN,
     variants=_FIXED,
+    guess=_fields_kept,
     detail="of {0}: {1}",
 )
 def _unknown_dropped(data: Data, place: str, keys: str) -> Data:
@@ -157,171 +193,25 @@ def _keys_reordered(data: Data, place: str, order: str) -> Data:
     return places.mapped(data, place, dict, lambda one: {key: one[key] for key in arrange([*one])})
 
 
-def _name(one: Json) -> str:
-    function = one.get("function") if isinstance(one, dict) else None
-    return str(function.get("name")) if isinstance(function, dict) else ""
-
-
-def _once_each(items: list[Json]) -> list[Json]:
-    names = [*map(_name, items)]
-    return [one for at, one in enumerate(items) if names.index(names[at]) == at]
-
-
-_LISTS: dict[str, Callable[[list[Json]], Json]] = {
-    "dropped": lambda items: None,
-    "cut to the first": lambda items: items[:1],
-    "cut to the last": lambda items: items[-1:],
-    "sorted by name": lambda items: sorted(items, key=_name),
-    "reversed": lambda items: items[::-1],
-    "cut to the first of each name": _once_each,
-    "cut to the last of each name": lambda items: [*{_name(one): one for one in items}.values()],
-    "given without their wrapping of type and function": lambda items: [
-        one.get("function", one) for one in items
-    ],
-    "null if there are none": lambda items: items or None,
-}
-
-
-def _rearranged(items: Json, how: str | int) -> Json:
-    if not isinstance(items, list) or not all(isinstance(one, dict) for one in items):
-        return items
-    return items[:how] if isinstance(how, int) else _LISTS[how](items)
-
-
-def _how(how: str | int) -> str:
-    return f"they are {how}" if isinstance(how, str) else f"they are cut to the first {how}"
-
-
-@fault.request(
-    "tools-changed",
-    "CHAT-2",
-    "The list of tools does not reach the template as it is",
-    "Give the template every tool, in the order and the form of the request.",
-    variants=each(*_LISTS),
-    guess=lambda evidence: each(*_LISTS, max(len(evidence.chat["tools"] or ()) - 1, 2)),
-    detail=_how,
-    long=True,
-)
-def _tools_changed(data: Data, how: str | int) -> Data:
-    return data | {"tools": _rearranged(data["tools"], how)}
-
-
-@fault.request(
-    "tool-calls-changed",
-    "CHAT-2",
-    "A message's tool calls do not reach the template as they are",
-    "Give the template every call, in the order and the form of the request.",
-    variants=each(*_LISTS),
-    detail=_how,
-)
-def _calls_changed(data: Data, how: str) -> Data:
-    for one in data["messages"]:
-        if "tool_calls" in one:
-            one["tool_calls"] = _rearranged(one["tool_calls"], how)
-    return data
-
-
-def _beside_calls(evidence: Evidence) -> list[Params]:
-    return [(None,), ("",), *filled_in(evidence, "content-beside-calls-lost", [(HOLE,)])]
-
-
-@fault.request(
-    "content-beside-calls-lost",
-    "CHAT-2",
-    "The text of a message with tool calls is lost",
-    "Keep both: an assistant may write text and call a tool in one message.",
-    variants=each(""),
-    guess=_beside_calls,
-    detail=lambda content: f"it becomes {json.dumps(content)}",
-)
-def _content_beside_calls(data: Data, content: str | None) -> Data:
-    for one in data["messages"]:
-        one |= {"content": content} if one.get("tool_calls") else {}
-    return data
-
-
-JSON_STYLES: dict[str, Callable[[Json], str]] = {
-    "JSON": lambda value: json.dumps(value, ensure_ascii=False),
-    "JSON in ASCII": json.dumps,
-    "compact JSON": lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":")),
-    "compact JSON in ASCII": lambda value: json.dumps(value, separators=(",", ":")),
-    "Python's repr": repr,
-}
-
-
-@fault.request(
-    "arguments-given-as-string",
-    "CHAT-2",
-    "A call's arguments reach the template as a string",
-    "Parse the string of an OpenAI request; templates expect an object.",
-    variants=each(*JSON_STYLES),
-    detail="in {0}",
-)
-def _arguments_as_string(data: Data, style: str) -> Data:
-    for function in places.objects_in(data, "a tool call's function"):
-        if isinstance(function.get("arguments"), dict):
-            function["arguments"] = JSON_STYLES[style](function["arguments"])
-    return data
-
-
-@fault.request(
-    "argument-values-made-strings",
-    "CHAT-2",
-    "Each argument that is not a string is turned into one",
-    "Keep the type of each JSON value.",
-    variants=each(*JSON_STYLES),
-    detail="in {0}",
-)
-def _values_as_strings(data: Data, style: str) -> Data:
-    def written(one: Data) -> Data:
-        return {k: v if isinstance(v, str) else JSON_STYLES[style](v) for k, v in one.items()}
-
-    return places.mapped(data, "the top of tool arguments", dict, written)
-
-
-_PARSED = {"any JSON": (object,), "objects and lists": (dict, list), "numbers": (int, float)}
-
-
-@fault.request(
-    "strings-parsed-as-json",
-    "CHAT-2",
-    "A string that spells JSON is parsed",
-    "Keep the type of each JSON value.",
-    variants=[
-        *product(("tool messages", "tool arguments", "message content"), _PARSED, [None]),
-        *product(["tool messages"], [*_PARSED][:2], [*JSON_STYLES][:4]),
-    ],
-    detail=lambda place, kinds, style: (
-        f"{kinds} in {place}" + f", and written as {style}" * bool(style)
+_TYPE_LISTS: dict[str, Callable[[list[Json]], Json]] = {
+    "its first entry": lambda types: types[0],
+    "its first entry that is not null": lambda types: next(
+        (t for t in types if t != "null"), "null"
     ),
-)
-def _strings_parsed(data: Data, place: str, kinds: str, style: str | None) -> Data:
-    def parsed(text: str) -> Json:
-        with suppress(ValueError, RecursionError):
-            if isinstance(value := json.loads(text), _PARSED[kinds]):
-                return JSON_STYLES[style](value) if style else value
-        return text
-
-    return places.mapped(data, place, str, parsed)
+    "string": lambda types: "string",
+}
 
 
 @fault.request(
-    "tool-results-reordered",
+    "schema-type-list-lost",
     "CHAT-2",
-    "Tool results are put in another order",
-    "Give the template the messages in the order of the request.",
-    variants=each("that of their calls", "that of their ids"),
-    detail="{0}",
+    "A schema's list of types becomes one type",
+    _AS_GIVEN,
+    variants=each(*_TYPE_LISTS),
+    detail="it becomes {0}",
 )
-def _results_reordered(data: Data, order: str) -> Data:
-    messages, start = data["messages"], 0
-    ids = [str(one.get("id")) for one in places.objects_in(data, "a tool call")]
-
-    def rank(one: Data) -> Json:
-        id = str(one.get("tool_call_id"))
-        return id if order == "that of their ids" else [*ids, id].index(id)
-
-    for at, one in enumerate([*messages, Data()]):
-        if one.get("role") != "tool":
-            messages[start:at], start = sorted(messages[start:at], key=rank), at + 1
+def _type_list(data: Data, how: str) -> Data:
+    for schema in places.objects_in(data, "a schema"):
+        if isinstance(types := schema.get("type"), list) and types:
+            schema["type"] = _TYPE_LISTS[how](types)
     return data

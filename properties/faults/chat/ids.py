@@ -34,6 +34,7 @@ def _add_special(ids: Ids, prompt: str, encode: Encode, _: Request) -> Ids:
 _ENDS: dict[str, Callable[[Ids, Ids, Ids], Ids]] = {
     "BOS is put in front": lambda ids, bos, eos: bos + ids,
     "BOS is put in front if it is not there": lambda ids, bos, _: bos * (ids[:1] != bos) + ids,
+    "the first of two leading BOS is taken off": lambda ids, bos, _: ids[ids[:2] == bos * 2 :],
     "a leading BOS is taken off": lambda ids, bos, eos: ids[ids[:1] == bos :],
     "every later BOS is taken out": lambda ids, bos, _: (
         ids[:1] + [i for i in ids[1:] if [i] != bos]

@@ -13,7 +13,7 @@ from tokspec.properties.inputs.chats.parts import Data
 from tokspec.properties.inputs.chats.template_facts import USUAL_ROLES, facts_of
 
 _AS_GIVEN = "Give the template the messages as they came; it decides what to do with them."
-_SEPARATORS = ("\n", "\n\n", "", " ")
+SEPARATORS = ("\n", "\n\n", "", " ")
 _ANY_ROLE, _OTHER_ROLE = "any role", "any unusual role"
 
 
@@ -53,9 +53,13 @@ def _nulls_kept(cleaned: Data, message: Data) -> Data:
     "CHAT-3",
     "Reasoning is not copied between its field names",
     "Copy the first of reasoning_content, thinking and reasoning to the first two.",
+    variants=each("any field", *REASONING_FIELDS),
+    detail="from {0}",
 )
-def _reasoning_not_copied(copied: Data, message: Data) -> Data:
-    return message
+def _reasoning_not_copied(copied: Data, message: Data, field: str) -> Data:
+    others = (name for name in REASONING_FIELDS if field not in (name, "any field"))
+    given = [message[name] for name in others if message.get(name) is not None]
+    return {"thinking": given[0]} | message | {"reasoning_content": given[0]} if given else message
 
 
 @fault.request(
@@ -160,7 +164,7 @@ def _repeats_dropped(data: Data, where: str) -> Data:
     variants=[
         *product(
             (_ANY_ROLE, "user and assistant", "user, assistant and system", *USUAL_ROLES),
-            _SEPARATORS,
+            SEPARATORS,
         )
     ],
     detail="those of {0}, with {1!r}",
@@ -185,7 +189,7 @@ def _joined(run: list[Data], separator: str) -> Data:
     "CHAT-2",
     "System messages are moved to the front",
     _AS_GIVEN,
-    variants=each(None, *_SEPARATORS),
+    variants=each(None, *SEPARATORS),
     detail=lambda separator: "" if separator is None else f"and joined with {separator!r}",
 )
 def _system_moved(data: Data, separator: str | None) -> Data:
@@ -227,7 +231,7 @@ def _later_as_user(data: Data) -> list[Data]:
     "CHAT-2",
     "The system message is put into the first user message",
     _AS_GIVEN,
-    variants=each(*_SEPARATORS),
+    variants=each(*SEPARATORS),
     detail="with {0!r} between them",
 )
 def _system_merged(data: Data, separator: str) -> Data:
@@ -292,68 +296,6 @@ def _history_truncated(data: Data, count: int, kept: str) -> Data:
 def _last_assistant_dropped(data: Data) -> Data:
     last = len(data["messages"]) - 1
     return _keeping(data, lambda at, one: at < last or one.get("role") != "assistant")
-
-
-_PARTS = ("dropping the others", "if all parts are text", "leaving out empty ones")
-
-
-@fault.request(
-    "content-parts-joined",
-    "CHAT-2",
-    "A list of content parts becomes one string",
-    "Give the template the list as it came.",
-    variants=[*product(_SEPARATORS, _PARTS)],
-    detail="its texts are joined with {0!r}, {1}",
-)
-def _parts_joined(data: Data, separator: str, how: str) -> Data:
-    for one in data["messages"]:
-        if isinstance(content := one.get("content"), list):
-            texts = [part["text"] for part in _text_parts(content)]
-            if how != _PARTS[1] or len(texts) == len(content):
-                one["content"] = separator.join(t for t in texts if t or how != _PARTS[2])
-    return data
-
-
-def _text_parts(content: list[Json]) -> list[Data]:
-    objects = (part for part in content if isinstance(part, dict) and part.get("type") == "text")
-    return [part for part in objects if isinstance(part.get("text"), str)]
-
-
-_PARTS_KEPT: dict[str, Callable[[list[Json]], Json]] = {
-    "the text parts": _text_parts,
-    "the first part": lambda content: content[:1],
-    "the first text, as a string": lambda c: "".join(p["text"] for p in _text_parts(c)[:1]),
-    "the last text, as a string": lambda c: "".join(p["text"] for p in _text_parts(c)[-1:]),
-    "an empty string": lambda content: "",
-    "the parts, with the texts last": lambda c: sorted(c, key=lambda p: bool(_text_parts([p]))),
-}
-
-
-@fault.request(
-    "content-parts-lost",
-    "CHAT-2",
-    "A list of content parts does not reach the template as it is",
-    "Give the template the list as it came.",
-    variants=each(*_PARTS_KEPT),
-    detail="it gets {0}",
-)
-def _parts_lost(data: Data, kept: str) -> Data:
-    for one in data["messages"]:
-        if isinstance(one.get("content"), list):
-            one["content"] = _PARTS_KEPT[kept](one["content"])
-    return data
-
-
-@fault.request(
-    "content-made-parts",
-    "CHAT-2",
-    "A string of content becomes a list of one part",
-    "Give the template the string as it came.",
-)
-def _made_parts(data: Data) -> Data:
-    for one in filter(_is_text, data["messages"]):
-        one["content"] = parts.text_parts(one["content"])
-    return data
 
 
 _FEATURES: dict[str, Callable[[Data, list[Data]], object]] = {

@@ -130,6 +130,8 @@ _NOTATIONS = {
     "Ryu, with 1e-7 and 1e16": _notation(-5, 16, "e{:d}"),
     "Rust's Debug, with 1e-5 and 1e16": _notation(-4, 16, "e{:d}"),
     "Rust's Display, with no exponent": _notation(-400, 400, ""),
+    "Python, but with no exponent for small ones": _notation(-400, 16, "e{:+03d}"),
+    "Python, but with exponents of one digit": _notation(-4, 16, "e{:+d}"),
     "Go, with 1e-07 and 1e+21": _notation(-4, 21, "e{:+03d}"),
     "nlohmann/json, with 1e-05 and 1e+15": _notation(-4, 15, "e{:+03d}"),
     "Java, with 1.0E-4 and 1.0E7": _notation(-3, 7, "E{:d}", point=True),

@@ -9,7 +9,7 @@ from jinja2 import TemplateError, Undefined, nodes
 from jinja2.runtime import LoopContext
 
 from tokspec.oracles.engine import Failure
-from tokspec.properties.faults.chat.altered import fault
+from tokspec.properties.faults.chat.altered import fault, named_in_error
 from tokspec.properties.faults.chat.jinja_port import KINDS, JinjaPort
 from tokspec.properties.faults.chat.strings import LENGTHS, SIDES, WHITESPACE
 from tokspec.properties.faults.registry import Evidence, Params, each
@@ -20,13 +20,6 @@ Real = Callable[..., Any]
 _AS_JINJA2 = "Do as Jinja2 does, in which values behave as Python's."
 _STRIPS = dict(zip(("strip", "lstrip", "rstrip"), SIDES.values(), strict=True))
 _TYPE_TESTS = "defined undefined none string mapping iterable sequence number boolean true false"
-
-
-def named_in_error(evidence: Evidence, names: Iterable[str]) -> list[str]:
-    """Return the names in the engine's error, without which any of many faults would fit it."""
-    message = evidence.actual.message if isinstance(evidence.actual, Failure) else ""
-    words = re.findall(r"\w+", message.strip().partition("\n")[0])  # later lines quote the template
-    return [name for name in names if name in words]
 
 
 def _uses(evidence: Evidence) -> Iterator[tuple[str, nodes.Filter | nodes.Test | nodes.Call]]:

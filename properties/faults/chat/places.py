@@ -62,6 +62,8 @@ TEXTS: dict[str, Test] = {
     "tool descriptions": _at((*_FUNCTION, "description")),
     "descriptions": lambda path, _: path[:1] == ("tools",) and path[-1] == "description",
     "tool names": lambda path, _: path[-2:] == ("function", "name"),
+    "call ids": lambda path, _: path in ((*_CALL, "id"), ("messages", "*", "tool_call_id")),
+    "the names of speakers": _at(("messages", "*", "name")),
     "variables": _under(("variables",)),
 }
 OBJECTS: dict[str, Test] = {
@@ -75,6 +77,7 @@ OBJECTS: dict[str, Test] = {
     "a schema": _is_schema,
     "a tool's parameters": _at(_PARAMETERS),
     "a parameter's schema": lambda path, _: _is_schema(path) and path != _PARAMETERS,
+    "a top-level parameter's schema": lambda path, _: path[:-1] == (*_PARAMETERS, "properties"),
 }
 """The objects whose keys have a meaning."""
 _ALL = TEXTS | OBJECTS | {"a tool's properties": _at((*_PARAMETERS, "properties"))}

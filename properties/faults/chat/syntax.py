@@ -8,9 +8,8 @@ from jinja2.visitor import NodeTransformer
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
-from tokspec.properties.faults.chat.altered import fault
+from tokspec.properties.faults.chat.altered import fault, named_in_error
 from tokspec.properties.faults.chat.jinja_port import JinjaPort
-from tokspec.properties.faults.chat.operators import named_in_error
 from tokspec.properties.faults.registry import each
 
 _SETTINGS = "Turn trim_blocks and lstrip_blocks on, and keep_trailing_newline off."
@@ -203,3 +202,29 @@ def _unread_escapes(tree: nodes.Template, character: str) -> None:
 )
 def _escapes_not_read(port: JinjaPort, character: str) -> None:
     port.rewrites.append((_unread_escapes, (character,)))
+
+
+class _ComparingByIdentity(NodeTransformer):
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Expr:
+        self.generic_visit(node)
+        if len(node.ops) > 1 or (op := node.ops[0].op) not in ("eq", "ne"):
+            return node
+        test = nodes.Test(node.expr, "eq", [node.ops[0].expr], [], None, None)
+        return test if op == "eq" else nodes.Not(test)
+
+
+def _compare_through_test(tree: nodes.Template) -> None:
+    _ComparingByIdentity().visit(tree)
+
+
+@fault.jinja(
+    "objects-compared-by-identity",
+    "CHAT-4",
+    "== is false for two objects or lists with the same contents",
+    "Compare lists and objects by their contents, as Python does.",
+)
+def _by_identity(port: JinjaPort) -> None:
+    port.rewrites.append((_compare_through_test, ()))
+    port.override("test eq")(
+        lambda real, a, b: a is b if isinstance(a, dict | list) else real(a, b)
+    )

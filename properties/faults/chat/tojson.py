@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from tokspec.impl.chat.record import Json
@@ -164,23 +165,31 @@ def _indent(port: JinjaPort, indent: int | str, always: bool) -> None:
     _with_options(port, lambda o: o | {"indent": indent} if always or o.get("indent") else o)
 
 
+_EMPTY_VALUES = {
+    "{} becomes []": {"{}": "[]"},
+    "[] becomes {}": {"[]": "{}"},
+    "[] becomes null": {"[]": "null"},
+    "{} becomes null": {"{}": "null"},
+    "both get a space inside": {"{}": "{ }", "[]": "[ ]"},
+}
+
+
 @fault.jinja(
     "tojson-confuses-empty-values",
     "CHAT-6",
     "tojson writes an empty object or list as something else",
     _FIX,
-    variants=[
-        ("{}", "[]"),
-        ("[]", "{}"),
-        ("[]", "null"),
-        ("{}", "null"),
-        ("{}", "{ }"),
-        ("[]", "[ ]"),
-    ],
-    detail="{0} becomes {1}",
+    variants=[*product(_EMPTY_VALUES, (False, True))],
+    detail=lambda how, indented: how + ", where it indents" * indented,
 )
-def _empty_values(port: JinjaPort, old: str, new: str) -> None:
-    _with_output(port, lambda text: text.replace(old, new), in_strings=False)
+def _empty_values(port: JinjaPort, how: str, only_indented: bool) -> None:
+    @port.override("filter tojson")
+    def _(real: Callable[..., str], value: Json, *args: Any, **kwargs: Any) -> str:
+        pieces = _STRING.split(real(value, *args, **kwargs))
+        if not only_indented or kwargs.get("indent") is not None or args[1:]:
+            for old, new in _EMPTY_VALUES[how].items():
+                pieces[::2] = [piece.replace(old, new) for piece in pieces[::2]]
+        return "".join(pieces)
 
 
 @fault.jinja(

@@ -5,11 +5,17 @@ from itertools import product
 
 from tokspec.impl.chat.renderer import special_tokens
 from tokspec.properties.faults.chat.altered import HOLE, fault, filled_in
+from tokspec.properties.faults.chat.jinja_port import KINDS
 from tokspec.properties.faults.registry import Evidence, Params, each
 from tokspec.properties.inputs.chats.parts import Data, without
 from tokspec.properties.inputs.chats.template_facts import facts_of
 
 _PASS_ON = "Give the template each variable of the request, with its type, and no other."
+_BY_VALUE = {
+    f"those that are {kind}": KINDS[kind] for kind in ("false", "null", "zero", "an empty string")
+}
+_BY_VALUE |= {"those that are empty, zero or false": lambda value: not value}
+_BY_VALUE |= {"those that are no string": lambda value: not isinstance(value, str)}
 
 
 @fault.request(
@@ -18,18 +24,12 @@ _PASS_ON = "Give the template each variable of the request, with its type, and n
     "Variables of the request do not reach the template",
     _PASS_ON,
     variants=each("all"),
-    guess=lambda evidence: each(
-        "all", *evidence.chat["variables"], "those that are false", "those that are empty or false"
-    ),
+    guess=lambda evidence: each("all", *evidence.chat["variables"], *_BY_VALUE),
     detail="{0}",
 )
 def _variables_ignored(data: Data, which: str) -> Data:
     def is_kept(name: str, value: object) -> bool:
-        dropped = {
-            "those that are false": value is False,
-            "those that are empty or false": not value,
-        }
-        return which not in ("all", name) and not dropped.get(which)
+        return not (_BY_VALUE[which](value) if which in _BY_VALUE else which in ("all", name))
 
     return data | {"variables": {k: v for k, v in data["variables"].items() if is_kept(k, v)}}
 

@@ -25,6 +25,13 @@ _IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="
 _CONTENTS = [
     *("", " ", "\n", None, [], text_parts("One"), text_parts("One", "two"), text_parts("", "a")),
     *(text_parts(" One\n", " two ", "3"), [{"type": "image"}, *text_parts("One")]),
+    [
+        *text_parts("One"),
+        {"type": "image"},
+        {"type": "video"},
+        {"type": "audio"},
+        {"type": "image"},
+    ],
     *([*text_parts("One"), _IMAGE, *text_parts("two")], [_IMAGE], [{"type": "audio"}]),
 ]
 _VARIABLE_VALUES = [True, False, "Text", None, "", 0, 512, ["Text"], [], {"type": "text"}]
@@ -52,16 +59,20 @@ def role_orders(facts: TemplateFacts, longest: int) -> Iterator[Data]:
     for length in range(1, longest + 1):
         for number, roles in enumerate(product((*USUAL_ROLES, "call"), repeat=length)):
             messages = [_turn(role, at) for at, role in enumerate(roles)]
-            tools = [tool()] if "call" in roles and number % 2 else None
+            tools = [tool()] if number % 2 else None
             yield chat(*messages, tools=tools, opens=number % 3 != 2 or length > 3)
     dialogue = [user(), assistant(), user("Why?")]
     for role in dict.fromkeys(["developer", *facts.roles[:8], "function", "critic", "User"]):
         for at in range(len(dialogue) + 1):
             yield chat(*dialogue[:at], message(role, "Odd"), *dialogue[at:])
         yield chat(system(), message(role, "Odd"), user())
-    yield from (chat(*[one] * 2, user()) for one in (user(), system()))
-    yield chat(user(), assistant(), user(), assistant(), user())
-    yield chat(system(), user(), assistant(), system("Be long."), user("Why?"))
+    for tools in (None, [tool()]):
+        # A template may find a message by comparing it with the others.
+        yield from (chat(*[one] * 2, user(), tools=tools) for one in (user(), system()))
+        for opening, turns in product(([], [system()]), (1, 2)):
+            yield chat(*opening, *[user(), assistant()] * turns, user(), tools=tools)
+        yield chat(user(), *[calling(call()), result()] * 2, tools=tools)
+        yield chat(system(), user(), assistant(), system("Be long."), user("Why?"), tools=tools)
 
 
 def _turn(role: str, at: int) -> Data:
@@ -132,16 +143,12 @@ def variables(facts: TemplateFacts) -> Iterator[Data]:
 
 
 def long_chats(lengths: tuple[int, ...]) -> Iterator[Data]:
-    """Many turns, and long messages, for limits and for whatever is trimmed to fit."""
+    """Many turns, calls and parts, for limits and for whatever is trimmed to fit."""
     for length in lengths:
         turns = [(user, assistant)[at % 2](f"T{at}") for at in range(length | 1)]
         yield from (chat(*turns), chat(system(), *turns))
         steps = [(calling(call(number=at)), result(number=at)) for at in range(length // 2)]
         yield chat(user(), *(one for step in steps for one in step), tools=[tool()])
-        text = "".join(f"word{at % 97} " for at in range(length * 70)) + "end"
-        yield from (chat(user(text)), chat(system(text), user()), parts.tool_use(answer=text))
-        yield chat(user(), assistant(text), user("Why?"))
-        yield chat(user(), calling(call({"city": text})), tools=[tool(description=text)])
         yield chat(user(text_parts(*map(str, range(length)))))
 
 

@@ -18,7 +18,7 @@ from tokspec.properties.model_context import ModelContext
 
 USUAL_ROLES = ("user", "assistant", "system", "tool")
 _NOT_VARIABLES = {*RESERVED, "chat_template", "strftime_now", "loop", "caller", "varargs", "kwargs"}
-_MARKER = re.compile(r"<[^<>\s'\"]{1,60}>|\[/?[A-Z][A-Z_]{1,40}\]")
+MARKER_SHAPE = re.compile(r"<[^<>\s'\"]{1,60}>|\[/?[A-Z][A-Z_]{1,40}\]")
 _LARGEST_ORDINARY = 2000
 
 
@@ -117,7 +117,7 @@ class TemplateFacts:
             for value in constants(operand)
             if isinstance(value, str) and not value.isidentifier()
         ]
-        markers = _MARKER.findall("\n".join(self.strings))
+        markers = MARKER_SHAPE.findall("\n".join(self.strings))
         return [*filter(None, dict.fromkeys([*sought, *markers]))][:60]
 
     @cached_property

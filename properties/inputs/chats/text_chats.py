@@ -58,6 +58,7 @@ PLACES: list[Place] = [
     lambda text: _offering(tool({text: _TEXT | {"enum": [text], "default": text}})),
     lambda text: chat(user(name=text), calling(call(name=text)), result(name=text)),
     lambda text: _offering(tool(name=text)),
+    lambda text: chat(user(), calling(call() | {"id": text}), result() | {"tool_call_id": text}),
     lambda text: chat(user(), documents=[{"title": text, "text": text}]),
 ]
 """The most usual first."""
@@ -105,6 +106,12 @@ def in_every_place(facts: TemplateFacts) -> list[Chat]:
         for at, place in enumerate(found)
         if at < 6 or (number + at) % 3 == 0
     )
+
+
+def long_texts(facts: TemplateFacts, lengths: Sequence[int]) -> list[Chat]:
+    """A long text in each place, for a limit on any one field."""
+    texts = ["".join(f"word{at % 97} " for at in range(n // 7)) + "end" for n in lengths]
+    return facts.accepted(place(text) for place in places(facts) for text in texts)
 
 
 def one_at_a_time(facts: TemplateFacts, strings: Sequence[str], turns: int) -> list[Chat]:

@@ -34,7 +34,15 @@ _NAMES = [
     "functions.a",
     "x" * 70,
 ]
-_IDS = ["call_abc123DEF456ghi789JKL012", "functions.find:0", "1", "", "A1b2C3d4E", "a-b_c.d:e"]
+_IDS = [
+    "call_abc123DEF456ghi789JKL012",
+    "chatcmpl-tool-" + "5b1f0c7e" * 8,
+    "functions.find:0",
+    "1",
+    "",
+    "A1b2C3d4E",
+    "a-b_c.d:e",
+]
 
 
 def _offering(*tools: Data) -> Data:

@@ -60,6 +60,8 @@ def conversations(part: Part) -> Iterator[Batch]:
 
 def long_chats(part: Part) -> Iterator[Batch]:
     lengths = part.pick((12, 70), (12, 70, 300), (12, 70, 300, 1100))
+    sizes = part.pick((300, 5000), (300, 5000, 40_000), (300, 5000, 40_000, 300_000))
+    yield Batch(text_chats.long_texts(facts_of(part.context), part.share(sizes)), CHAT_MODES)
     yield _batch(part, structures.long_chats(lengths))
 
 

@@ -6,8 +6,9 @@ from hypothesis import find
 import tokspec
 from support.planted import builtin_context
 from tokspec import strategies
-from tokspec.properties.inputs import chats
+from tokspec.properties.inputs.chats import frames
 from tokspec.properties.inputs.strategies import draw
+from tokspec.properties.model_context import ModelContext
 
 pytestmark = pytest.mark.slow
 
@@ -50,12 +51,13 @@ def test_strategies_cope_with_a_model_that_has_no_added_tokens():
 
 def templated(template):
     definition = builtin_context().definition
-    return replace(definition, source=replace(definition.source, chat_template=template))
+    source = replace(definition.source, chat_template=template)
+    return ModelContext(replace(definition, source=source))
 
 
 def test_the_models_own_template_is_rendered():
     template = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
-    assert f"[system]{chats.SLOT}[user]{chats.SLOT}" in chats.rendered(templated(template))
+    assert f"[system]{frames.SLOT}[user]{frames.SLOT}" in frames.rendered(templated(template))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,6 @@ def test_the_models_own_template_is_rendered():
     ],
     ids=["leaves the sandbox", "eats memory", "never ends", "is not Jinja"],
 )
-def test_a_template_that_misbehaves_gives_no_prompts(template, monkeypatch):
-    monkeypatch.setattr(chats, "TIMEOUT_SECONDS", 2.0)
-    assert chats.rendered(templated(template)) == ()
-    assert chats.SLOT in chats.frames(templated(template))[0]
+def test_a_template_that_misbehaves_gives_no_prompts(template):
+    assert frames.rendered(templated(template)) == ()
+    assert frames.SLOT in frames.frames(templated(template))[0]

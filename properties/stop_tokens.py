@@ -12,6 +12,7 @@ from tokspec.properties.model_context import ModelContext
 from tokspec.spec import implements
 
 STOP_ROLES = ("eos", "eot", "eom")
+_NEXT = "NEXT-QUESTION"
 
 
 @implements("CHAT-12")
@@ -36,14 +37,13 @@ def turn_ends(context: ModelContext) -> list[int]:
     answer = parts.assistant(SLOT)
     drafts = [
         parts.chat(parts.user(), answer, opens=False),
-        parts.chat(parts.user(), answer, parts.user()),
+        parts.chat(parts.user(), answer, parts.user(_NEXT)),
     ]
     found: list[int] = []
     with suppress(ChatTemplateError):
         for chat in facts_of(context).accepted(drafts):
             _, written, after = (context.prompt(chat) or "").rpartition(SLOT)
-            controls = (
-                [id for id in context.ids(after) if id in context.added_ids] if written else []
-            )
+            between = context.ids(after.partition(_NEXT)[0]) if written else []
+            controls = [id for id in between if id in context.added_ids]
             found += controls[:1] if chat.data["add_generation_prompt"] else controls
     return [*dict.fromkeys(found)]

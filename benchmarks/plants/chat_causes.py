@@ -3,9 +3,9 @@
 The table is model-labelled, from the faults' own docstrings. Any other cause counts as untrue.
 """
 
-from plants import chat_mistakes_a, chat_mistakes_b
+from plants import chat_mistakes_a, chat_mistakes_b, chat_mistakes_c
 
-__all__ = ["TRUE_CAUSES", "chat_mistakes_a", "chat_mistakes_b"]
+__all__ = ["TRUE_CAUSES", "chat_mistakes_a", "chat_mistakes_b", "chat_mistakes_c"]
 
 TRUE_CAUSES = {
     "TextPartsJoinedWithNewline": ["content-parts-joined"],
@@ -47,4 +47,28 @@ TRUE_CAUSES = {
     "RepeatedBosRemoved": ["chat-bos-or-eos-changed"],
     "ToolsCachedByName": ["stale-prompt", "earlier-chat-leaks"],
     "VariablesOutliveTheirRequest": ["earlier-chat-leaks"],
+    "ArgumentsLeftAsJsonText": ["arguments-given-as-string"],
+    "ParticipantNameDropped": ["field-dropped"],
+    "SystemMessagesMovedToFront": ["system-messages-moved"],
+    "MissingDescriptionBecomesEmpty": ["field-filled-in"],
+    "EmptyRequiredListOmitted": ["empty-values-dropped"],
+    "ToolsSortedByName": ["tools-changed"],
+    "ThinkingEnabledByDefault": ["variable-filled-in"],
+    "EosTokenVariableEmpty": ["special-token-variable-wrong"],
+    "UnknownVariablesIgnored": ["variables-ignored"],
+    "BlockIndentationKept": ["block-whitespace-kept"],
+    "EmptyContainersAreTrue": ["truth-wrong"],
+    "LoopHasNoPreviousItem": ["loop-attribute-wrong"],
+    "ContainersPrintedAsJson": ["containers-printed-otherwise"],
+    "ItemsComeInKeyOrder": ["keys-reordered"],
+    "WholeFloatsLoseTheirPoint": ["whole-floats-become-integers"],
+    "SlashesEscapedInJson": ["tojson-escapes-differ"],
+    "HtmlCharactersEscapedInJson": ["tojson-escapes-html"],
+    "SeparatorsArgumentIgnored": ["tojson-argument-ignored"],
+    "ZeroWidthCharactersRemoved": ["chat-text-rewritten"],
+    "PromptEndTrimmed": ["prompt-trimmed"],
+    "WhitespaceAfterEosSwallowed": ["rstrip-imposed"],
+    "IdsCutToDefaultContext": ["chat-ids-truncated"],
+    "ContinuedPromptEncodedSeparately": ["chat-prefix-reused"],
+    "CacheKeyOmitsGenerationPrompt": ["stale-prompt"],
 }

@@ -55,7 +55,9 @@ def chat(
         try:
             record = _described(tokenizer, one)
         except EncodeError as error:  # the other chats still get their prompts
-            common.warn(f"chat {number}: {error}" if len(chats) > 1 else error)
+            has_null = any(m.get("content", "") is None for m in one.data["messages"])
+            hint = ' (a null content is dropped, as in transformers; try "")' * has_null
+            common.warn(f"chat {number}: " * (len(chats) > 1) + f"{error}{hint}")
             record, rejected = {"error": str(error)}, rejected + 1
         if format == Format.json:
             print(json.dumps({"schema": 1} | record))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tokspec.impl.errors import brief
 from tokspec.impl.models.unigram import Unigram
@@ -17,10 +18,19 @@ _MEANT_AS_TOKEN = re.compile(r"<[|｜].+[|｜]>")
 
 
 def check(context: ModelContext) -> Iterator[Problem]:
-    prompts = [p.replace(frames.SLOT, "Hi") for p in frames.rendered(context)]
+    prompts = [p.replace(frames.SLOT, "Hi") for p in frames.rendered(_as_served(context))]
     yield from _template(context, prompts)
     for problems in (_markers(context, prompts), _round_trips(context), _reachable(context)):
         yield from folded(list(problems))
+
+
+def _as_served(context: ModelContext) -> ModelContext:
+    """llama.cpp gives a template the BOS that it assumes, though the file names none."""
+    source = context.definition.source
+    if "bos" not in source.assumed_roles or not source.chat_templates:
+        return context
+    source = replace(source, assumed_roles=source.assumed_roles - {"bos"})
+    return ModelContext(replace(context.definition, source=source))
 
 
 def _markers(context: ModelContext, prompts: list[str]) -> Iterator[Problem]:

@@ -45,8 +45,9 @@ def test_the_method_page_lists_the_sweeps_in_order():
 
 
 @pytest.mark.slow
-def test_the_api_example_runs():
-    subprocess.run([sys.executable, "-c", blocks("docs/api.md", "python")[0]], check=True)
+@pytest.mark.parametrize("page", ["docs/api.md", "docs/chats.md"])
+def test_the_python_example_runs(page):
+    subprocess.run([sys.executable, "-c", blocks(page, "python")[0]], check=True)
 
 
 @pytest.mark.slow

@@ -30,7 +30,8 @@ def test_a_call_gives_back_its_question(mode):
 @pytest.mark.parametrize(
     ("call", "complaint"),
     [
-        (Call("chat", text="a"), "'chat' is not an operation"),
+        (Call("translate", text="a"), "'translate' is not an operation"),
+        (Call("chat", text="a"), 'a chat is an object with "messages"'),
         (Call("decode", {"skip": True}, ids=(1,)), "decode has no option 'skip'"),
         (Call("encode", {"add_special": "false"}, text="a"), 'add_special cannot be "false"'),
         (Call("encode", {"parse_special": None}, text="a"), "parse_special cannot be null"),

@@ -60,7 +60,7 @@ def test_a_lossy_conversion_is_refused_by_name_unless_accepted(tmp_path):
 
 def test_a_writers_bug_would_not_get_past_the_check(tmp_path, monkeypatch):
     wrong = ggufs.write(tmp_path / "wrong", ggufs.byte_level() | {"merges": ggufs.MERGES[1:]})
-    monkeypatch.setattr(conversion.gguf_writer, "to_bytes", lambda _: wrong.read_bytes())
+    monkeypatch.setattr(conversion, "pack_file", lambda _: wrong.read_bytes())
     source = files.write_json(tmp_path / "t.json", files.document(tmp_path))
     assert "merges-missing" in causes(convert(source, tmp_path / "m.gguf", native=False), "fault")
     assert not (tmp_path / "m.gguf").exists()

@@ -61,7 +61,9 @@ def test_qwen2_lacks_the_tokens_of_its_successor_and_cannot_say_nfc(compare):
     model_path("qwen2.5")
     library("transformers")
     result = compare("qwen2/vocab.gguf", "qwen2.5")
-    assert list(causes(result, "fault")) == ["added-token-differs"]
+    # The base model of Qwen2 has an older template, and ends at <|endoftext|>.
+    expected = ["added-token-differs", "chat-template-differs", "eos-differs"]
+    assert list(causes(result, "fault")) == expected
     nfc = causes(result, "note")["normalizer"]
     assert (nfc.text, ids(nfc.expected), ids(nfc.actual)) == ("e\u0301", [963], [68, 53839])
 

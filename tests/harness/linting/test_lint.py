@@ -45,6 +45,7 @@ def template(*prefix):
     }
 
 
+SAID = "{{ messages[-1].content }}"
 GGUF_FAULTS = [
     ("pre-missing", BYTES | {"pre": None}, "'s"),
     ("pre-unknown", BYTES | {"pre": "gpt2"}, None),
@@ -57,8 +58,14 @@ GGUF_FAULTS = [
     ("byte-token-missing", renamed(SCORES, "<0xC3>", "中"), "à"),
     ("byte-token-type", SCORES | {"token_type": [2, 3, 3] + [1] * 269}, "<0x0A>"),
     ("scores-constant", SCORES | {"scores": None}, None),
-    ("marker-not-atomic", ggufs.with_tokens(BYTES, {"<turn>": 1}) | {CHAT: "<turn>"}, "<turn>"),
-    ("bos-twice", SCORES | {CHAT: "{{ bos_token }}<s>"}, "<s><s>"),
+    (
+        "marker-not-atomic",
+        ggufs.with_tokens(BYTES, {"<turn>": 1}) | {CHAT: "<turn>" + SAID},
+        "<turn>",
+    ),
+    ("bos-twice", SCORES | {CHAT: "{{ bos_token }}<s>" + SAID}, "<s><s>Hi"),
+    ("chat-template-unusable", BYTES | {CHAT: "{% if messages %}"}, None),
+    ("chat-template-renders-nothing", BYTES | {CHAT: "Hello"}, "Hello"),
     ("special-id-out-of-range", BYTES | {"eos_token_id": 270}, None),
     ("special-id-out-of-range", BYTES | {"pre": "glm4", "add_bos_token": True}, None),
     ("control-reachable", BYTES | {"token_type": [1] * 256 + [3] + [1] * 11 + [3, 4]}, "th"),
@@ -121,7 +128,7 @@ def test_a_bom_is_a_fault(tmp_path):
 
 
 def test_every_rule_is_fired_above():
-    others = {"config-conflict", "file-encoding"}
+    others = {"config-conflict", "file-encoding", "turn-end-not-a-stop-token"}
     assert {case[0] for case in GGUF_FAULTS + JSON_FAULTS} | others == set(RULES)
 
 
@@ -142,8 +149,8 @@ def test_a_normalized_marker_is_lost_after_other_text(tmp_path):
 @pytest.mark.parametrize(
     ("rule", "fields"),
     [
-        ("bos-twice", SCORES | {CHAT: "{{ bos_token }}"}),
-        ("marker-not-atomic", BYTES | {CHAT: "<|user|> [INST] <tools>"}),
+        ("bos-twice", SCORES | {CHAT: "{{ bos_token }}" + SAID}),
+        ("marker-not-atomic", BYTES | {CHAT: "<|user|> [INST] <tools>" + SAID}),
         ("byte-token-missing", renamed(BYTES, "Ą", "中")),
         ("pre-wrong", BYTES | {"pre": "qwen2"}),
         ("special-id-out-of-range", BYTES | {"padding_token_id": 0xFFFFFFFF}),

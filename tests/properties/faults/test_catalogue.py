@@ -62,11 +62,14 @@ RARE = {
 }
 
 
+OF_TEXT = [id for id, fault in CATALOGUE.items() if fault.stage != "chat"]
+
+
 def one_in_sixteen_is_quick(id):
     return pytest.param(id, marks=[pytest.mark.slow] * bool(zlib.crc32(id.encode()) % 16))
 
 
-@pytest.mark.parametrize("id", [one_in_sixteen_is_quick(id) for id in CATALOGUE if id not in RARE])
+@pytest.mark.parametrize("id", [one_in_sixteen_is_quick(id) for id in OF_TEXT if id not in RARE])
 def test_a_planted_fault_is_caught_blind_and_named(id):
     context, plant = first_plant(id)
     runner = runner_for(context, LocalEngine(plant.tokenizer(context), "port"))

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from support.chats import CHATML
 from support.planted import builtin_context
 from tokspec.impl.models.bpe import MergeBpe
 from tokspec.impl.unicode import ucd
@@ -13,16 +14,18 @@ from tokspec.properties.model_context import ModelContext
 
 
 def inputs(context, sweep, profile="standard", seed=0):
-    units = (unit for unit in sweeps.plan(context, profile, seed) if unit.sweep == sweep)
+    planned = sweeps.plan(context, profile, seed, can=("encode", "render"))
+    units = (unit for unit in planned if unit.sweep == sweep)
     return [input for unit in units for batch in unit.batches(context) for input in batch.inputs]
 
 
 @pytest.mark.parametrize("sweep", sweeps.SWEEPS)
 def test_a_unit_gives_the_same_valid_inputs_wherever_it_runs(sweep):
-    context = builtin_context()
+    source = builtin_context().definition.source.with_chat_templates({"default": CHATML})
+    context = ModelContext(replace(builtin_context().definition, source=source))
     first = inputs(context, sweep, "quick")
     assert first == inputs(ModelContext(context.definition), sweep, "quick")
-    assert all(isinstance(input, tuple) or input.encode() is not None for input in first)
+    assert all(input.encode() is not None for input in first if isinstance(input, str))
     assert first
 
 

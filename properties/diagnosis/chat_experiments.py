@@ -99,7 +99,14 @@ class ChatExperiments(Experiments):
                     self.rival = other.fault
 
     def _is_proven(self, candidate: Candidate, near: list[Question]) -> bool:
-        return self._accounts_for_error(candidate) and super()._is_proven(candidate, near)
+        return self._accounts_for_error(candidate) and (
+            self._is_in_every_chat(candidate, near) or super()._is_proven(candidate, near)
+        )
+
+    def _is_in_every_chat(self, candidate: Candidate, near: list[Question]) -> bool:
+        """Such a fault leaves no chat on which a second one could show by itself."""
+        is_usual = candidate.explained * 2 > len(self._mismatches) and not candidate.fault.narrow
+        return is_usual and not self._agreements and not self._misses(candidate, near)
 
     def _accounts_for_error(self, candidate: Candidate) -> bool:
         """Many faults would make a template fail on one chat, so an error needs more evidence."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any, NoReturn
 
@@ -36,8 +37,8 @@ def _blamed(evidence: Evidence) -> list[str]:
     return [name for name in names if named_in_error(evidence, name.split()[1:])]
 
 
-def _fail(*_: object, **__: object) -> NoReturn:
-    raise TemplateError("unsupported")
+def _fail(what: str, /, *_: object, **__: object) -> NoReturn:
+    raise TemplateError(f"unsupported: {what}")
 
 
 @fault.jinja(
@@ -51,7 +52,7 @@ def _fail(*_: object, **__: object) -> NoReturn:
     reads_errors=True,
 )
 def _unsupported(port: JinjaPort, name: str) -> None:
-    port.override(name)(_fail)
+    port.override(name)(partial(_fail, name))
 
 
 def _keywords(evidence: Evidence) -> Iterator[Params]:
@@ -72,7 +73,7 @@ def _keywords(evidence: Evidence) -> Iterator[Params]:
 def _keyword_refused(port: JinjaPort, name: str, keyword: str) -> None:
     @port.override(name)
     def _(real: Real, *args: Any, **kwargs: Any) -> Any:
-        return _fail() if keyword in kwargs else real(*args, **kwargs)
+        return _fail(keyword) if keyword in kwargs else real(*args, **kwargs)
 
 
 @fault.jinja(
@@ -90,7 +91,7 @@ def _keyword_refused(port: JinjaPort, name: str, keyword: str) -> None:
 def _value_refused(port: JinjaPort, name: str, kind: str) -> None:
     @port.override(name)
     def _(real: Real, value: Any, *args: Any, **kwargs: Any) -> Any:
-        return _fail() if KINDS[kind](value) else real(value, *args, **kwargs)
+        return _fail(name) if KINDS[kind](value) else real(value, *args, **kwargs)
 
 
 def _tests(evidence: Evidence) -> Iterable[Params]:

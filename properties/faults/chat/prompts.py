@@ -171,7 +171,7 @@ def _ends(evidence: Evidence) -> Iterator[Params]:
     "CHAT-10",
     "Text is put before or after every prompt",
     _AS_RENDERED,
-    variants=[("", "\n")],
+    variants=[("Note: ", "")],
     guess=_ends,
     detail=lambda before, after: f"{before!r} before" if before else f"{after!r} after",
     narrow=True,

@@ -32,7 +32,7 @@ TEMPLATE = """{{ bos_token }}{{ 'dated' if strftime_now is defined }}
     {% for key, value in call.function.arguments | items %}
       {{- key.strip('a') }}={{ value }} {{ value | string }}
       {{- ' ' }}{{ value | tojson(ensure_ascii=false) }};
-      {%- if value is mapping and value.items is string %}keyed{% endif %}
+      {%- if call.function.arguments.items is string %}keyed{% endif %}
     {% endfor %}{{ '<' + call.function | tojson | safe }}
   {% endfor %}
 <|im_end|>

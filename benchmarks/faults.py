@@ -1,4 +1,4 @@
-"""Plant each catalogued fault in real models, and run `standard` on it blind.
+"""Plant each catalogued fault of text in real models, and run `standard` on it blind.
 
     python benchmarks/faults.py [MODEL]... [--only REGEX] [--whole] [--jobs N]
 
@@ -36,6 +36,7 @@ RIGHT, EQUIVALENT, UNNAMED, WRONG, MISSED = VERDICTS = (
 )
 PEERS = ("`st.text()` catches", "Golden strings catch")
 COLUMNS = ("Planted", *VERDICTS, *PEERS)
+TEXT_FAULTS = [id for id, fault in CATALOGUE.items() if fault.stage != "chat"]
 
 # In a process of its own, because Hypothesis harvests strings from the modules that are imported.
 DRAW = """
@@ -84,7 +85,7 @@ def measure(options, peers, model):
     """Return the counts, the seconds to each first finding, and the faults that apply."""
     context = ModelContext(read_model(models.locate(model)))
     runs, tally, seconds, planted = BlindRuns(context), Counter(), [], set()
-    for id in filter(re.compile(options.only).search, CATALOGUE):
+    for id in filter(re.compile(options.only).search, TEXT_FAULTS):
         started = process_time()
         for plant in plants(context, id):
             tokenizer = plant.tokenizer(context)
@@ -134,7 +135,7 @@ def main():
             row(model, tally, seconds)
             total, every_time, applied = total + tally, every_time + seconds, applied | planted
     row("All", total, every_time)
-    print(f"\n{len(applied)} of the {len(CATALOGUE)} catalogued faults apply to these models.")
+    print(f"\n{len(applied)} of the {len(TEXT_FAULTS)} faults of text apply to these models.")
     return int(bool(total[MISSED] or total[WRONG]))
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from warnings import warn
 
 from tokspec.impl.errors import LoadError, TokspecWarning
@@ -16,7 +17,6 @@ from tokspec.oracles import deviations
 from tokspec.oracles.engine import BudgetSpent, Engine, Failure, Role
 from tokspec.oracles.operations import CHAT, ENCODE, Input
 from tokspec.oracles.variation import Variation, apply_variations
-from tokspec.properties import invariants
 from tokspec.properties.cases import Case, Question, ask, explains, is_wrong, predict
 from tokspec.properties.compare import Asked, EngineComparison
 from tokspec.properties.crash_limits import Limits, always_stops, limits_after
@@ -28,6 +28,7 @@ from tokspec.properties.diagnosis.experiments import Experiments, FaultInstance,
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.known_causes import KnownCauses
 from tokspec.properties.diagnosis.localize import localize
+from tokspec.properties.diagnosis.remarks import with_remarks
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.model_context import ModelContext
 from tokspec.spec.causes import merged
@@ -36,7 +37,6 @@ MOST_CAUSES = 30
 MOST_INSTANCES = 6
 MOST_NARROW = 10
 """Beyond so many of one fault, or so many narrow causes, the fault is wide and not catalogued."""
-_LONGEST_REMARKED = 300
 _MOST_TRIED_ALONE = 20
 _ALWAYS = "It does so on ordinary inputs too; `tokspec smoke` tries an adapter in a second."
 _A_PART = "Other wrong answers have no known cause, so this may be one part of a wider fault."
@@ -375,9 +375,8 @@ class Investigator:
                 group.digests = self._backlog.digests(group, self._recorded_as)
             groups.append((group, ""))
         groups += [(group, "") for group in self._slow]
-        return [
-            (self._remarked(one) if experiment and not why else one, why) for one, why in groups
-        ]
+        remarked = partial(with_remarks, self.context, self.engine, self.causes)
+        return [(remarked(one) if experiment and not why else one, why) for one, why in groups]
 
     def _recorded_as(self, case: Case) -> Case | None:
         """Return the case by which a baseline knows an open one, or None if a cause explains it."""
@@ -398,20 +397,3 @@ class Investigator:
         small = replace(ask(self.engine, case.mode, input), source=case.source)
         if explains(self.causes.predictor, small) and not explains(reference, small):
             group.case = small
-
-    def _remarked(self, group: FailureGroup) -> FailureGroup:
-        """Add the properties that the cause breaks by itself; the engine may have other faults."""
-        text, id = group.case.input, group.cause and group.cause.id
-        if group.case.mode.takes_chat and group.earlier is None:
-            said = [chat_stages.what_differs(self.context, self.engine, group.case), group.remark]
-            if rival := self.causes.rivals.get(id or ""):
-                said.append(f"With this template, the cause {rival.id} gives the same answers.")
-            return replace(group, remark=" ".join(filter(None, said)))
-        cause = next((one for one in self.causes.all if one.id == id), None)
-        if not cause or not group.case.mode.takes_text or len(text) > _LONGEST_REMARKED:
-            return group
-        alone, can = self.causes.with_only(cause), self.engine.info.can
-        broken = (p for p in invariants.broken(self.context, alone, text) if p.needs in can)
-        if also := " and ".join(f"{one.name} ({one.clause})" for one in broken):
-            return replace(group, remark=f"This breaks {also}. {group.remark}".strip())
-        return group

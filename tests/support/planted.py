@@ -4,7 +4,7 @@ from functools import cache
 
 from tokspec.loading import read_model
 from tokspec.oracles.engine import EngineInfo, Failure, LocalEngine, answer
-from tokspec.oracles.operations import capabilities
+from tokspec.oracles.operations import CHAT_OPERATIONS, capabilities
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps import SWEEPS
@@ -33,7 +33,9 @@ class Scripted:
 
     def __init__(self, context, function, can=("encode",)):
         self.reference, self.function, self.memory = context.reference, function, {}
-        self.info = EngineInfo("port", "port", "", frozenset(can or capabilities()))
+        self.info = EngineInfo(
+            "port", "port", "", frozenset(can or set(capabilities()) - CHAT_OPERATIONS)
+        )
 
     def ask(self, mode, inputs):
         if not mode.needs <= self.info.can:

@@ -1,0 +1,63 @@
+"""Check transformers on every real template, and time what chats add to a run.
+
+    python benchmarks/chat_templates.py [--only REGEX] [--profile P] [--subject ENGINE] [--jobs N]
+
+The templates are read from the folder `templates` beside TOKSPEC_MODELS. Each is run twice on one
+tokenizer, with and without the sweeps of chats, and the difference in wall time is theirs.
+"""
+
+import argparse
+import re
+import sys
+from contextlib import closing
+from statistics import median
+from time import perf_counter
+
+import models
+
+from tokspec.properties.inputs.sweeps import SWEEPS
+from tokspec.runner import check_run
+from tokspec.runner.job import Job
+
+OF_CHATS = [name for name, sweep in SWEEPS.items() if sweep.of_chats]
+OF_TEXT = [name for name in SWEEPS if name not in OF_CHATS]
+
+
+def timed(options, template, without):
+    started = perf_counter()
+    job = Job.of(models.locate(options.model), [options.subject], chat_template=template)
+    with closing(check_run.start(job)) as runner:
+        result = check_run.run(runner, profile=options.profile, jobs=options.jobs, without=without)
+    return result, perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="Llama-2")
+    parser.add_argument("--only", default="", help="a pattern for the template's name")
+    parser.add_argument("--profile", default="standard")
+    parser.add_argument("--subject", default="transformers")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--with-text", action="store_true", help="also run the sweeps of text")
+    options = parser.parse_args()
+    files = sorted(models.under_models("../templates").glob("*.jinja"))
+    left_out, rows = [] if options.with_text else [*OF_TEXT, "growth"], []
+    print(
+        "| Template | Verdict | Chats | Branches reached | Seconds added |\n|---|---|---|---|---|"
+    )
+    for file in (file for file in files if re.search(options.only, file.name)):
+        before, base = timed(options, file, [*left_out, *OF_CHATS])
+        result, whole = timed(options, file, left_out)
+        share = result.models[0].coverage.shares["template branches"]
+        chats, added = result.cases - before.cases, whole - base
+        rows.append((result.verdict, chats, share.reached / share.total, added))
+        print("| {} | {} | {:,} | {:.0%} | {:.1f} |".format(file.stem, *rows[-1]), flush=True)
+    verdicts, *columns = zip(*rows, strict=True)
+    for name, column in zip(("Chats", "Branches", "Seconds added"), columns, strict=True):
+        print(f"{name}: least {min(column):g}, median {median(column):g}, most {max(column):g}")
+    print(f"{verdicts.count('pass')} of {len(verdicts)} pass, on {sum(columns[0]):,} chats.")
+    return int(set(verdicts) != {"pass"})
+
+
+if __name__ == "__main__":
+    sys.exit(main())

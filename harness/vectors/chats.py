@@ -23,9 +23,7 @@ def vectors(confirmer: Confirmer, renderer: Engine, progress: Progress) -> Itera
     prompts = zip(probes, renderer.ask(RENDER, probes), strict=True)
     confirmed = {chat: prompt for chat, prompt in prompts if prompt == context.prompt(chat)}
     confirmer.left_out["unconfirmed"] += len(probes) - len(confirmed)
-    by_text = {
-        one.text: one for one in confirmer.vectors(ENCODE, [*confirmed.values()], decoding=False)
-    }
+    by_text = {one.text: one for one in confirmer.vectors(ENCODE, [*confirmed.values()])}
     usable = [chat for chat, prompt in confirmed.items() if prompt in by_text]
     catches = _cover(confirmer, usable, progress)
     others = (chat for chat in spread(usable, USUAL_COUNT) if chat not in catches)

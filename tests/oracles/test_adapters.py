@@ -33,7 +33,7 @@ ADAPTERS = {
     "tiktoken": ("tiktoken", "0", "bytes.json", "derived", {"encode", "plain", "decode"}),
     "sentencepiece": ("sentencepiece", "0", "spm.model", "native", FULL),
     "llama.cpp": ("llama.cpp", "0", "bytes.gguf", "native", FULL),
-    "transformers": ("transformers", "0", "wordpiece.json", "native", FULL),
+    "transformers": ("transformers", "0", "wordpiece.json", "native", FULL | {"render", "chat"}),
     "cmd": (None, COMMAND, "unigram.json", "native", FULL),
 }
 

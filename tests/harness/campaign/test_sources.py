@@ -33,7 +33,10 @@ def context():
 
 @pytest.fixture(scope="module")
 def model_plan(context):
-    quick, deep = (tuple(sweeps.plan(context, profile, 0)) for profile in ("quick", "deep"))
+    quick, deep = (
+        tuple(sweeps.plan(context, profile, 0, can=("encode", "render")))
+        for profile in ("quick", "deep")
+    )
     return ModelPlan(ModelRun(ModelInfo("m"), ()), quick, deep)
 
 

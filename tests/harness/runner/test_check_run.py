@@ -19,7 +19,8 @@ from tokspec.runner.pool import WorkerProcess
 
 pytestmark = pytest.mark.slow  # these start processes
 
-FEW = {*sweeps.SWEEPS, "growth"} - {"everyday text", "added tokens", "mixtures", "hazards"}
+KEPT = {"everyday text", "added tokens", "mixtures", "hazards", "everyday chats"}
+FEW = {*sweeps.SWEEPS, "growth"} - KEPT
 
 
 def faults(result):
@@ -35,7 +36,7 @@ def brief(model, subjects=(), oracles=(), **options):
 def test_the_oracles_agree_with_the_reference_on_a_builtin(name):
     result = brief(f"builtin:{name}")
     assert (result.verdict, faults(result)) == ("pass", [])
-    assert all(engine.agreed > 1000 for engine in result.engines)
+    assert all(one.agreed > (1000 if "encode" in one.can else 10) for one in result.engines)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +81,8 @@ def test_two_processes_find_what_one_does_and_leave_no_child():
     assert {f.id for f in faults(one)} == {f.id for f in faults(two)} != set()
     assert one.cases == two.cases
     children = psutil.Process().children(recursive=True)
-    assert not [child for child in children if "tokspec" in str(child.cmdline())]
+    ours = [line for child in children if "tokspec" in (line := str(child.cmdline()))]
+    assert ["sandbox_main" in line for line in ours] in ([], [True])  # which ends with its parent
 
 
 def test_the_units_of_a_worker_that_cannot_start_are_run_by_the_driver():

@@ -1,16 +1,20 @@
 """Check transformers on every real template, and time what chats add to a run.
 
-    python benchmarks/chat_templates.py [--only REGEX] [--profile P] [--subject ENGINE] [--jobs N]
+    python benchmarks/chat_templates.py [--only REGEX] [--subject ENGINE] [--with-text]
 
 The templates are read from the folder `templates` beside TOKSPEC_MODELS. Each is run twice on one
 tokenizer, with and without the sweeps of chats, and the difference in wall time is theirs.
 """
 
 import argparse
+import json
 import re
+import shutil
 import sys
 from contextlib import closing
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import models
@@ -23,23 +27,32 @@ OF_CHATS = [name for name, sweep in SWEEPS.items() if sweep.of_chats]
 OF_TEXT = [name for name in SWEEPS if name not in OF_CHATS]
 
 
+def model_folder(folder):
+    """Write Llama 2's tokenizer with its BOS and EOS named, as most templates need them."""
+    shutil.copy(models.locate("Llama-2"), folder)
+    config = {"bos_token": "<s>", "eos_token": "</s>"}
+    Path(folder, "tokenizer_config.json").write_text(json.dumps(config))
+    return folder
+
+
 def timed(options, template, without):
     started = perf_counter()
-    job = Job.of(models.locate(options.model), [options.subject], chat_template=template)
+    job = Job.of(options.model, [options.subject], chat_template=template)
     with closing(check_run.start(job)) as runner:
         result = check_run.run(runner, profile=options.profile, jobs=options.jobs, without=without)
     return result, perf_counter() - started
 
 
-def main():
+def main(folder):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="Llama-2")
+    parser.add_argument("--model", help="Llama 2's tokenizer by default")
     parser.add_argument("--only", default="", help="a pattern for the template's name")
     parser.add_argument("--profile", default="standard")
     parser.add_argument("--subject", default="transformers")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--with-text", action="store_true", help="also run the sweeps of text")
     options = parser.parse_args()
+    options.model = options.model or model_folder(folder)
     files = sorted(models.under_models("../templates").glob("*.jinja"))
     left_out, rows = [] if options.with_text else [*OF_TEXT, "growth"], []
     print(
@@ -60,4 +73,5 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with TemporaryDirectory() as folder:
+        sys.exit(main(folder))

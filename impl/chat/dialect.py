@@ -84,7 +84,9 @@ class Dialect:
 
     @implements("CHAT-9")
     def run(self, template: Template, variables: dict[str, Any], now: datetime) -> str:
-        return template.render({"strftime_now": now.strftime} | variables)
+        # `Template.render` does this, but is slow to fail: it compiles code for each stack frame.
+        context = template.new_context({"strftime_now": now.strftime} | variables)
+        return "".join(template.root_render_func(context))
 
 
 def parse(source: str) -> nodes.Template:

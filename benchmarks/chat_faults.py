@@ -35,8 +35,15 @@ MODELS = {
 
 class PortEngine:
     def __init__(self, make, can):
-        self.info = EngineInfo("planted", "planted", "", frozenset(can))
+        self.info = EngineInfo("planted", "planted", "", frozenset(can), ask_copy=self.ask_copy)
         self.make, self.port = make, make()
+
+    def ask_copy(self, definition, mode, chat):
+        try:
+            port = self.make.func(definition.source.chat_template, *self.make.args[1:])
+        except Exception as error:
+            return Failure("error", str(error))
+        return self.answer(getattr(port, mode.op), chat)
 
     def ask(self, mode, chats):
         return [self.answer(getattr(self.port, mode.op), chat) for chat in chats]

@@ -1,9 +1,10 @@
 """The one interface behind which oracles, subjects and the reference answer questions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError, TokspecError
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.operations import CHAT_OPERATIONS, Input, Mode, capabilities
@@ -69,6 +70,10 @@ class EngineInfo:
     can_restart: bool = True
     is_other_model: bool = False
     """Whether it is the reference on another file."""
+    ask_copy: Callable[[Definition, Mode, Input], Answer] | None = field(
+        default=None, compare=False, repr=False
+    )
+    """Puts one input to a new copy of the engine, started with that definition's chat template."""
 
     def refusal(self, mode: Mode) -> Failure | None:
         """Return what stands for every answer in a mode that the engine does not offer."""

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
 from tokspec.oracles import entry_points, plain_copy
-from tokspec.oracles.engine import EngineError, Role
+from tokspec.oracles.engine import Answer, EngineError, Failure, Role
 from tokspec.oracles.engine_spec import (
     LIBRARY_MODULES,
     PLUGIN_GROUP,
@@ -23,6 +24,7 @@ from tokspec.oracles.engine_spec import (
     parse_engine,
 )
 from tokspec.oracles.libraries import LIBRARIES, LibrarySetup, derived_hf
+from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.transport.base import Transport
 from tokspec.oracles.transport.plugin_transport import PluginTransport
 from tokspec.oracles.transport.protocol import start_fields
@@ -79,10 +81,27 @@ def open_engine(
         copied=given is not definition,
     )
     if isinstance(spec, LibrarySpec):
-        return _open_library(spec, given, role, partial(engine, library=spec.library), start)
-    if definition.source.path is None:
+        opened = _open_library(spec, given, role, partial(engine, library=spec.library), start)
+    elif definition.source.path is None:
         raise EngineError(f"{spec} needs a model file, and this tokenizer was not read from one")
-    return engine(start)
+    else:
+        opened = engine(start)
+    if opened.info.can_restart:
+        again = partial(
+            open_engine, spec, role=role, timeout_seconds=timeout_seconds, memory_bytes=memory_bytes
+        )
+        opened.info = replace(opened.info, ask_copy=partial(_ask_copy, again))
+    return opened
+
+
+def _ask_copy(
+    start: Callable[[Definition], ProtocolEngine], definition: Definition, mode: Mode, input: Input
+) -> Answer:
+    try:
+        with start(definition) as engine:
+            return engine.ask(mode, [input])[0]
+    except EngineError as error:
+        return Failure("error", str(error))
 
 
 def _connector(spec: EngineSpec, memory_bytes: int | None) -> Callable[[], Transport]:

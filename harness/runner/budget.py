@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from math import inf
 from time import monotonic
 
+from tokspec.impl.definition import Definition
 from tokspec.oracles.engine import Answer, BudgetSpent, Engine
 from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.inputs.sweeps.base import Batch
@@ -32,14 +33,24 @@ class BudgetedEngine:
     def __init__(self, engine: Engine, budget: Budget) -> None:
         self.info, self.restart, self.close = engine.info, engine.restart, engine.close
         self._engine, self._deadline, self.inputs_left = engine, budget.deadline, budget.inputs
+        if engine.info.ask_copy:
+            self.info = replace(engine.info, ask_copy=self._ask_copy)
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+        self._charge(len(inputs))
+        return self._engine.ask(mode, inputs)
+
+    def _ask_copy(self, definition: Definition, mode: Mode, input: Input) -> Answer:
+        assert self._engine.info.ask_copy
+        self._charge(1)
+        return self._engine.info.ask_copy(definition, mode, input)
+
+    def _charge(self, inputs: int) -> None:
         if monotonic() >= self._deadline:
             raise BudgetSpent("The run reached its deadline.")
-        if len(inputs) > self.inputs_left:
+        if inputs > self.inputs_left:
             raise BudgetSpent(f"{self.info.name} was given as many inputs as the run allows.")
-        self.inputs_left -= len(inputs)
-        return self._engine.ask(mode, inputs)
+        self.inputs_left -= inputs
 
 
 class Slicer:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import product, repeat
 
 from tokspec.impl.chat.record import Chat, Json, changed, walk
+from tokspec.impl.chat.renderer import special_tokens
+from tokspec.impl.definition import Definition
 from tokspec.oracles.engine import Answer, Failure, answer
 from tokspec.oracles.operations import RENDER, Input
-from tokspec.properties.cases import Question, explains, predict
+from tokspec.oracles.variation import apply_variations
+from tokspec.properties.cases import Case, Question, explains, predict
 from tokspec.properties.diagnosis.experiments import Candidate, Experiments
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
@@ -19,6 +23,10 @@ from tokspec.properties.model_context import ModelContext
 
 _LARGEST_PROBE = 1000
 _NOT_PROBES = ("random chats", "long chats", "conversations")
+_WRITES_THE_REQUEST = (
+    "{{ messages | tojson }};{{ tools | tojson }};{{ add_generation_prompt | tojson }};"
+)
+_WRITES_A_VARIABLE = "{{ NAME }}{% if NAME is defined %}.{% endif %};"
 _STAND_INS: dict[type, list[Json]] = {str: ["b", "Two words"], int: [2], float: [2.5]}
 
 
@@ -87,16 +95,42 @@ class ChatExperiments(Experiments):
             return [*super()._instances(fault)]
         return ()
 
-    def _note_rival(self, leader: Candidate, candidates: list[Candidate]) -> None:
-        """One template hides much that another would show, so ties are common and are reported."""
-        self.rival = None
-        for other in [*candidates]:
-            is_equal = other.explained == leader.explained and not other.fault.narrow
-            if is_equal and other.fault is not leader.fault and not self.rival:
-                if self._is_refuted(other):
-                    candidates.remove(other)
-                elif self._accounts_for_error(other):
-                    self.rival = other.fault
+    def _survives_ties(self, leader: Candidate, candidates: list[Candidate]) -> bool:
+        """One template hides much that another would show, so ties are tried on a second one."""
+        tied = [
+            other
+            for other in candidates
+            if other.explained == leader.explained
+            and other.fault is not leader.fault
+            and not other.fault.narrow
+            and not self._is_refuted(other)
+            and self._accounts_for_error(other)
+        ]
+        # If none fits, the engine ignores the template that it is told, or has another fault too.
+        if tied and (fitting := [*filter(self._fits_other_template, [leader, *tied])]):
+            if fitting[0] is not leader:
+                return False
+            tied = fitting[1:]
+        self.rivals = [*{other.fault.id: other.fault for other in tied}.values()]
+        return True
+
+    @cached_property
+    def _on_other_template(self) -> tuple[Definition, Answer]:
+        """The model with a template that writes out all it is given, and the engine's answer."""
+        facts = facts_of(self.context)
+        tokens = [name for name in special_tokens(self.definition) if name in facts.names]
+        written = map(_WRITES_A_VARIABLE.replace, repeat("NAME"), [*facts.variables, *tokens])
+        template = _WRITES_THE_REQUEST + "".join(written)
+        source = self.context.definition.source.with_chat_templates({"default": template})
+        other, ask = replace(self.context.definition, source=source), self.engine.info.ask_copy
+        return other, ask(other, self.mode, self.case.input) if ask else Failure("unsupported")
+
+    def _fits_other_template(self, candidate: Candidate) -> bool:
+        other, given = self._on_other_template
+        if isinstance(given, Failure):
+            return False
+        causes = [*self.known, candidate.fault.variation(candidate.params)]
+        return explains(apply_variations(other, causes), Case(self.mode, self.case.input, given))
 
     def _is_proven(self, candidate: Candidate, near: list[Question]) -> bool:
         return self._accounts_for_error(candidate) and (

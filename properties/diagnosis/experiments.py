@@ -131,8 +131,8 @@ class Experiments:
         self.limits = limits
         self.inexact: set[FaultInstance] = set()
         """Causes that stand although they mispredict a few wrong answers."""
-        self.rival: Fault | None = None
-        """Another fault that fits every answer as well as the one that was named."""
+        self.rivals: list[Fault] = []
+        """Other faults that fit every answer as well as the one that was named."""
         self.base = apply_variations(context.definition, known) if known else context.reference
         self.definition = self.base.definition
         self.mode, self.actual = case.mode, case.actual
@@ -284,26 +284,28 @@ class Experiments:
                 for one in unprobed[:1] if not leader.probed else unprobed:
                     one.probed = True
                     self._probe(self._own_probes(one), both_ways=one.fault.decodes)
-            elif self._is_proven(leader, near):
-                self._note_rival(leader, candidates)
+            elif self._is_proven(leader, near) and self._survives_ties(leader, candidates):
                 return leader
             else:
                 candidates.remove(leader)
         return None
 
-    def _note_rival(self, leader: Candidate, candidates: list[Candidate]) -> None:
-        """Set `rival`. On texts, ties are rare and the simpler fault is named."""
+    def _survives_ties(self, leader: Candidate, candidates: list[Candidate]) -> bool:
+        """On texts, ties are rare and the simpler fault is named."""
+        return True
 
     def _is_refuted(self, candidate: Candidate) -> bool:
-        start, candidate.checked = candidate.checked, len(self._agreements)
-        fresh = self._agreements[start:][::-1]  # the latest probes are the sharpest
+        fresh = self._agreements[candidate.checked :][::-1]  # the latest probes are the sharpest
         fresh.sort(key=lambda agreement: len(agreement[1]) > 300)
         wrong = (
             input
             for mode, input, seen in fresh
             if predict(candidate.predictor, mode, input) != seen
         )
-        return any(refutes(input, self.case.input) for input in wrong)
+        if any(refutes(input, self.case.input) for input in wrong):
+            return True
+        candidate.checked = len(self._agreements)
+        return False
 
     def _misses(self, candidate: Candidate, questions: list[Question]) -> int:
         cases = (

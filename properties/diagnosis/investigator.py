@@ -281,8 +281,8 @@ class Investigator:
             )
             return None
         self.causes.inexact |= experiments.inexact & {found}
-        if found and experiments.rival:
-            self.causes.rivals[found[0]] = experiments.rival
+        if found:
+            self.causes.rivals[found[0]] = experiments.rivals
         return found
 
     def _revision(self, case: Case) -> FaultInstance | None:

@@ -19,8 +19,8 @@ class KnownCauses:
         self.diagnosed: dict[FaultInstance, Variation] = {}
         self.refuted: set[FaultInstance] = set()
         self.inexact: set[FaultInstance] = set()
-        self.rivals: dict[str, Fault] = {}
-        """By a diagnosed fault's id: another that no experiment could tell from it."""
+        self.rivals: dict[str, list[Fault]] = {}
+        """By a diagnosed fault's id: the others that no experiment could tell from it."""
         self._alone: dict[Variation, Tokenizer] = {}
 
     @cached_property

@@ -19,8 +19,8 @@ def with_remarks(
     text, id = group.case.input, group.cause and group.cause.id
     if group.case.mode.takes_chat and group.earlier is None:
         said = [chat_stages.what_differs(context, engine, group.case), group.remark]
-        if rival := causes.rivals.get(id or ""):
-            said.append(f"With this template, the cause {rival.id} gives the same answers.")
+        if rivals := " or ".join(rival.id for rival in causes.rivals.get(id or "", ())):
+            said.append(f"The cause may instead be {rivals}, which would give the same answers.")
         return replace(group, remark=" ".join(filter(None, said)))
     cause = next((one for one in causes.all if one.id == id), None)
     if not cause or not group.case.mode.takes_text or len(text) > _LONGEST_REMARKED:

@@ -85,6 +85,25 @@ def test_a_fault_of_the_tokenizer_stays_one_finding(bug, model):
     assert [one.call.op for one in faults(result.findings)] == ["encode"]
 
 
+THINKS = CHATML + "{% if enable_thinking | default(true) %}<think>{% endif %}"
+
+
+@pytest.mark.parametrize(
+    ("bug", "cause"),
+    [("false-is-missing", "function-wrong"), ("no-variables", "variables-ignored")],
+)
+def test_causes_that_one_template_cannot_tell_apart_are_tried_on_another(bug, cause, tmp_path):
+    (finding,) = check(model_folder(tmp_path, THINKS), subject("render", bug), SWEEPS).findings
+    assert finding.cause.id == cause and "may instead" not in finding.summary
+
+
+def test_such_causes_are_all_listed_if_the_subject_keeps_to_its_template(tmp_path):
+    engine = subject("render", "false-is-missing", "own-template")
+    (finding,) = check(model_folder(tmp_path, THINKS), engine, SWEEPS).findings
+    said = f"{finding.cause.id} {finding.summary}"
+    assert "function-wrong" in said and "variables-ignored" in said
+
+
 def test_a_fault_outside_the_catalogue_gets_only_its_stage(model):
     assert causes(check(model, subject("render,chat", "mirrors"))) == ["unidentified-in-chat"]
 

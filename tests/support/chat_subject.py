@@ -4,7 +4,9 @@ import json
 import os
 import sys
 from datetime import datetime, timedelta
+from pathlib import Path
 
+import jinja2
 import tokenizers
 import transformers
 from transformers.utils import chat_template_utils
@@ -26,6 +28,11 @@ class Subject:
         self.tokenizer, self.roles = tokenizers.Tokenizer.from_file(start["model"]), start["roles"]
         self.renderer = transformers.PreTrainedTokenizerFast(tokenizer_object=self.tokenizer)
         self.renderer.chat_template, self.prompts = start["chat_template"], {}
+        if "own-template" in BUGS:
+            config = Path(start["model"]).with_name("tokenizer_config.json")
+            self.renderer.chat_template = json.loads(config.read_text())["chat_template"]
+        if "false-is-missing" in BUGS:
+            jinja2.defaults.DEFAULT_FILTERS["default"] = lambda value, other: value or other
 
     def encode(self, text):
         # No catalogued fault does this.
@@ -41,6 +48,7 @@ class Subject:
                 message["content"] = content.strip() if "trims" in BUGS else content
                 if "mirrors" in BUGS and "Why" in content:
                     message["content"] = content[::-1]
+        chat["variables"] = {} if "no-variables" in BUGS else chat["variables"]
         try:
             prompt = self.renderer.apply_chat_template(
                 chat["messages"],

@@ -60,7 +60,7 @@ TRUE_CAUSES = {
     "EmptyContainersAreTrue": ["truth-wrong"],
     "LoopHasNoPreviousItem": ["loop-attribute-wrong"],
     "ContainersPrintedAsJson": ["containers-printed-otherwise"],
-    "ItemsComeInKeyOrder": ["keys-reordered"],
+    "ItemsComeInKeyOrder": ["function-wrong"],
     "WholeFloatsLoseTheirPoint": ["whole-floats-become-integers"],
     "SlashesEscapedInJson": ["tojson-escapes-differ"],
     "HtmlCharactersEscapedInJson": ["tojson-escapes-html"],

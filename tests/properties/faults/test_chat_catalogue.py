@@ -77,4 +77,5 @@ def test_a_planted_chat_fault_is_caught_and_named(id):
         if runner.has_fault:
             break
     (finding,) = about_port(runner.result({}))
-    assert finding.cause and (finding.cause.id == id or f"the cause {id} gives" in finding.summary)
+    rivals = finding.summary.partition("The cause may instead be ")[2].partition(",")[0].split()
+    assert finding.cause and (finding.cause.id == id or id in rivals)

@@ -1,6 +1,6 @@
 """Check transformers on every real template, and time what chats add to a run.
 
-    python benchmarks/chat_templates.py [--only REGEX] [--subject ENGINE] [--with-text]
+    python benchmarks/chat_templates.py [--only REGEX] [--profile PROFILE] [--subject ENGINE]
 
 The templates are read from the folder `templates` beside TOKSPEC_MODELS. Each is run twice on one
 tokenizer, with and without the sweeps of chats, and the difference in wall time is theirs.
@@ -24,7 +24,7 @@ from tokspec.runner import check_run
 from tokspec.runner.job import Job
 
 OF_CHATS = [name for name, sweep in SWEEPS.items() if sweep.of_chats]
-OF_TEXT = [name for name in SWEEPS if name not in OF_CHATS]
+OF_TEXT = [name for name in (*SWEEPS, "growth") if name not in OF_CHATS]
 
 
 def model_folder(folder):
@@ -35,9 +35,9 @@ def model_folder(folder):
     return folder
 
 
-def timed(options, template, without):
+def timed(options, model, template, without):
     started = perf_counter()
-    job = Job.of(options.model, [options.subject], chat_template=template)
+    job = Job.of(model, [options.subject], chat_template=template)
     with closing(check_run.start(job)) as runner:
         result = check_run.run(runner, profile=options.profile, jobs=options.jobs, without=without)
     return result, perf_counter() - started
@@ -45,22 +45,19 @@ def timed(options, template, without):
 
 def main(folder):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", help="Llama 2's tokenizer by default")
     parser.add_argument("--only", default="", help="a pattern for the template's name")
     parser.add_argument("--profile", default="standard")
     parser.add_argument("--subject", default="transformers")
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--with-text", action="store_true", help="also run the sweeps of text")
     options = parser.parse_args()
-    options.model = options.model or model_folder(folder)
+    model, rows = model_folder(folder), []
     files = sorted(models.under_models("../templates").glob("*.jinja"))
-    left_out, rows = [] if options.with_text else [*OF_TEXT, "growth"], []
     print(
         "| Template | Verdict | Chats | Branches reached | Seconds added |\n|---|---|---|---|---|"
     )
     for file in (file for file in files if re.search(options.only, file.name)):
-        before, base = timed(options, file, [*left_out, *OF_CHATS])
-        result, whole = timed(options, file, left_out)
+        before, base = timed(options, model, file, [*OF_TEXT, *OF_CHATS])
+        result, whole = timed(options, model, file, OF_TEXT)
         share = result.models[0].coverage.shares["template branches"]
         chats, added = result.cases - before.cases, whole - base
         rows.append((result.verdict, chats, share.reached / share.total, added))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import product, repeat
+from itertools import product
 
 from tokspec.impl.chat.record import Chat, Json, changed, walk
 from tokspec.impl.chat.renderer import special_tokens
@@ -119,7 +119,7 @@ class ChatExperiments(Experiments):
         """The model with a template that writes out all it is given, and the engine's answer."""
         facts = facts_of(self.context)
         tokens = [name for name in special_tokens(self.definition) if name in facts.names]
-        written = map(_WRITES_A_VARIABLE.replace, repeat("NAME"), [*facts.variables, *tokens])
+        written = [_WRITES_A_VARIABLE.replace("NAME", name) for name in (*facts.variables, *tokens)]
         template = _WRITES_THE_REQUEST + "".join(written)
         source = self.context.definition.source.with_chat_templates({"default": template})
         other, ask = replace(self.context.definition, source=source), self.engine.info.ask_copy

@@ -281,7 +281,7 @@ class Investigator:
             )
             return None
         self.causes.inexact |= experiments.inexact & {found}
-        if found:
+        if found and experiments.rivals:
             self.causes.rivals[found[0]] = experiments.rivals
         return found
 

@@ -9,13 +9,20 @@ endif
 BIN := $(VENV)/bin
 PACKAGES := corpora harness impl oracles properties reports spec
 
-.PHONY: check test lint install
+.PHONY: check test test-lowest lint install
 
 check: install
 	$(BIN)/tokspec check
 
 test: install
 	$(BIN)/pytest -n auto --dist worksteal -q
+
+# The offline suite, with each dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	@$(PYTHON) -m venv --clear .venv-lowest
+	@$(PYTHON) scripts/lowest_versions.py > .venv-lowest/constraints.txt
+	.venv-lowest/bin/python -m pip install -q -c .venv-lowest/constraints.txt '.[test]'
+	env -u TOKSPEC_MODELS -u TOKSPEC_REQUIRE_ALL .venv-lowest/bin/pytest -n auto --dist worksteal -q -r fE
 
 lint:
 	@$(MAKE) -s install EXTRAS=$(LINT_EXTRAS)

@@ -1,6 +1,10 @@
 """Run `standard` blind on the chat faults in plants/, and print the causes that it names.
 
-python benchmarks/chat_faults.py [--only REGEX] [--can render,chat] [--jobs N]
+python benchmarks/chat_faults.py [--only REGEX] [--can render,chat] [--max-inputs N] [--jobs N]
+python benchmarks/chat_faults.py --endpoint [--only REGEX] [--jobs N]
+
+With --endpoint, each fault that can change a length is served on loopback as an OpenAI-compatible
+endpoint, and checked through its usage alone.
 
 The templates are read from the folder `templates` beside TOKSPEC_MODELS.
 """
@@ -11,16 +15,21 @@ import re
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
 import models
 import tokenizers
+from endpoint import endpoint
 from plants.chat_causes import TRUE_CAUSES
 from plants.chat_port import CHAT_PLANTS
 
 from tokspec.loading import GivenTemplates, read_model
-from tokspec.oracles.engine import EngineInfo, Failure
+from tokspec.oracles.budget import Budget
+from tokspec.oracles.engine import EngineError, EngineInfo, Failure
+from tokspec.oracles.engine_spec import parse_engine
+from tokspec.oracles.servers.opening import open_server
 from tokspec.properties.model_context import ModelContext
 from tokspec.runner import check_run
 from tokspec.runner.engines import EngineSet
@@ -31,6 +40,7 @@ MODELS = {
     "llama2": ("Llama-2", "<s>", "</s>"),
     "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "<|im_start|>", "<|im_end|>"),
 }
+CONSTANT = "chat-count-off-by-a-constant"
 
 
 class PortEngine:
@@ -46,6 +56,8 @@ class PortEngine:
         return self.answer(getattr(port, mode.op), chat)
 
     def ask(self, mode, chats):
+        if mode.op == "count_chat":
+            return [self.answer(lambda chat: len(self.port.chat(chat)), chat) for chat in chats]
         return [self.answer(getattr(self.port, mode.op), chat) for chat in chats]
 
     def answer(self, method, chat):
@@ -73,15 +85,30 @@ def planted(plant):
     return ModelContext(replace(definition, source=source)), make
 
 
-def measure(can, name):
+def check(context, engine, most=None):
+    with closing(
+        Runner(EngineSet(Job(""), context).add(engine, "subject"), Budget.of(None, most))
+    ) as runner:
+        return check_run.run(runner)
+
+
+def measure(options, name):
     context, make = planted(CHAT_PLANTS[name])
-    engines = EngineSet(Job(""), context).add(PortEngine(make, can), "subject")
-    result = check_run.run(Runner(engines))
+    if options.endpoint:
+        with endpoint(make()) as url:
+            try:
+                result = check(context, open_server(parse_engine(url), context.definition, 10))
+            except EngineError as error:  # which is status 2, and no finding
+                print(f"{'missed':16} {name}: {error}", flush=True)
+                return "missed"
+        assert result.engines[0].requests <= 300
+    else:
+        result = check(context, PortEngine(make, options.can.split(",")), options.max_inputs)
     faults = [one for one in result.findings if one.severity == "fault"]
     causes = [one.cause for one in faults if one.cause and one.cause.is_identified]
     verdict = "caught, no cause" if faults else "missed"
     if causes:
-        is_true = {cause.id for cause in causes} <= set(TRUE_CAUSES.get(name, ()))
+        is_true = {cause.id for cause in causes} <= {*TRUE_CAUSES.get(name, ()), CONSTANT}
         verdict = "true cause" if is_true else "untrue cause"
     seen = [f"{cause.id}: {cause.detail[:90]}" for cause in causes]
     print(f"{verdict:16} {name} ({result.seconds:.0f} s, {len(faults)} found) {seen}", flush=True)
@@ -93,12 +120,16 @@ def main():
     parser.add_argument("--only", default="", help="a pattern for the fault's name")
     parser.add_argument("--can", default="render,chat", help="the operations that a port offers")
     parser.add_argument("--jobs", type=int, default=1, help="how many faults to work on at once")
+    parser.add_argument("--endpoint", action="store_true", help="see only counts, in 300 requests")
+    parser.add_argument("--max-inputs", type=int)
     options = parser.parse_args()
+    counts = options.endpoint or options.can == "count_chat"
     names = filter(re.compile(options.only).search, CHAT_PLANTS)
+    names = [name for name in names if CHAT_PLANTS[name].changes_length or not counts]
     with ProcessPoolExecutor(options.jobs) as pool:
-        tally = Counter(pool.map(partial(measure, options.can.split(",")), names))
+        tally = Counter(pool.map(partial(measure, options), names))
     print(f"{tally.total()} planted: {dict(tally)}")
-    return int(bool(tally["missed"] or tally["untrue cause"]))
+    return int(tally["missed"] > 0.2 * tally.total() * counts or tally["untrue cause"] > 0)
 
 
 if __name__ == "__main__":

@@ -18,12 +18,12 @@ from plants import PLANTS
 from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.loading import read_model
 from tokspec.oracles.engine import EngineInfo, answer
-from tokspec.oracles.operations import CHAT_OPERATIONS, capabilities
+from tokspec.oracles.operations import CHAT_OPERATIONS, without_counts
 from tokspec.properties.model_context import ModelContext
 
 
 class PortEngine:
-    info = EngineInfo(NAME, NAME, "", frozenset(capabilities()) - CHAT_OPERATIONS - {"stream"})
+    info = EngineInfo(NAME, NAME, "", without_counts() - CHAT_OPERATIONS - {"stream"})
 
     def __init__(self, port):
         self.port = port

@@ -1,5 +1,6 @@
 """Load the model that a MODEL argument names."""
 
+import json
 import os
 import warnings
 from collections.abc import Mapping
@@ -9,12 +10,16 @@ from typing import Literal, Self
 
 from tokspec import corpora
 from tokspec.impl.definition import Definition
-from tokspec.impl.errors import TokspecWarning, UsageError
-from tokspec.impl.formats import companions
+from tokspec.impl.errors import LoadError, TokspecWarning, UsageError
+from tokspec.impl.formats import companions, text_io
 from tokspec.impl.formats.detect import load_definition
+from tokspec.impl.formats.hf_json.nodes import is_id
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.unicode_versions import pinned
 
 BUILTIN = "builtin:"
+SpecialTokens = Mapping[str, int] | str | os.PathLike[str] | None
+"""Ids by name, or a JSON file of them."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +44,52 @@ class GivenTemplates:
         return replace(definition, source=replace(source, given_template=self.argument))
 
 
+@dataclass(frozen=True)
+class GivenTokens:
+    """The special tokens that a user states for a rank file. Any process can apply them."""
+
+    ids: tuple[tuple[str, int], ...] = field(repr=False)
+    argument: str
+
+    @classmethod
+    def of(cls, given: "SpecialTokens | GivenTokens") -> "GivenTokens | None":
+        """Read a file. A string that begins with a brace is taken as the JSON itself."""
+        if given is None or isinstance(given, GivenTokens):
+            return given
+        if isinstance(given, Mapping):
+            return cls(tuple(given.items()), json.dumps(dict(given), default=int))
+        argument = os.fspath(given)
+        is_inline = argument.startswith("{")
+        with companions.about("the special tokens" if is_inline else argument):
+            text = argument if is_inline else text_io.read_text(Path(os.path.expanduser(argument)))
+            companions.refuse_stand_in(text)
+            found = text_io.parse_json(text)
+            if not isinstance(found, dict) or not all(map(is_id, found.values())):
+                raise LoadError('give a JSON object from name to id, such as {"<|eot|>": 200008}')
+        return cls(tuple(found.items()), argument)
+
+
 def read_model(
     model: str,
     *,
     policy: Literal["full", "template-only"] = "full",
     pattern: str | None = None,
-    special_tokens: Mapping[str, int] | None = None,
+    special_tokens: SpecialTokens | GivenTokens = None,
     templates: GivenTemplates | None = None,
+    unicode_version: str | None = None,
 ) -> Definition:
     """As `load_definition`, with `builtin:NAME` for the tokenizers that come with tokspec."""
+    given = GivenTokens.of(special_tokens)
+    ids = dict(given.ids) if given else None
     definition = load_definition(
-        resolve_builtin(model), policy=policy, pattern=pattern, special_tokens=special_tokens
+        resolve_builtin(model), policy=policy, pattern=pattern, special_tokens=ids
     )
     definition = templates.applied_to(definition) if templates else definition
-    return replace(definition, source=replace(definition.source, argument=model, pattern=pattern))
+    definition = pinned(definition, unicode_version) if unicode_version else definition
+    source = replace(definition.source, argument=model, pattern=pattern)
+    return replace(
+        definition, source=replace(source, given_tokens=given.argument if given else None)
+    )
 
 
 def resolve_builtin(model: str) -> str:
@@ -70,13 +107,14 @@ def load(
     *,
     policy: Literal["full", "template-only"] = "full",
     pattern: str | None = None,
-    special_tokens: Mapping[str, int] | None = None,
+    special_tokens: SpecialTokens = None,
     chat_template: str | os.PathLike[str] | None = None,
 ) -> Tokenizer:
     """Return the reference tokenizer for a file, folder, Hugging Face id or tiktoken encoding.
 
-    `pattern` and `special_tokens` complete a rank file that is not a known one. The policy
-    `template-only` refuses what a port that has only TemplateProcessing could not reproduce.
+    A folder or an id means what its settings add too, as in transformers' `AutoTokenizer`.
+    `pattern` and `special_tokens`, ids by name or a JSON file of them, complete a rank file. The
+    policy `template-only` refuses what a port that has only TemplateProcessing could not reproduce.
     `chat_template`, a file or Jinja source, takes the place of the model's own.
     """
     definition = read_model(

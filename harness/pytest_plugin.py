@@ -77,6 +77,7 @@ class _Reporter:
         self._inputs: set[str] = set()
         self._texts: dict[str, str] = {}
         self._unfinished: list[str] = []
+        self._on_corpora: list[str] = []
         self._result: Result | None = None
         self._refusal = ""
         if self._paths:
@@ -125,6 +126,10 @@ class _Reporter:
 
         found = [from_json(text) for _, text in sorted(self._texts.items())]
         result = results.combined(found or [Result("pytest", "inconclusive", 0, 0.0)])
+        for one in found:
+            facts = (f"{name}: {value}" for name, value in one.facts.items())
+            self._on_corpora += [fact for fact in facts if fact.startswith("corpus ")]
+            self._on_corpora += [f"not checked: {g}" for g in one.not_checked if "your corpus" in g]
         stopped = session.shouldfail or exitstatus == pytest.ExitCode.INTERRUPTED
         ran = any(one.cases or one.comparison for one in found)  # and not only skipped
         reasons = [f"{test} could not run." for test in self._unfinished]
@@ -149,6 +154,7 @@ class _Reporter:
             for one in self._result.findings
             if wording.kind(one) != "fault"
         ]
+        lines += map(inert, dict.fromkeys(self._on_corpora))
         written = [f"wrote {path}" for path in self._paths.values()]
         lines += [inert(self._refusal)] if self._refusal else written
         if lines:

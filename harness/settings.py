@@ -38,6 +38,7 @@ class Fuzz:
     store: Path | None = None
     duration: str | None = None
     jobs: int | None = None
+    corpus_column: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,19 @@ class Settings:
     accept_declined: tuple[str, ...] = ()
     chat_template: Path | None = None
     fuzz: Fuzz = field(default_factory=Fuzz)
+    max_inputs: int | None = None
+    budget: str | None = None
+    served_model: str | None = None
+    risky_inputs: bool | None = None
+    corpus_column: tuple[str, ...] = ()
+    special_tokens: Path | None = None
+    unicode_version: str | None = None
 
     def inputs(self) -> list[outputs.Name | None]:
         """Return the files and folders that it names for reading, and its own."""
         own, fuzz = (self.file, self.baseline, self.regressions, self.chat_template), self.fuzz
         engines = (*self.subjects, *self.oracles, *fuzz.subjects, *fuzz.oracles)
-        files = (*own, *self.corpus, *fuzz.corpus)
+        files = (*own, self.special_tokens, *self.corpus, *fuzz.corpus)
         return outputs.inputs_of((*self.models, *fuzz.models), engines, files)
 
 
@@ -133,16 +141,22 @@ _SHARED = {
     "subjects": _several("an engine", _engine),
     "oracles": _several("an engine", _engine),
     "corpus": _several("a path", _path),
+    "corpus_column": _several("a column's name", lambda folder, value: value),
     "jobs": _Key(Annotated[int, Meta(ge=1)], "a whole number from 1"),
 }
 _TOP = _SHARED | {
     "profile": _Key(Literal["quick", "standard", "deep"], '"quick", "standard" or "deep"'),
     "seed": _Key(int, "a whole number"),
     "timeout": _Key(Annotated[float, Meta(ge=0.1, lt=1e9)], "a number of seconds from 0.1"),
+    "max_inputs": _Key(Annotated[int, Meta(ge=1)], "a whole number from 1"),
+    "budget": _Key(_Text, 'a duration such as "5m"'),
+    "served_model": _Key(_Name, "a name in quotes"),
+    "risky_inputs": _Key(bool, "true or false"),
+    "unicode_version": _Key(_Text, 'a version in quotes, such as "16.0"'),
     "fail_fast": _Key(bool, "true or false"),
     "accept_declined": _several("a kind of input", lambda folder, value: value),
     "pattern": _Key(_Text, "a regular expression in quotes"),
-    **dict.fromkeys(("baseline", "regressions", "chat_template", *_VIEWS), _FILE),
+    **dict.fromkeys(("baseline", "regressions", "chat_template", "special_tokens", *_VIEWS), _FILE),
     "fuzz": _Key(dict, "a table"),
 }
 _FUZZ = _SHARED | {"store": _FILE, "duration": _Key(_Text, 'a duration such as "2h"')}

@@ -10,7 +10,7 @@ import pytest
 
 from tokspec import outputs, settings
 from tokspec.impl.errors import TokspecError, UsageError
-from tokspec.loading import GivenTemplates
+from tokspec.loading import GivenTemplates, GivenTokens, SpecialTokens
 from tokspec.oracles.engine import Role
 from tokspec.oracles.transport import in_process
 from tokspec.oracles.transport.in_process import Factory
@@ -36,9 +36,11 @@ def suite(
     same_as: Name | None = None,
     regressions: Name | None = None,
     corpus: Name | Sequence[Name] = (),
+    corpus_column: str | Sequence[str] = (),
     baseline: Name | None = None,
     profile: Profile | None = None,
     pattern: str | None = None,
+    special_tokens: SpecialTokens = None,
     timeout_seconds: float | None = None,
     accept_declined: str | Sequence[str] = (),
     chat_template: Name | None = None,
@@ -60,11 +62,15 @@ def suite(
     _require_sense(names, [engine for engine, _ in engines], same_as, profile)
     common = SuiteCase(
         corpus=tuple(Path(one).absolute() for one in _listed(corpus) or own.corpus),
+        corpus_column=tuple(_listed(corpus_column)) or own.corpus_column,
         regressions=_absolute(regressions or own.regressions),
         baseline=_absolute(baseline or own.baseline),
         profile=profile or own.profile or "quick",
         seed=own.seed or 0,
         pattern=pattern or own.pattern,
+        special_tokens=GivenTokens.of(
+            own.special_tokens if special_tokens is None else special_tokens
+        ),
         timeout_seconds=timeout_seconds or own.timeout or SuiteCase.timeout_seconds,
         accept_declined=input_kinds.checked(accept_declined or own.accept_declined),
         templates=GivenTemplates.of(template := chat_template or own.chat_template),

@@ -54,6 +54,10 @@ class Source:
     named_chat_templates: Mapping[str, str] = field(default_factory=dict, repr=False)
     given_template: str | None = field(default=None, compare=False, repr=False)
     """The file or the source that a user gave in place of the model's own templates."""
+    unicode_version: str | None = field(default=None, compare=False, repr=False)
+    """The version that the user pinned every Unicode table to."""
+    given_tokens: str | None = field(default=None, compare=False, repr=False)
+    """The file or the JSON in which a user gave the special tokens of a rank file."""
     roles: Mapping[str, int] = field(default_factory=dict)
     """The ids that the file names as `bos`, `eos`, `unk`, `pad` and so on."""
     assumed_roles: frozenset[str] = frozenset()
@@ -64,9 +68,23 @@ class Source:
     """The ids at which generation_config.json ends an answer, if it names any."""
     details: Mapping[str, str] = field(default_factory=dict)
     """Facts of one format, such as a GGUF's `pre`."""
+    settings_files: tuple[str, ...] = ()
+    """The files beside it that were read for what they say of the ids."""
+    file_alone: Definition | None = field(default=None, compare=False, repr=False)
+    """What the file means without its folder's settings, if they change anything (DIR-1)."""
+    assumed_ids: frozenset[int] = field(default=frozenset(), repr=False)
+    """The special tokens of a rank file that neither a file nor the user states (RANK-2)."""
+    states_special_tokens: bool = True
+    """False for a rank file that came with no list of them."""
     argument: str = field(default="", compare=False)
     """The MODEL argument that loads it again, with `pattern` if that was needed."""
     pattern: str | None = field(default=None, compare=False)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The names of the files that were read for the ids of a text."""
+        merges = ["merges.txt"] * (self.format == "vocab.json")
+        return (self.path.name, *merges, *self.settings_files) if self.path else ()
 
     @property
     def chat_templates(self) -> dict[str, str]:

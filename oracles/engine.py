@@ -1,13 +1,15 @@
 """The one interface behind which oracles, subjects and the reference answer questions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError, TokspecError
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.operations import CHAT_OPERATIONS, Input, Mode, capabilities
+from tokspec.oracles.budget import Meter, Usage
+from tokspec.oracles.operations import CHAT_OPERATIONS, Input, Mode, without_counts
+from tokspec.oracles.operations.base import Option
 
 _ABILITIES = {
     "plain": "encode with special-token parsing off",
@@ -22,10 +24,6 @@ Role = Literal["oracle", "subject"]
 
 class EngineError(TokspecError):
     """An engine could not be started."""
-
-
-class BudgetSpent(Exception):
-    """Raised by an engine's `ask` in place of a request that the run's budget does not allow."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +41,32 @@ class Failure:
     """False when a fresh engine answers this input: the batch or earlier calls are to blame."""
     excluded: bool = False
     """True when it is tokspec that says `unsupported`, as the engine cannot be asked this."""
+    was_sent: bool = False
+    """Whether it took a request to learn that the input is `excluded`."""
 
 
 Answer = Any
 """What an operation gives, such as ids, a text or chunks, or else a `Failure`."""
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    """What kind of server an engine is, and what it says of itself."""
+
+    kind: str
+    usage: Usage
+    default_inputs: int
+    generates: bool
+    """Whether it runs the model to answer, which costs its owner time or money."""
+    description: str = ""
+    chat_template: str | None = None
+    own_template: str | None = None
+    """What it formats chats with, if that is not Jinja."""
+    tokens: Mapping[str, str] = field(default_factory=dict)
+    """The text of its `bos_token` and `eos_token`."""
+    pre: str | None = None
+    context_length: int | None = None
+    """Known only where it would cut a longer prompt in silence."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +86,8 @@ class EngineInfo:
     """Whether all that makes it derived is that it read a plain UTF-8 copy of the file."""
     lacks: frozenset[tuple[str, str]] = frozenset()
     """Pairs of an operation and an option that are both in `can`, but do not go together."""
-
+    always: tuple[tuple[str, Option], ...] = ()
+    """The options that it cannot switch, with their values."""
     can_restart: bool = True
     is_other_model: bool = False
     """Whether it is the reference on another file."""
@@ -74,12 +95,30 @@ class EngineInfo:
         default=None, compare=False, repr=False
     )
     """Puts one input to a new copy of the engine, started with that definition's chat template."""
+    server: ServerInfo | None = field(default=None, compare=False, repr=False)
+    meter: Meter = field(default_factory=Meter, compare=False, repr=False)
+    """What the run may still spend on it."""
+
+    def modes_for(self, planned: Iterable[Mode]) -> list[Mode]:
+        """Return the modes in which this engine is asked what is planned in these."""
+        modes = (one for mode in planned for one in (mode, mode.counting_mode) if one)
+        return [*filter(self.offers, dict.fromkeys(map(self.fixed, modes)))]
+
+    def offers(self, mode: Mode) -> bool:
+        return mode.needs <= self.can and self.fixed(mode) == mode
+
+    def fixed(self, mode: Mode) -> Mode:
+        """Return a mode with the values of the options that the engine cannot switch."""
+        values = {name: value for name, value in self.always if name in mode.options}
+        return mode.changed(**values) if values else mode
 
     def refusal(self, mode: Mode) -> Failure | None:
         """Return what stands for every answer in a mode that the engine does not offer."""
         pairs = (f"{mode.op} with {one}" for one in mode.needs if (mode.op, one) in self.lacks)
         if lacking := min(mode.needs - self.can, default=None) or min(pairs, default=None):
             return Failure("unsupported", f"it cannot {ability(lacking)}", excluded=True)
+        if self.fixed(mode) != mode:
+            return Failure("unsupported", "it cannot switch that option", excluded=True)
         return None
 
 
@@ -95,7 +134,7 @@ class Engine(Protocol):
     def info(self) -> EngineInfo: ...
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
-        """Return one answer for each input, whatever the engine does."""
+        """Return one answer for each input, whatever the engine does, or raise `RunEnded`."""
 
     def restart(self) -> None:
         """Forget every earlier call, if `info.can_restart`."""
@@ -127,7 +166,7 @@ class LocalEngine:
             spec=self.spec or self.name,
             name=self.name,
             version="",
-            can=frozenset(capabilities()) - (frozenset() if has_template else CHAT_OPERATIONS),
+            can=without_counts() - (frozenset() if has_template else CHAT_OPERATIONS),
             reads="derived",
             is_other_model=bool(self.spec),
         )

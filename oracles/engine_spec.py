@@ -1,16 +1,21 @@
 """Parse an ENGINE argument. No other module looks inside one."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import pairwise
+from urllib.parse import urlsplit
 
 from tokspec.impl.errors import UsageError, brief
 from tokspec.oracles import entry_points
 
 PLUGIN_GROUP = "tokspec.engines"
+KEY_VARIABLE = "TOKSPEC_API_KEY"
+SERVER_KINDS = ("llama-server", "vllm", "ollama", "openai")
+_SERVER = re.compile(f"(?:({'|'.join(SERVER_KINDS)}):)?((?i:https?)://.*)", re.DOTALL)
 LIBRARY_MODULES = {
     "hf": "tokenizers",
     "tiktoken": "tiktoken",
@@ -43,6 +48,10 @@ class EngineSpec:
     def rebased(self, path: Rebase) -> str:
         """Return its text, with `path` applied to each word that may name a file."""
         return self.text
+
+    def serving(self, model: str) -> "EngineSpec":
+        """Return it with the name of the served model, if it is a server that names none."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -110,9 +119,47 @@ class PluginSpec(EngineSpec):
     target: str
 
 
+@dataclass(frozen=True)
+class ServerSpec(EngineSpec):
+    """`URL`, with an optional `KIND:` before it and `#MODEL` after. Its text holds no secret."""
+
+    kind: str
+    url: str
+    model: str
+    given_url: str = field(repr=False)
+    """With any login and query."""
+
+    @classmethod
+    def of(cls, kind: str, given_url: str, model: str = "") -> "ServerSpec":
+        given_url, _, named = given_url.strip().partition("#")
+        try:
+            parts = urlsplit(given_url)
+            # A password with a slash or a question mark in it would pass for a host and a path.
+            is_valid = parts.hostname and parts.port != 0 and "@" not in parts.path + parts.query
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise UsageError(
+                "a server's URL is malformed; write it as http://HOST:PORT, and percent-encode "
+                "a login or a query"
+            )
+        url, model = (
+            f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}",
+            named or model,
+        )
+        text = f"{kind}:" * bool(kind) + url + f"#{model}" * bool(model)
+        return cls(text, kind=kind, url=url, model=model, given_url=given_url)
+
+    def serving(self, model: str) -> "EngineSpec":
+        return self.of(self.kind, self.given_url, self.model or model)
+
+
 def parse_engine(text: str) -> EngineSpec:
     """Raise `UsageError`, with the likely mistake, if the text is no ENGINE."""
     scheme, colon, rest = text.partition(":")
+    if colon and scheme not in entry_points.names(PLUGIN_GROUP):
+        if server := _SERVER.fullmatch(text):
+            return ServerSpec.of(server[1] or "", server[2])
     if colon and scheme == "cmd":
         return CommandSpec(text, _words(text, rest))
     if colon and scheme == "model":
@@ -141,6 +188,13 @@ def parse_if_valid(text: str) -> EngineSpec:
         return EngineSpec(text)
 
 
+def refuse_servers(*specs: EngineSpec) -> None:
+    """Only `check` and `replay` keep to a budget, which someone's server needs."""
+    for spec in specs:
+        if isinstance(spec, ServerSpec):
+            raise UsageError(f"{spec} is a server; use it with `tokspec check --subject`")
+
+
 def _split_interpreter(text: str) -> tuple[str, str]:
     target, at, python = text.partition("@")
     if at and not python:
@@ -167,9 +221,12 @@ def _unknown(text: str, name: str) -> str:
     aliases = {word: known for known, module in LIBRARY_MODULES.items() for word in (module, known)}
     close = get_close_matches(name.lower(), aliases, n=1)
     hint = aliases[close[0]] if close else f"cmd:{text}" if " " in text or "/" in text else ""
+    if "://" in text or re.search(r"^[\w.-]+:\d+(/|$)|:.*@.+:\d", text):  # it may hold a secret
+        kinds = ", ".join(f"{kind}:" for kind in SERVER_KINDS)
+        return f"a server's URL starts with http:// or https://, after any one of {kinds}"
     plugins = "".join(f", {scheme}:TARGET" for scheme in entry_points.names(PLUGIN_GROUP))
     return (
         f"{brief(text)} is not an engine{f' (did you mean {brief(hint)}?)' if hint else ''}; give "
         f"one of {', '.join(LIBRARY_MODULES)} (with @PYTHON if you like){plugins}, "
-        "py:module:factory or 'cmd:COMMAND LINE'"
+        "a server's URL, py:module:factory or 'cmd:COMMAND LINE'"
     )

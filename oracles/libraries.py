@@ -41,7 +41,9 @@ class Library:
 
 
 def _is_file(definition: Definition, *formats: str) -> bool:
-    return definition.source.path is not None and definition.source.format in formats
+    """Say whether a library that reads the file, and nothing beside it, has the whole model."""
+    source = definition.source
+    return source.path is not None and source.format in formats and source.file_alone is None
 
 
 def _hf(definition: Definition) -> LibrarySetup:
@@ -69,6 +71,7 @@ def _tiktoken(definition: Definition) -> LibrarySetup:
 
 
 def _sentencepiece(definition: Definition) -> LibrarySetup:
+    definition = definition.source.file_alone or definition
     if not _is_file(definition, "SentencePiece"):
         raise UnsupportedError("it reads only SentencePiece .model files")
     template = definition.template
@@ -84,14 +87,19 @@ def _llama(definition: Definition) -> LibrarySetup:
 
 
 def _transformers(definition: Definition) -> LibrarySetup:
-    if not _is_file(
-        definition, "tokenizer.json", "vocab.json", "vocab.txt", "SentencePiece", "GGUF"
+    source = definition.source
+    path, format = source.path, source.format
+    if not path or format not in (
+        "tokenizer.json",
+        "vocab.json",
+        "vocab.txt",
+        "SentencePiece",
+        "GGUF",
     ):
-        raise UnsupportedError(f"it does not read the format {definition.source.format}")
-    path, format = definition.source.path, definition.source.format
-    settings: dict[str, object] = {"format": format, "templates": definition.source.chat_templates}
-    settings |= {"replaces_templates": bool(definition.source.given_template)}
-    if path is None or not format.startswith("vocab."):
+        raise UnsupportedError(f"it does not read the format {format}")
+    settings: dict[str, object] = {"format": format, "templates": source.chat_templates}
+    settings |= {"replaces_templates": bool(source.given_template)}
+    if not format.startswith("vocab."):
         return LibrarySetup("native", settings)
     # Given the folder itself, it would prefer a tokenizer.json to the file that the user named.
     beside = (one for one in companions.beside(path) if one.is_file())

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
+from tokspec.impl.formats.folders import folder
 from tokspec.oracles import entry_points, plain_copy
 from tokspec.oracles.engine import Answer, EngineError, Failure, Role
 from tokspec.oracles.engine_spec import (
@@ -22,6 +23,7 @@ from tokspec.oracles.engine_spec import (
     PluginSpec,
     PythonSpec,
     parse_engine,
+    refuse_servers,
 )
 from tokspec.oracles.libraries import LIBRARIES, LibrarySetup, derived_hf
 from tokspec.oracles.operations import Input, Mode
@@ -119,6 +121,7 @@ def _connector(spec: EngineSpec, memory_bytes: int | None) -> Callable[[], Trans
             program = os.path.expanduser(spec.words[0])
             command = (shutil.which(program) or program, *spec.words[1:])
         case _:
+            refuse_servers(spec)
             raise UsageError(f"{brief(spec.text)} has no adapter; use it with `tokspec check`")
     return partial(SubprocessTransport, command, environment, memory_bytes)
 
@@ -130,7 +133,8 @@ def _served(python: str, module: str, factory: str) -> tuple[str, ...]:
 
 def native_oracle(definition: Definition) -> str:
     """Return the library that reads the definition's format itself, installed or not."""
-    return _NATIVE[definition.source.format]
+    source = definition.source
+    return "transformers" if source.file_alone else _NATIVE[source.format]
 
 
 def default_oracles(definition: Definition) -> tuple[list[str], list[str]]:
@@ -138,8 +142,12 @@ def default_oracles(definition: Definition) -> tuple[list[str], list[str]]:
     native = native_oracle(definition) if definition.source.path else "hf"
     chosen: list[str] = []
     left_out: list[str] = []
-    for name in dict.fromkeys([native, "hf", "tiktoken"]):
+    has_settings = definition.source.settings_files and definition.source.format in folder.FORMATS
+    for name in dict.fromkeys([native, *["transformers"] * bool(has_settings), "hf", "tiktoken"]):
         library = LIBRARIES[name]
+        if name == "transformers" and has_settings and not folder.is_predicted(definition):
+            left_out.append("transformers reads this folder in a way that is not reproduced.")
+            continue
         if name == "tiktoken" and not definition.byte_level:
             continue
         if find_spec(LIBRARY_MODULES[name]) is None:
@@ -174,6 +182,9 @@ def _open_library(
     start: dict[str, object],
 ) -> ProtocolEngine:
     name, library = spec.library, LIBRARIES[spec.library]
+    if (alone := definition.source.file_alone) and role == "subject":
+        if name == _NATIVE[alone.source.format]:  # a subject reads the user's own file if it can
+            definition = alone
 
     def started(make: Callable[[Definition], LibrarySetup]) -> ProtocolEngine:
         try:

@@ -9,7 +9,8 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import ChatTemplateError, brief
 from tokspec.oracles import deviations, operations
 from tokspec.oracles.engine import Answer, Engine, Failure, answer
-from tokspec.oracles.operations import CHAT_OPERATIONS, Input, Mode, capabilities
+from tokspec.oracles.operations import Input, Mode, capabilities
+from tokspec.oracles.operations.base import shown
 from tokspec.oracles.transport import protocol
 from tokspec.oracles.transport.protocol_engine import ProtocolEngine
 from tokspec.oracles.transport.subprocess_transport import SubprocessTransport
@@ -78,6 +79,7 @@ class Smoke:
         """Yield a verdict on each check, and leave the engine closed."""
         yield self._greeting()
         if "encode" in self.subject.info.can:
+            yield from self._follows_the_file()
             words = self._words()
             yield words
             if words.status == "fix":
@@ -86,12 +88,28 @@ class Smoke:
             for check, texts in _TEXTS.items():
                 yield self._compare(check, operations.ENCODE, texts)
             yield from self._options()
+        if "count" in self.subject.info.can:
+            yield self._compare("count", operations.COUNT, WORDS)
         yield from self._chats()
         yield from self._manners()
 
+    def _follows_the_file(self) -> Iterator[SmokeResult]:
+        """Compare with the file alone from here on, if that is what the subject follows (DIR-1)."""
+        alone, info = self.definition.source.file_alone, self.subject.info
+        if alone is None:
+            return
+        of_file = apply_variations(alone, deviations.known(info, alone))
+        texts = [*WORDS, *(token.content for token in self.definition.added[-3:])]
+        modes = info.modes_for([operations.ENCODE, Mode(add_special=True)])
+        asked = [(mode, text) for mode in modes if mode.op == "encode" for text in texts]
+        given = [self._asked.ask(mode, [text])[0] for mode, text in asked]
+        if given == [answer(of_file, *one) for one in asked] != [self._expected(*o) for o in asked]:
+            self.definition, self.reference = alone, of_file
+            yield SmokeResult("folder", "ok", "it follows the file alone, which `check` will note")
+
     def _chats(self) -> Iterator[SmokeResult]:
         chats = operations.RENDER.operation.from_texts([WORDS[0], *_TEXTS["non-ASCII text"]], ())
-        for mode in (one for one in operations.CHAT_MODES if one.op in self.subject.info.can):
+        for mode in self.subject.info.modes_for(operations.CHAT_MODES):
             try:
                 accepted = [
                     one for one in chats if not isinstance(self._expected(mode, one), Failure)
@@ -111,6 +129,10 @@ class Smoke:
             return SmokeResult("start", "fix", f'"can" lists {brief(unknown[0])}', advice)
         if absent := [key for key in ("name", "version", "can") if key not in greeting]:
             return SmokeResult("start", "look", f'the reply has no "{absent[0]}"', "Add it.")
+        stated, fixed = greeting.get("always", {}), dict(self.subject.info.always)
+        if stated != fixed:
+            advice = "It maps parse_special, add_special or skip_special to true or false."
+            return SmokeResult("start", "fix", f'"always" is {shown(stated)}', advice)
         if "skip_special" in can and not can & {"decode", "stream"}:
             return SmokeResult(
                 "start", "fix", '"can" has skip_special without decode', "List both."
@@ -132,8 +154,9 @@ class Smoke:
 
     def _batches(self) -> SmokeResult:
         texts = [*WORDS, *WORDS[:2]]
-        together = self.subject.ask(operations.ENCODE, texts)
-        apart = [self.subject.ask(operations.ENCODE, [text])[0] for text in texts]
+        mode = self.subject.info.fixed(operations.ENCODE)
+        together = self.subject.ask(mode, texts)
+        apart = [self.subject.ask(mode, [text])[0] for text in texts]
         for text, one, other in zip(texts, together, apart, strict=True):
             if isinstance(one, Failure) and one.kind in _FOR_FAILURE:
                 return _failed("batches", text, one)
@@ -159,7 +182,7 @@ class Smoke:
 
     def _manners(self) -> Iterator[SmokeResult]:
         # This starts it again, if the last check ended it.
-        mode = Mode(min(self.subject.info.can & {"encode", *CHAT_OPERATIONS}, key="encode".__ne__))
+        mode = self.subject.info.modes_for([operations.ENCODE, *operations.CHAT_MODES])[0]
         self.subject.ask(mode, mode.operation.from_texts(WORDS[:1], ()))
         if not isinstance(session := self.subject.transport, SubprocessTransport):
             return
@@ -174,6 +197,10 @@ class Smoke:
             yield SmokeResult("end of input", "fix", "it kept running", "Exit when stdin ends.")
 
     def _compare(self, check: str, mode: Mode, inputs: Sequence[Input]) -> SmokeResult:
+        fixed = self.subject.info.fixed(mode)
+        if mode.needs - fixed.needs:
+            return SmokeResult(check, "skip", '"always" rules it out')
+        mode = fixed
         if lacking := mode.needs - self.subject.info.can:
             return SmokeResult(check, "skip", f'"can" does not list {min(lacking)}')
         if not inputs:
@@ -183,6 +210,8 @@ class Smoke:
             if isinstance(given, Failure):
                 if given.kind == "error" and isinstance(expected, Failure):
                     continue
+                if given.was_sent:
+                    return SmokeResult(check, "skip", given.message)
                 return _failed(check, input, given)
             given = mode.operation.comparable(given)
             if given != expected:
@@ -205,6 +234,7 @@ class Smoke:
                 listed = "".join(
                     f', or take {name} out of "can"' for name in mode.needs - flipped.needs
                 )
+                listed = listed or f", or state {protocol.declaration(option, not value)}"
                 return f"It acts as if {option} were {json.dumps(not value)}; pass it on{listed}."
         expected = self._expected(mode, input)
         for advice, mangle in _MANGLINGS.items():

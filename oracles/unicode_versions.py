@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal, TypeVar, get_args
 
 from tokspec.impl.definition import Definition
+from tokspec.impl.errors import UsageError, brief
 from tokspec.impl.stages.normalizers import BertCleanup, Lowercase, NormalForm, Replace, StripMarks
 from tokspec.impl.stages.splitters import DIGIT, PUNCTUATION, Split
 from tokspec.impl.stages.steps import Step
@@ -77,4 +78,19 @@ def unicode_version(version: str, tables: Collection[Table] = TABLES) -> Variati
         params=({"version": version, "tables": sorted(tables)},),
         allowed=True,
         edit=edit,
+    )
+
+
+def pinned(definition: Definition, version: str) -> Definition:
+    """Return a definition with every table at the version that a user names, such as `16`."""
+    known = next((one for one in ucd.VERSIONS if one in (version, f"{version}.0")), None)
+    if known is None:
+        raise UsageError(
+            f"there is no Unicode version {brief(version)}; use {', '.join(ucd.VERSIONS)}"
+        )
+    edit, source = unicode_version(known).edit, definition.source
+    assert edit
+    alone = source.file_alone and pinned(source.file_alone, known)
+    return replace(
+        edit(definition), source=replace(source, unicode_version=known, file_alone=alone)
     )

@@ -40,11 +40,13 @@ class Variation(Cause):
     """Replaces stages. It must cope with a definition that other variations have edited."""
     wrap: Callable[[Tokenizer], Tokenizer] | None = field(default=None, compare=False, repr=False)
     """Changes what goes into or comes out of the whole tokenizer."""
+    replaces: bool = False
+    """Whether its edit gives another definition altogether, and so has to come first."""
 
 
 def apply_variations(definition: Definition, variations: Iterable[Variation]) -> Tokenizer:
     """Return the reference with all the edits applied, then all the wraps, each in order."""
-    variations = list(variations)
+    variations = sorted(variations, key=lambda one: not one.replaces)
     for variation in variations:
         definition = variation.edit(definition) if variation.edit else definition
     tokenizer = Tokenizer(definition)

@@ -10,11 +10,12 @@ from typing import Any
 from tokspec.impl.chat.record import Chat
 from tokspec.impl.errors import EncodeError
 from tokspec.oracles.engine import Answer, Engine, Failure
-from tokspec.oracles.operations import ENCODE, RENDER, Input, Mode
+from tokspec.oracles.operations import COUNT_CHAT, ENCODE, RENDER, Input, Mode
 from tokspec.oracles.operations.chats import NOW, Render
 from tokspec.properties.cases import first_difference
 from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.model_context import ModelContext
+from tokspec.properties.unstated_tokens import without_guesses
 from tokspec.spec import implements
 
 _REJECTED = Failure("unsupported", "the chat template rejects them", excluded=True)
@@ -30,6 +31,11 @@ def clock_formats(context: ModelContext) -> list[str]:
     if not any("strftime_now" in source for source in facts.sources.values()):
         return []
     return [one for one in facts.strings if _DIRECTIVE.search(one) and len(one) < 200] or ["%F"]
+
+
+def as_judged(context: ModelContext, engine: Engine) -> Engine:
+    """Return the engine with all that must come between it and a comparison."""
+    return without_guesses(context, ChatEngine(context, engine))
 
 
 class ChatEngine:
@@ -62,16 +68,17 @@ class ChatEngine:
         wanted = self._reference(mode, chat, NOW)
         if isinstance(given, Failure) or wanted is None or given == wanted:
             return given
+        if mode == COUNT_CHAT:
+            return self._count_at_fixed_time(chat, given, wanted)
         text = given if mode == RENDER else self._context.text_of_ids(given)
         prompt, today = self._reference(RENDER, chat, NOW), datetime.now().replace(microsecond=0)
         shown = _time_shown(text, prompt + chat.text, formats)
-        days = (today + timedelta(days) for days in (0, -1, 1))
-        for now in dict.fromkeys([*filter(None, [shown]), *days]):
+        for now in dict.fromkeys([*filter(None, [shown]), *_days_around(today)]):
             if self._reference(mode, chat, now) == given:
                 return wanted
         # It is wrong in some other way too, which must look the same on any day.
         now = shown or today
-        if mode != RENDER and ENCODE.needs <= self.info.can:
+        if mode != RENDER and self.info.offers(ENCODE):
             texts = [self._reference(RENDER, chat, now) or prompt, prompt]
             then, fixed = self._engine.ask(ENCODE, texts)
             if then == given:
@@ -80,6 +87,16 @@ class ChatEngine:
             for format in (one for one in formats if len(_DIRECTIVE.findall(one)) > 1):
                 given = given.replace(now.strftime(format), NOW.strftime(format))
         return _patched(given, self._reference(mode, chat, now) or wanted, wanted)
+
+    def _count_at_fixed_time(self, chat: Chat, given: int, wanted: int) -> int:
+        """A count does not show the engine's date, so it is taken to be about ours."""
+        days = _days_around(datetime.now())
+        counts = [self._reference(COUNT_CHAT, chat, now) or wanted for now in days]
+        return wanted if given in counts else given + wanted - counts[0]
+
+
+def _days_around(now: datetime) -> list[datetime]:
+    return [now + timedelta(days) for days in (0, -1, 1)]
 
 
 def _time_shown(text: str, known: str, formats: list[str]) -> datetime | None:

@@ -4,12 +4,13 @@ from array import array
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, count
+from itertools import chain, compress, count
 from typing import NamedTuple
 from zlib import crc32
 
 from tokspec.impl.errors import EncodeError
-from tokspec.oracles.engine import Answer, BudgetSpent, Engine, Failure, answer
+from tokspec.oracles.budget import RunEnded
+from tokspec.oracles.engine import Answer, Engine, Failure, answer
 from tokspec.oracles.operations import ENCODE, Input, Mode
 from tokspec.properties.cases import Case, Question, comparable_form, judge
 from tokspec.properties.coverage import Exercised, bearing_on
@@ -52,6 +53,8 @@ class EngineComparison(Tally):
     """A sample, against which named causes are checked."""
     calls: list[Asked] = field(default_factory=list)
     """What this process asked lately, in case a disagreement depends on it."""
+    ended: RunEnded | None = None
+    """Why it was not asked everything."""
 
     def postponed_batches(self) -> list[Batch]:
         inputs: dict[Mode, dict[Input, None]] = {}
@@ -70,7 +73,6 @@ class Comparison:
     """A checksum of each input that was compared, so that one met twice is counted once."""
     exercised: Exercised = field(default_factory=Exercised)
     file_checks: FileChecks = field(default_factory=FileChecks)
-    cut_short: BudgetSpent | None = None
 
 
 class Comparer:
@@ -93,23 +95,26 @@ class Comparer:
         source: str,
         batches: Iterable[Batch],
         limits: Mapping[str, Limits] | None = None,
-        only: str | None = None,
+        only: Iterable[str] | None = None,
     ) -> Comparison:
-        """Put the batches to every engine, or to the one that `only` names."""
-        names = self.engines if only is None else [only]
+        """Put the batches to every engine, or to those that `only` names."""
+        names = self.engines if only is None else only
         comparison = Comparison(source, {name: EngineComparison() for name in names})
         try:
             for batch in batches:
                 self._batch(comparison, batch, limits or {})
-        except BudgetSpent as reason:
-            comparison.cut_short = reason
+        except RunEnded as reason:  # the time is up, for all
+            for part in comparison.engines.values():
+                part.ended = part.ended or reason
         for name, part in comparison.engines.items():
             if part.disagreements:
-                can = self.engines[name].info.can
-                part.calls = [asked for _, asked in self._calls if asked[0].needs <= can]
+                offers = self.engines[name].info.offers
+                part.calls = [asked for _, asked in self._calls if offers(asked[0])]
         return comparison
 
     def _batch(self, comparison: Comparison, batch: Batch, limits: Mapping[str, Limits]) -> None:
+        if all(part.ended for part in comparison.engines.values()):
+            return
         texts, every = batch.texts, range(len(batch.inputs))
         encoded = self._expected(ENCODE, texts)
         made: dict[str, _Inputs] = {}
@@ -126,9 +131,9 @@ class Comparer:
             )
             for name, part in comparison.engines.items()
         }
-        for mode in batch.modes:
-            able = [one for one in askers.values() if mode.needs <= one.engine.info.can]
-            if not able:
+        offered = {name: self.engines[name].info.modes_for(batch.modes) for name in askers}
+        for mode in dict.fromkeys(chain(batch.modes, *offered.values())):
+            if not (able := [askers[name] for name in askers if mode in offered[name]]):
                 continue
             if (op := mode.reference_mode.op) not in made:
                 made[op] = _inputs_of(batch, mode, encoded)
@@ -154,7 +159,7 @@ class Comparer:
                 batch.inputs.__getitem__, every if every in compared else _union(compared)
             )
             comparison.inputs.extend(_checksums(counted, texts=bool(texts)))
-        if batch.modes == EVERY_MODE:
+        if batch.modes == EVERY_MODE or batch.checks_file:
             short = [text for text in texts if len(text) <= 200]
             comparison.file_checks.observe(self.context, spread(short, _FILE_CHECKED_PER_BATCH))
 
@@ -219,6 +224,13 @@ class _EngineBatch:
 
     def run(self, mode: Mode, questions: _Inputs, expected: list[Answer]) -> Sequence[int]:
         """Return the places of the inputs that were compared."""
+        try:
+            return () if self.comparison.ended else self._run(mode, questions, expected)
+        except RunEnded as reason:
+            self.comparison.ended = reason
+            return ()
+
+    def _run(self, mode: Mode, questions: _Inputs, expected: list[Answer]) -> Sequence[int]:
         places, inputs = questions
         if self.stopped_on or self.limits != Limits():
             kept = [self._admits(mode, *pair) for pair in zip(places, inputs, strict=True)]
@@ -270,6 +282,8 @@ class _EngineBatch:
     def _not_compared(self, mode: Mode, input: Input, wanted: Answer, given: Answer) -> None:
         if isinstance(wanted, Failure):  # the spec has no answer, so none is required
             self.comparison.counts["unsupported"] += 1
+            if mode.takes_chat and isinstance(given, Failure) and given.excluded:
+                self.recorder.declined(mode, input, given)  # a user's own chats may be among them
             return
         assert isinstance(given, Failure)
         if given.kind == "skipped":

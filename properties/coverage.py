@@ -124,6 +124,7 @@ class Exercised:
             ids: set[int] = set(chain.from_iterable(answers))
             self.ids |= ids
             self.merged_ids |= ids if merged or not context.looks_up_pieces else set()
+        if mode.op in ("encode", "count"):
             self.characters |= _characters("".join(inputs))
         if mode.takes_chat:
             for chat in (one for one in inputs if hash(one) not in self.traced_chats):

@@ -4,8 +4,8 @@
 runs those in `WITHOUT_THE_REFERENCE` on the reference itself, and on a diagnosed cause.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import operations
@@ -41,11 +41,13 @@ class Property:
     """What an engine must list in `can` for the property to be checked on it."""
     strategy: str = "texts"
     """The function of `strategies` that draws texts for it."""
+    not_with: Mapping[str, bool] = field(default_factory=dict)
+    """The values of options with which it cannot be checked, should an engine always have them."""
 
 
 def _disagreements(context: ModelContext, engine: Engine, text: str, *ops: str) -> Iterator[Case]:
     for mode in EVERY_MODE:
-        if mode.op in ops and mode.needs <= engine.info.can:
+        if mode.op in ops and engine.info.offers(mode):
             case = ask(engine, mode, inputs_for(context, mode, [text])[0])
             if is_wrong(context.reference, case):
                 yield case
@@ -90,7 +92,7 @@ def _required_ids(context: ModelContext, text: str, parse_special: bool) -> list
 
 @implements("PROP-2")
 def _atomicity(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
-    for mode in (operations.ENCODE, operations.PLAIN):
+    for mode in dict.fromkeys(map(engine.info.fixed, (operations.ENCODE, operations.PLAIN))):
         case = ask(engine, mode, text)
         if isinstance(case.actual, list):
             required = _required_ids(context, text, mode.options["parse_special"])
@@ -113,10 +115,13 @@ def _no_control(context: ModelContext, engine: Engine, text: str) -> Iterator[Ca
 
 @implements("PROP-5")
 def _determinism(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
-    wanted = [mode for mode in EVERY_MODE[:6] if mode.needs <= engine.info.can]
+    wanted = [mode for mode in EVERY_MODE[:6] if engine.info.offers(mode)]
     firsts = [ask(engine, mode, inputs_for(context, mode, [text])[0]) for mode in wanted]
     similar = (text.swapcase(), text + " ", text[:-1], text[::-1])
-    seen = [*firsts, *(ask(engine, operations.ENCODE, other) for other in similar)]
+    seen = [
+        *firsts,
+        *(ask(engine, engine.info.fixed(operations.ENCODE), other) for other in similar),
+    ]
     for first in reversed(firsts):
         again = ask(engine, first.mode, first.input)
         if comparable_form(first.mode, again.actual) != comparable_form(first.mode, first.actual):
@@ -141,6 +146,7 @@ PROPERTIES = {
             claim="Decoding a text's ids gives it back",
             violations=_round_trip,
             needs="decode",
+            not_with={"parse_special": False, "add_special": True, "skip_special": True},
         ),
         Property(
             "atomicity",
@@ -155,6 +161,7 @@ PROPERTIES = {
             claim="With parse_special off, text yields no control id",
             violations=_no_control,
             needs="plain",
+            not_with={"add_special": True},
             strategy="texts_with_added_tokens",
         ),
         Property(

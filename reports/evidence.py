@@ -1,6 +1,7 @@
 """A finding as labelled lines of inert text: the bug report that every view is built around."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,12 @@ _CALLS_SHOWN = 8
 _STDERR_LINES = 12
 _LINE_CHARACTERS = 2000
 _LABEL_COLUMNS = 40
+_TRIGGER_CALLS = 4
+_PLACES = {
+    "model file": "the model file that the server was given",
+    "server flag": "a flag of the server",
+    "server code": "the server's code",
+}
 
 
 @dataclass(frozen=True)
@@ -185,6 +192,8 @@ def _answers(finding: Finding) -> list[Line]:
     for side in sides:
         texts = _prompt(side, text_at) if is_chat else _texts(side, text_at)
         parts = _tokens(side, token_at, sides) + texts
+        if side.count is not None:
+            parts.append(Line("", wording.counted(side.count, "token")))
         if side.failure is not None:
             parts.append(Line("", message(side.failure), prose=True))
         for at, part in enumerate(parts):
@@ -245,6 +254,33 @@ def _prompt(outcome: Outcome, focus: int) -> list[Line]:
     return [Line("", before + rest, (len(before), len(before + rest)) if focus else None)]
 
 
+def trigger_rows(finding: Finding) -> list[tuple[str, str]]:
+    """Return the trigger's sentence, then its calls, each with a label."""
+    if (trigger := finding.trigger) is None:
+        return []
+
+    def inputs(calls: Sequence[Call]) -> str:
+        shown = (
+            quote(one.text or "", limit=40) if one.ids is None else id_list(one.ids)
+            for one in calls[:_TRIGGER_CALLS]
+        )
+        return "  ".join(shown)
+
+    rows = [("trigger", inert(trigger.description)), ("fails on", inputs(trigger.examples))]
+    return rows + [("passes on", inputs(trigger.near_misses))] * bool(trigger.near_misses)
+
+
+def impact(finding: Finding) -> str:
+    if (found := finding.impact) is None:
+        return ""
+    how_many = {0: "none", found.of: "all"}.get(found.failing, f"{found.failing:,}")
+    return inert(f"shows on {how_many} of {found.of:,} {found.source}")
+
+
+def place_of_fix(finding: Finding) -> str:
+    return _PLACES.get(finding.fix_in or "", "")
+
+
 def _explanation(finding: Finding) -> list[Line]:
     cause = finding.cause
     in_headline = not finding.engine and not cause
@@ -252,8 +288,11 @@ def _explanation(finding: Finding) -> list[Line]:
         ("observed", "" if in_headline else inert(finding.summary)),
         ("cause", cause_text(finding)),
         ("", inert(cause.detail) if cause else ""),
+        *trigger_rows(finding),
         ("fix", inert(cause.fix) if cause else ""),
+        ("fix lies in", place_of_fix(finding)),
         ("excuse", inert(finding.excuse)),
+        ("impact", impact(finding)),
         ("seen", seen(finding)),
     ]
     rows = [Line(label, text, prose=True) for label, text in prose if text]

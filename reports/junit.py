@@ -1,4 +1,7 @@
-"""The JUnit XML view: a suite for each model, and a test case for each engine and finding."""
+"""The JUnit XML view: a suite for each model, and a test case for each engine and finding.
+
+It follows `junit-10.xsd` of Jenkins's xUnit plugin, as pytest does.
+"""
 
 from collections import defaultdict
 from xml.etree import ElementTree
@@ -32,6 +35,7 @@ def render(result: Result) -> str:
         suite.extend(cases)
         _count(suite)
     _count(root)
+    del root.attrib["skipped"]  # the schema has it only for a suite
     ElementTree.indent(root)
     body = ElementTree.tostring(root, encoding="us-ascii").decode("ascii")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'

@@ -23,6 +23,7 @@ def render(result: Result) -> str:
         f"## tokspec {_prose(result.command)}: {wording.verdict_word(result)}",
         _prose(wording.verdict_sentence(result)),
         _prose(wording.effort(result) + facts),
+        *map(_prose, wording.servers(result)),
         _engines(result),
         *_findings(result),
         _section("Models", _models(result)),

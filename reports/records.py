@@ -13,6 +13,7 @@ SCHEMA = 1
 Seconds = Annotated[float, Meta(ge=-float_info.max, le=float_info.max)]  # so not NaN or infinite
 Severity = Literal["fault", "note"]
 Verdict = Literal["pass", "fail", "inconclusive"]
+Place = Literal["model file", "server flag", "server code"]
 Status = Literal["new", "still failing", "fixed", "back again"]
 
 
@@ -32,7 +33,7 @@ class Token:
 
 @dataclass(frozen=True)
 class Outcome:
-    """One side's answer: `tokens`, `text`, `chunks` or `failure`."""
+    """One side's answer: `tokens`, `text`, `chunks`, `count` or `failure`."""
 
     who: str
     tokens: tuple[Token, ...] | None = None
@@ -44,6 +45,7 @@ class Outcome:
     chunks: tuple[str, ...] | None = None
     failure: str | None = None
     stderr: str = ""
+    count: int | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,27 @@ class Call:
     input: Any = None
     """The input as JSON, where it is not a text, ids or a chat."""
     chat: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """On which inputs a finding shows, as learned by experiment and tested on fresh inputs."""
+
+    description: str
+    examples: tuple[Call, ...] = ()
+    """Calls that were made and fail."""
+    near_misses: tuple[Call, ...] = ()
+    """Calls that were made and do not."""
+
+
+@dataclass(frozen=True)
+class Impact:
+    """On how many of some ordinary inputs a fault shows."""
+
+    failing: int
+    of: int
+    source: str
+    """What those inputs are, such as `lines of ordinary text`."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +126,12 @@ class Finding:
     status: Status | None = None
     wrong_answers: tuple[str, ...] | None = None
     """Digests of the wrong answers that it stands for, where no cause predicts them."""
+    fix_in: Place | None = None
+    """For a fault of a server, where the fix lies, if its cause tells."""
+    trigger: Trigger | None = None
+    split_from: str | None = None
+    """The id of the finding with the same symptom from which its trigger tells it apart."""
+    impact: Impact | None = None
 
 
 @dataclass(frozen=True)
@@ -139,6 +168,8 @@ class ModelInfo:
     notices: tuple[str, ...] = ()
     coverage: Coverage | None = None
     load_options: dict[str, str] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
+    """The names of the files that were read for the ids of a text."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +190,11 @@ class Checked:
     errored: int = 0
     accepted_declines: tuple[str, ...] = ()
     """The kinds of input that it left unanswered, and that the user accepts."""
+    description: str = ""
+    """For a server: what was found at the URL, and what it lets us check."""
+    requests: int | None = None
+    tokens: int | None = None
+    """What a server that generates was made to read and write."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ def show(result: Result, console: Console, *, verbose: bool = False) -> None:
     ordered = wording.in_order(result)
     in_full = [each for each in ordered if verbose or wording.kind(each) == "fault"]
     sections = [
+        [line for said in wording.servers(result) for line in _wrapped(Text(), said, width)],
         *(_finding(result, finding, width) for finding in in_full),
         [_brief(result, finding) for finding in ordered[len(in_full) :]],
         *(_model(result, model, width) for model in _models(result)),

@@ -126,7 +126,8 @@ def engine_name(result: Result, model: str, name: str) -> str:
 def model_details(model: ModelInfo) -> str:
     size = counted(model.vocabulary_size, "token") if model.vocabulary_size else ""
     digest = f"sha256 {model.sha256[:8]}" if model.sha256 else ""
-    return inert(", ".join(filter(None, [model.format, model.kind, size, digest])))
+    read = f"; read with {', '.join(model.files[1:])}" if model.files[1:] else ""
+    return inert(", ".join(filter(None, [model.format, model.kind, size, digest])) + read)
 
 
 def coverage_line(model: ModelInfo) -> str:
@@ -254,3 +255,13 @@ def _listed(names: list[str], noun: str) -> str:
     if len(distinct) > _NAMES_IN_A_SENTENCE:
         return counted(len(distinct), noun)
     return " and ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
+
+
+def servers(result: Result) -> list[str]:
+    """Return, for each server, what was found at its URL and what was spent on it."""
+    found = []
+    for one in (one for one in result.engines if one.description):
+        spent = [counted(one.requests or 0, "request")]
+        spent += [counted(one.tokens, "token")] if one.tokens is not None else []
+        found.append(inert(f"Found {one.description} The run took {' and '.join(spent)}."))
+    return found

@@ -4,7 +4,22 @@ None uses the catalogue's code, so they show whether the sweeps catch kinds or o
 written down. Each is registered with its model and the stages that would be right to name.
 """
 
-from plants import assorted, byte_level, other_families, port_mistakes
+from plants import (
+    assorted,
+    byte_level,
+    later_families,
+    later_mistakes,
+    other_families,
+    port_mistakes,
+)
 from plants.port import PLANTS
 
-__all__ = ["PLANTS", "assorted", "byte_level", "other_families", "port_mistakes"]
+__all__ = [
+    "PLANTS",
+    "assorted",
+    "byte_level",
+    "later_families",
+    "later_mistakes",
+    "other_families",
+    "port_mistakes",
+]

@@ -45,7 +45,13 @@ def with_generated(jobs: Sequence[Job], generated: bool | None) -> tuple[list[Jo
         for specs in (job.subjects if generated else (), job.oracles)
     )
     extra = replace(
-        job, model=GENERATED, subjects=subjects, oracles=oracles, pattern=None, templates=None
+        job,
+        model=GENERATED,
+        subjects=subjects,
+        oracles=oracles,
+        pattern=None,
+        special_tokens=None,
+        templates=None,
     )
     gap = "Generated tokenizers, on the subjects; add --generated if they take any file."
     wanted = bool(job.default_oracles or subjects or oracles)

@@ -49,7 +49,8 @@ class CampaignPlan:
     seed: int | None = None
     """By default the store's last, with which its unfinished units are the same units."""
     shard: Shard = Shard()  # noqa: RUF009 (it is frozen)
-    corpus: Callable[[], Iterable[FixedInputs]] | None = None
+    corpus: Callable[[bool], Iterable[FixedInputs]] | None = None
+    """Gives its units, with chats or without."""
     only: Collection[str] = ()
     """If given, the names of the only sources to draw on. The run ends when they do."""
     gaps: Sequence[str] = ()

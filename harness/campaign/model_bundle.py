@@ -20,7 +20,7 @@ def find(model: str) -> tuple[Path, str]:
 
 def pack(model: str) -> ModelBundle:
     """Return the tokenizer's file and those that readers look for beside it, and no weights."""
-    path, name = find(model)
+    path, name, _, is_folder = locate(resolve_builtin(model))
     with companions.about(name):
         if gguf_container.is_gguf(path):
             return _without_tensors(path, name)
@@ -29,7 +29,7 @@ def pack(model: str) -> ModelBundle:
         for neighbour in companions.beside(path):
             if neighbour.is_file():
                 files[neighbour.relative_to(path.parent).as_posix()] = neighbour.read_bytes()
-    return ModelBundle(name, "", files)
+    return ModelBundle(name, "", files, is_folder)
 
 
 def _without_tensors(path: Path, name: str) -> ModelBundle:
@@ -44,7 +44,8 @@ def unpack(bundle: ModelBundle, folder: Path, job: Job) -> Definition:
     for name, data in bundle.files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(data)
-    definition = replace(job, model=str(folder / next(iter(bundle.files)))).load()
+    named = folder if bundle.is_folder else folder / next(iter(bundle.files))
+    definition = replace(job, model=str(named)).load()
     sha256 = bundle.sha256 or definition.source.sha256
     source = replace(definition.source, name=bundle.name, sha256=sha256, argument=job.model)
     return replace(definition, source=source)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from random import Random
 from typing import Literal
 
@@ -46,7 +47,7 @@ class SharedState:
     history: History
     hashes: dict[str, set[str]]
     """For each MODEL argument, the files that it has named on earlier nights."""
-    corpus: Callable[[], Iterable[FixedInputs]] | None = None
+    corpus: Callable[[bool], Iterable[FixedInputs]] | None = None
     only: Collection[str] = ()
     formats: set[Format] = field(default_factory=set)
     """Those of tonight's models, in which tokenizers are generated."""
@@ -208,7 +209,8 @@ class ModelSchedule:
             }
         makers: dict[str, Maker] = {}
         if shared.corpus:
-            makers[CORPUS] = input_sources.CorpusMaker(shared.corpus, shared.shard)
+            units = partial(shared.corpus, model_plan.takes_chats)
+            makers[CORPUS] = input_sources.CorpusMaker(units, shared.shard)
         makers[MUTATION] = self._mutation
         night = len(shared.history.nights)
         return makers | input_sources.sweep_makers(model_plan, shared.shard, seed, night)

@@ -51,7 +51,7 @@ class TaskRunner(Runner):
         if isinstance(task.work, OpenModel):
             plan = partial(sweeps.plan, self.context, seed=0, can=self.engine_set.can)
             quick, deep = tuple(plan("quick")), tuple(plan("deep"))
-            result.model_plan = ModelPlan(self.describe(), quick, deep)
+            result.model_plan = ModelPlan(self.describe(), quick, deep, self.engine_set.takes_chats)
             result.gaps = [*self.not_checked()]
         elif isinstance(task.work, Replay):
             self._triage.replay(task.work, result)

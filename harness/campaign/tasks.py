@@ -28,6 +28,8 @@ class ModelBundle:
     sha256: str
     """Empty unless the model is a part of the file that it stands for."""
     files: Mapping[str, bytes] = field(repr=False)
+    is_folder: bool = False
+    """Whether the user named the folder, and so its settings too."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class ModelPlan:
     model_run: ModelRun
     quick: tuple[Unit, ...] = ()
     deep: tuple[Unit, ...] = ()
+    takes_chats: bool = False
 
 
 @dataclass(frozen=True)

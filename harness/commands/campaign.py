@@ -38,6 +38,7 @@ def fuzz(
     ] = None,
     store: Store = None,
     corpus: common.Corpus = None,
+    corpus_column: common.CorpusColumns = None,
     baseline: Baseline = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="By default the store's own, drawn at random.")
@@ -62,6 +63,7 @@ def fuzz(
     accept_declined: common.AcceptDeclined = None,
     timeout: common.Timeout = None,
     pattern: common.Pattern = None,
+    special_tokens: common.SpecialTokens = None,
     chat_template: common.ChatTemplate = None,
     settings: common.SettingsFile = None,
     no_settings: common.NoSettings = False,
@@ -84,11 +86,12 @@ def fuzz(
     from tokspec.commands.check import DEFAULT_MODEL
     from tokspec.corpus import Corpus
     from tokspec.findings import baseline as baselines
+    from tokspec.oracles.engine_spec import refuse_servers
     from tokspec.runner.job import Job
 
     views = common.views(json, html, junit, markdown)
     engines = [*(subject or ()), *(oracle or ())]
-    given = [*(corpus or ()), baseline, settings, chat_template]
+    given = [*(corpus or ()), baseline, settings, chat_template, special_tokens]
     with common.reporting(
         "fuzz", views, models=models or (), engines=engines, files=given
     ) as reports:
@@ -110,10 +113,12 @@ def fuzz(
             subjects,
             oracles,
             pattern=pattern or file.pattern,
+            special_tokens=special_tokens or file.special_tokens,
             timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
             accept_declined=accept_declined or file.accept_declined,
             chat_template=chat_template or file.chat_template,
         )
+        refuse_servers(*first.subjects, *first.oracles)
         names = dict.fromkeys(models or file.fuzz.models or [DEFAULT_MODEL])
         each = [replace(first, model=name) for name in names]
         targets, gaps = arguments.with_generated(each, generated)
@@ -121,12 +126,13 @@ def fuzz(
         accepted = baselines.read(baseline) if baseline else baselines.Baseline()
         with common.plain_warnings():
             texts = corpus or file.fuzz.corpus
-            units = Corpus(texts).units if texts else None
+            own = Corpus(texts, corpus_column or file.fuzz.corpus_column)
+            units, gaps = own.units if texts else None, [*gaps, *own.gaps()]
             seed = file.seed if seed is None else seed
             plan = CampaignPlan(targets, seconds, seed, share, units, gaps=gaps, began=began)
-            trust.remember([*subjects, *oracles])
+            trust.remember([*subjects, *oracles], names)
             result = accepted.apply(_run(plan, folder, jobs or file.fuzz.jobs, scheduler))
-        common.finish(result, reports, verbose=verbose)
+        common.finish(replace(result, facts=result.facts | own.facts()), reports, verbose=verbose)
 
 
 def _pool(jobs: int | None, scheduler: str | None) -> "Pool":

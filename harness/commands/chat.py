@@ -40,6 +40,7 @@ def chat(
         Format, typer.Option(help="json prints one object a line, with prompt, ids and spans.")
     ] = Format.text,
     pattern: common.Pattern = None,
+    special_tokens: common.SpecialTokens = None,
 ) -> None:
     """Print the prompt and the ids of a chat, with each span marked template or message."""
     from tokspec.impl.formats import chat_files, companions
@@ -50,7 +51,7 @@ def chat(
         sys.stdin.buffer if piped else file.open("rb") as stream,
     ):
         chats = chat_files.parse(stream.read(chat_files.MAX_BYTES + 1))
-    tokenizer, rejected = load_with_warnings(model, pattern, chat_template), 0
+    tokenizer, rejected = load_with_warnings(model, pattern, special_tokens, chat_template), 0
     for number, one in enumerate(chats, 1):
         try:
             record = _described(tokenizer, one)

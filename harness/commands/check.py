@@ -23,8 +23,13 @@ def check(
         str | None, typer.Argument(metavar="MODEL", help=common.MODEL_HELP, show_default=False)
     ] = None,
     subject: common.Subjects = None,
+    served_model: common.ServedModel = None,
+    risky_inputs: Annotated[
+        bool, typer.Option("--risky-inputs", help="Also send what could end a server: long runs.")
+    ] = False,
     oracle: common.Oracles = None,
     corpus: common.Corpus = None,
+    corpus_column: common.CorpusColumns = None,
     profile: Annotated[
         common.Profile | None, typer.Option(help="How hard to look (standard).")
     ] = None,
@@ -34,6 +39,14 @@ def check(
     jobs: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Processes (one a core, up to 4)."),
+    ] = None,
+    max_inputs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="The most inputs for an engine, in all."),
+    ] = None,
+    budget: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="End within this time, such as 30s or 5m."),
     ] = None,
     fail_fast: Annotated[
         bool | None, typer.Option("--fail-fast/--no-fail-fast", help="Stop at the first fault.")
@@ -50,7 +63,12 @@ def check(
     accept_declined: common.AcceptDeclined = None,
     timeout: common.Timeout = None,
     pattern: common.Pattern = None,
+    special_tokens: common.SpecialTokens = None,
     chat_template: common.ChatTemplate = None,
+    unicode_version: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Require this Unicode version, such as 16.0."),
+    ] = None,
     json: common.Json = None,
     html: common.Html = None,
     junit: common.Junit = None,
@@ -72,14 +90,21 @@ def check(
         "subjects": tuple(subject or ()) if subject or oracle else None,
         "oracles": tuple(oracle or ()) if subject or oracle else None,
         "corpus": tuple(corpus) if corpus else None,
+        "corpus_column": tuple(corpus_column) if corpus_column else None,
         "profile": profile and profile.value,
         "seed": seed,
         "jobs": jobs,
+        "max_inputs": max_inputs,
+        "budget": budget,
+        "served_model": served_model,
+        "risky_inputs": risky_inputs or None,
         "fail_fast": fail_fast,
         "accept_declined": tuple(accept_declined) if accept_declined else None,
         "timeout": timeout,
         "pattern": pattern,
+        "special_tokens": special_tokens,
         "chat_template": chat_template,
+        "unicode_version": unicode_version,
         "baseline": baseline,
         **dict(zip(common.VIEWS, (json, html, junit, markdown), strict=True)),
     }
@@ -136,17 +161,20 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
 
 def _check_each(wanted: "Settings", done: "list[Result]") -> None:
     from tokspec import trust
+    from tokspec.campaign.arguments import duration
     from tokspec.loading import read_model
     from tokspec.oracles.registry import default_oracles
     from tokspec.runner import check_run, pool
 
     subjects, oracles = wanted.subjects, wanted.oracles
-    trust.remember((*subjects, *oracles))
+    trust.remember((*subjects, *oracles), wanted.models)
     if not (wanted.models or subjects or oracles):
         oracles = (*default_oracles(read_model(DEFAULT_MODEL))[0], DEFAULT_OTHER_FILE)
-    for model in wanted.models[1:]:
-        read_model(model, pattern=wanted.pattern)  # a typo in the last must not cost the whole run
-    for model in wanted.models or (DEFAULT_MODEL,):
+    for model in wanted.models[1:]:  # a typo in the last must not cost the whole run
+        read_model(model, pattern=wanted.pattern, special_tokens=wanted.special_tokens)
+    models = wanted.models or (DEFAULT_MODEL,)
+    seconds = None if wanted.budget is None else duration(wanted.budget) / len(models)
+    for model in models:
         with common.progress_bar() as progress:
             result = check_run.check(
                 model,
@@ -157,10 +185,17 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
                 jobs=wanted.jobs or min(pool.cores(), 4),
                 fail_fast=bool(wanted.fail_fast),
                 pattern=wanted.pattern,
+                special_tokens=wanted.special_tokens,
                 timeout_seconds=wanted.timeout or common.DEFAULT_TIMEOUT_SECONDS,
                 corpus=wanted.corpus,
+                corpus_column=wanted.corpus_column,
                 accept_declined=wanted.accept_declined,
                 chat_template=wanted.chat_template,
+                max_inputs=wanted.max_inputs,
+                budget_seconds=seconds,
+                served_model=wanted.served_model,
+                risky_inputs=bool(wanted.risky_inputs),
+                unicode_version=wanted.unicode_version,
                 progress=progress,
             )
         done.append(result)

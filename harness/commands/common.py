@@ -25,13 +25,17 @@ VIEWS = ("json", "html", "junit", "markdown")
 MODEL_HELP = "A file, folder, Hugging Face id, URL of a GGUF or tiktoken encoding name."
 ENGINE_HELP = (
     "hf, tiktoken, sentencepiece, llama.cpp or transformers (each with an optional @PYTHON), "
-    "py:module:factory, or 'cmd:COMMAND LINE' in quotes."
+    "py:module:factory, 'cmd:COMMAND LINE' in quotes, or for check and replay a server's URL."
 )
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 Pattern = Annotated[
     str | None,
     typer.Option(metavar="REGEX", help="The split pattern of a rank file that is not a known one."),
+]
+SpecialTokens = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The special tokens of a rank file: JSON from name to id."),
 ]
 ChatTemplate = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A chat template, in place of the model's own.")
@@ -44,14 +48,23 @@ Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show notes in fu
 Subjects = Annotated[
     list[str] | None, typer.Option(metavar="ENGINE", help=f"What to test: {ENGINE_HELP}")
 ]
+ServedModel = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which of a server's models to ask.")
+]
 Oracles = Annotated[
     list[str] | None, typer.Option(metavar="ENGINE", help="What to check the reference against.")
 ]
 Corpus = Annotated[
     list[Path] | None,
     typer.Option(
-        metavar="FILE", help="Your own text: plain text, JSON Lines, a llama.cpp .inp or a folder."
+        metavar="FILE",
+        help="Your own text: plain text, JSON Lines, CSV, Parquet, Arrow, a llama.cpp .inp or a "
+        "folder.",
     ),
+]
+CorpusColumns = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="The corpus's column that holds the text (text)."),
 ]
 SettingsFile = Annotated[
     Path | None,

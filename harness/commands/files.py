@@ -17,22 +17,29 @@ if TYPE_CHECKING:
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 
 
-def _load(model: str, pattern: str | None) -> "Definition":
-    """Load a model, with `pattern` if it is a rank file that needs one."""
+def _load(model: str, pattern: str | None, special_tokens: Path | None) -> "Definition":
+    """Load a model, with `pattern` if it needs one and `special_tokens` if it is a rank file."""
     from tokspec.impl.errors import UsageError
     from tokspec.loading import read_model
 
     try:
-        return read_model(model)
+        definition = read_model(model)
     except UsageError:
         if pattern is None:
             raise
-        return read_model(model, pattern=pattern)
+        return read_model(model, pattern=pattern, special_tokens=special_tokens)
+    if special_tokens and definition.source.format == "rank file":
+        return read_model(model, special_tokens=special_tokens)
+    return definition
 
 
-def _with_replay(result: "Result", *words: str, pattern: str | None) -> "Result":
+def _with_replay(
+    result: "Result", *words: str, pattern: str | None, special_tokens: Path | None
+) -> "Result":
     """Give each fault this command. It is a fault of the files, so there is no engine to ask."""
-    command = shlex.join(["tokspec", *words, *([f"--pattern={pattern}"] if pattern else [])])
+    options = [f"--pattern={pattern}"] * bool(pattern)
+    options += [f"--special-tokens={special_tokens}"] * bool(special_tokens)
+    command = shlex.join(["tokspec", *words, *options])
     findings = (
         replace(one, replay=command) if one.severity == "fault" else one for one in result.findings
     )
@@ -46,7 +53,9 @@ def diff(
         bool, typer.Option("--strict", help="Count a limit of the format as a fault.")
     ] = False,
     corpus: common.Corpus = None,
+    corpus_column: common.CorpusColumns = None,
     pattern: Pattern = None,
+    special_tokens: common.SpecialTokens = None,
     json: Json = None,
     html: Html = None,
     junit: Junit = None,
@@ -54,24 +63,33 @@ def diff(
     verbose: Verbose = False,
 ) -> None:
     """Prove two tokenizers equivalent, or show a text or a chat on which they differ."""
-    from tokspec.corpus import documents
+    from tokspec.corpus import Corpus
     from tokspec.diffing import comparison
 
     views = common.views(json, html, junit, markdown)
-    with common.reporting("diff", views, models=[a, b], files=corpus or ()) as reports:
+    with common.reporting(
+        "diff", views, models=[a, b], files=[*(corpus or ()), special_tokens]
+    ) as reports:
         reports.begin()
-        texts = documents(corpus) if corpus else None
+        with common.plain_warnings():
+            own = Corpus(corpus or (), corpus_column or ())
+        texts = own.documents() if corpus else None
         with common.progress_bar() as progress:
-            one, other = _load(a, pattern), _load(b, pattern)
+            one, other = _load(a, pattern, special_tokens), _load(b, pattern, special_tokens)
             result = comparison.diff(one, other, strict=strict, documents=texts, progress=progress)
         options = ["--strict"] * strict + [f"--corpus={path}" for path in corpus or ()]
-        result = _with_replay(result, "diff", a, b, *options, pattern=pattern)
+        options += [f"--corpus-column={name}" for name in corpus_column or ()]
+        result = own.noted_in(result, as_chats=False)
+        result = _with_replay(
+            result, "diff", a, b, *options, pattern=pattern, special_tokens=special_tokens
+        )
         common.finish(result, reports, verbose=verbose)
 
 
 def lint(
     model: Model,
     pattern: Pattern = None,
+    special_tokens: common.SpecialTokens = None,
     chat_template: common.ChatTemplate = None,
     json: Json = None,
     html: Html = None,
@@ -83,11 +101,17 @@ def lint(
     from tokspec.linting import linter
 
     views = common.views(json, html, junit, markdown)
-    with common.reporting("lint", views, models=[model], files=[chat_template]) as reports:
+    with common.reporting(
+        "lint", views, models=[model], files=[chat_template, special_tokens]
+    ) as reports:
         reports.begin()
-        result = linter.lint(model, pattern=pattern, chat_template=chat_template)
+        result = linter.lint(
+            model, pattern=pattern, special_tokens=special_tokens, chat_template=chat_template
+        )
         options = [f"--chat-template={chat_template}"] * bool(chat_template)
-        result = _with_replay(result, "lint", model, *options, pattern=pattern)
+        result = _with_replay(
+            result, "lint", model, *options, pattern=pattern, special_tokens=special_tokens
+        )
         common.finish(result, reports, verbose=verbose)
 
 
@@ -105,6 +129,7 @@ def convert(
     ] = False,
     force: Force = False,
     pattern: Pattern = None,
+    special_tokens: common.SpecialTokens = None,
     json: Json = None,
     verbose: Verbose = False,
 ) -> None:
@@ -112,10 +137,12 @@ def convert(
     from tokspec.converting import conversion
 
     views = common.views(json)
-    with common.reporting("convert", views, models=[source], files=[destination]) as reports:
+    with common.reporting(
+        "convert", views, models=[source], files=[destination, special_tokens]
+    ) as reports:
         reports.begin()
         with common.progress_bar() as progress:
-            loaded = _load(source, pattern)
+            loaded = _load(source, pattern, special_tokens)
             result = conversion.convert(
                 loaded, destination, to=to, accept_loss=accept_loss, force=force, progress=progress
             )
@@ -139,6 +166,7 @@ def repair(
     ] = "keep",
     force: Force = False,
     pattern: Pattern = None,
+    special_tokens: common.SpecialTokens = None,
     json: Json = None,
     verbose: Verbose = False,
 ) -> None:
@@ -147,12 +175,14 @@ def repair(
 
     views = common.views(json)
     read = [gguf, output, None if chat_template in ("keep", "source") else Path(chat_template)]
-    with common.reporting("repair", views, models=[source], files=read) as reports:
+    with common.reporting(
+        "repair", views, models=[source], files=[*read, special_tokens]
+    ) as reports:
         reports.begin()
         with common.progress_bar() as progress:
             result = repairing.repair(
                 gguf,
-                _load(source, pattern),
+                _load(source, pattern, special_tokens),
                 output,
                 force=force,
                 chat_template=chat_template,

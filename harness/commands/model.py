@@ -28,14 +28,17 @@ class Policy(StrEnum):
 
 
 def load_with_warnings(
-    model: str, pattern: str | None, chat_template: Path | None = None
+    model: str, pattern: str | None, special_tokens: Path | None, chat_template: Path | None = None
 ) -> "Tokenizer":
     """Load a model, and print what its reader warns of."""
     from tokspec.impl.tokenizer import Tokenizer
     from tokspec.loading import GivenTemplates, read_model
     from tokspec.reports.visible import inert
 
-    definition = read_model(model, pattern=pattern, templates=GivenTemplates.of(chat_template))
+    templates = GivenTemplates.of(chat_template)
+    definition = read_model(
+        model, pattern=pattern, special_tokens=special_tokens, templates=templates
+    )
     for notice in definition.source.notices:
         if notice.kind == "warning":
             typer.echo(f"tokspec: warning: {inert(notice.text)}", err=True)
@@ -60,11 +63,11 @@ def encode(
     plain: Plain = False,
     add_special: AddSpecial = False,
     pattern: common.Pattern = None,
+    special_tokens: common.SpecialTokens = None,
 ) -> None:
     """Print the reference's ids for a text, as a JSON array."""
-    print(
-        json.dumps(load_with_warnings(model, pattern).encode(_text(text), not plain, add_special))
-    )
+    tokenizer = load_with_warnings(model, pattern, special_tokens)
+    print(json.dumps(tokenizer.encode(_text(text), not plain, add_special)))
 
 
 def decode(
@@ -77,6 +80,7 @@ def decode(
         bool, typer.Option("--skip-special", help="Leave out control tokens.")
     ] = False,
     pattern: common.Pattern = None,
+    special_tokens: common.SpecialTokens = None,
 ) -> None:
     """Print the reference's text for some ids."""
     from tokspec.reports.visible import inert
@@ -85,7 +89,7 @@ def decode(
     for word in words:
         if not re.fullmatch(r"-?[0-9]{1,18}", word):
             raise UsageError(f"{word[:40]!r} is not an id; give whole numbers")
-    text = load_with_warnings(model, pattern).decode(map(int, words), skip_special)
+    text = load_with_warnings(model, pattern, special_tokens).decode(map(int, words), skip_special)
     if sys.stdout.isatty():
         print("\n".join(map(inert, text.split("\n"))))
     else:
@@ -98,11 +102,13 @@ def explain(
     plain: Plain = False,
     add_special: AddSpecial = False,
     pattern: common.Pattern = None,
+    special_tokens: common.SpecialTokens = None,
 ) -> None:
     """Show the text after each stage and each merge, with the clause that applies."""
     from tokspec.commands.model_views import explanation
 
-    print_rows(explanation(load_with_warnings(model, pattern), _text(text), not plain, add_special))
+    tokenizer = load_with_warnings(model, pattern, special_tokens)
+    print_rows(explanation(tokenizer, _text(text), not plain, add_special))
 
 
 def inspect(
@@ -112,12 +118,14 @@ def inspect(
         typer.Option(help="template-only refuses what a port with only templates cannot do."),
     ] = Policy.full,
     pattern: common.Pattern = None,
+    special_tokens: common.SpecialTokens = None,
 ) -> None:
     """Show how tokspec reads a model: its stages, and what is not reproduced."""
     from tokspec.commands.model_views import description
     from tokspec.loading import read_model
 
-    print_rows(description(read_model(model, policy=policy.value, pattern=pattern)))
+    found = read_model(model, policy=policy.value, pattern=pattern, special_tokens=special_tokens)
+    print_rows(description(found))
 
 
 def print_rows(rows: list[tuple[str, str]]) -> None:

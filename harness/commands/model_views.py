@@ -65,6 +65,7 @@ def description(definition: Definition) -> list[Row]:
     return [
         ("model", source.name),
         ("file", f"{source.path} ({source.format})"),
+        *_listed("read with", source.files[1:]) * bool(source.files[1:]),
         ("sha256", source.sha256),
         *source.details.items(),
         ("kind", "byte-level " * definition.byte_level + model.kind),

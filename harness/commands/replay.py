@@ -25,6 +25,7 @@ def replay(
     subject: Annotated[
         str | None, typer.Option(metavar="ENGINE", help="Ask this engine, not the recorded one.")
     ] = None,
+    served_model: common.ServedModel = None,
     model: Annotated[
         str | None,
         typer.Option("--model", metavar="MODEL", help="Load this model, not the recorded one."),
@@ -58,9 +59,12 @@ def replay(
             _require_replayable(one, subject, model)
         for spec in specs if subject is None else ():
             _announce(spec, trust)
+        for url in {info.argument for one in recorded for info in one.models if not model}:
+            if "://" in url:
+                _announce(f"model:{url}", trust)
         seconds = timeout or common.DEFAULT_TIMEOUT_SECONDS
         with common.interruptible():
-            replayed = [_replayed(one, subject, model, seconds) for one in recorded]
+            replayed = [_replayed(one, subject, served_model, model, seconds) for one in recorded]
         common.finish(results.combined(replayed), reports)
 
 
@@ -82,25 +86,40 @@ def _announce(spec: str, trusting: bool) -> None:
 
     if not trusting and not trust.is_trusted(spec):
         own = settings.load()
-        if spec not in (*own.subjects, *own.oracles, *own.fuzz.subjects, *own.fuzz.oracles):
+        models = (f"model:{model}" for model in (*own.models, *own.fuzz.models))
+        if spec not in (
+            *own.subjects,
+            *own.oracles,
+            *own.fuzz.subjects,
+            *own.fuzz.oracles,
+            *models,
+        ):
             warning = f"this finding would run an engine that you have not run before: {spec}"
+            own_flag = "--model" if spec.startswith("model:") else "--subject"
+            if "://" in spec:
+                warning = f"this finding would call a URL that you have not named: {spec}"
             if not sys.stdin.isatty():
-                raise UsageError(f"{warning}; add --trust to run it, or name your own --subject")
+                raise UsageError(f"{warning}; add --trust to run it, or name your own {own_flag}")
             if not typer.confirm(f"tokspec: {inert(warning)}\nRun it?", err=True):
                 raise UsageError("nothing was run; --subject names an engine of your own")
     common.warn(f"running {spec}")
 
 
-def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: float) -> "Result":
+def _replayed(
+    recorded: "Result", spec: str | None, served: str | None, model: str | None, seconds: float
+) -> "Result":
+    from math import inf
     from time import monotonic
 
     from tokspec.findings.results import with_counts
     from tokspec.loading import GivenTemplates, read_model
+    from tokspec.oracles.budget import UNLIMITED, RunEnded
     from tokspec.oracles.engine_spec import parse_engine
-    from tokspec.properties.chat_engine import ChatEngine
+    from tokspec.properties.chat_engine import as_judged
     from tokspec.properties.model_context import ModelContext
     from tokspec.reports.records import ModelInfo
     from tokspec.runner import replay
+    from tokspec.runner.budget import BudgetedEngine, meter_for
     from tokspec.runner.engines import start_engine
     from tokspec.runner.result_builder import build_result, describe_engine, describe_model
 
@@ -108,7 +127,13 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
     was = recorded.models[0] if recorded.models else ModelInfo("")
     argument, pattern = model or was.argument, was.load_options.get("pattern")
     templates = GivenTemplates.of(was.load_options.get("chat_template"))
-    definition = read_model(argument, pattern=pattern, templates=templates)
+    definition = read_model(
+        argument,
+        pattern=pattern,
+        special_tokens=was.load_options.get("special_tokens"),
+        templates=templates,
+        unicode_version=was.load_options.get("unicode_version"),
+    )
     info = describe_model(definition)
     if was.sha256 and was.sha256 != info.sha256:
         hashes = f"sha256 {info.sha256[:8]}, not {was.sha256[:8]}"
@@ -117,11 +142,16 @@ def _replayed(recorded: "Result", spec: str | None, model: str | None, seconds: 
     context, rows = ModelContext(definition), []
     if finding.engine:
         role = "subject" if spec else recorded.engines[0].role
-        parsed = parse_engine(spec or recorded.engines[0].spec)
-        with closing(
-            ChatEngine(context, start_engine(parsed, role, definition, seconds))
-        ) as engine:
-            now = replay.replay(context, engine, replace(finding, engine=engine.info.name), role)
+        parsed = parse_engine(spec or recorded.engines[0].spec).serving(served or "")
+        started = start_engine(parsed, role, definition, seconds)
+        budgeted = BudgetedEngine(started, meter_for(started, UNLIMITED, inf))
+        with closing(as_judged(context, budgeted)) as engine:
+            try:
+                now = replay.replay(
+                    context, engine, replace(finding, engine=engine.info.name), role
+                )
+            except RunEnded as reason:
+                now = replace(finding, summary=f"{engine.info.name}: {reason}.", status=None)
         counts = {"agreed": now.status == "fixed", "diverged": now.status == "still failing"}
         rows = [with_counts(describe_engine(definition, engine.info, role), counts)]
     else:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tokspec.commands.common import ENGINE_HELP, ChatTemplate, Model, Pattern
+from tokspec.commands.common import ENGINE_HELP, ChatTemplate, Model, Pattern, SpecialTokens
 from tokspec.impl.errors import UsageError
 
 _COLOURS = {"ok": "green", "fix": "bold red", "look": "yellow", "skip": "dim"}
@@ -15,6 +15,7 @@ def smoke(
     engine: Annotated[str, typer.Argument(metavar="ENGINE", help=ENGINE_HELP)],
     model: Model,
     pattern: Pattern = None,
+    special_tokens: SpecialTokens = None,
     chat_template: ChatTemplate = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.01, help="How long a short request may take.")
@@ -30,20 +31,23 @@ def smoke(
     from tokspec.oracles.engine_spec import CommandSpec, PythonSpec, parse_if_valid
     from tokspec.oracles.registry import open_engine
     from tokspec.oracles.smoke import Smoke
-    from tokspec.properties.chat_engine import ChatEngine
+    from tokspec.properties.chat_engine import as_judged
     from tokspec.properties.model_context import ModelContext
     from tokspec.reports.visible import inert
 
     if isinstance(parse_if_valid(model), CommandSpec | PythonSpec):
         swapped = shlex.join(["tokspec", "smoke", model, engine])
         raise UsageError(f"the ENGINE comes before the MODEL; run {swapped}")
-    definition = read_model(model, pattern=pattern, templates=GivenTemplates.of(chat_template))
+    templates = GivenTemplates.of(chat_template)
+    definition = read_model(
+        model, pattern=pattern, special_tokens=special_tokens, templates=templates
+    )
     console, broken, doubtful = Console(soft_wrap=True), 0, 0
     with open_engine(engine, definition, role="subject", timeout_seconds=timeout) as subject:
         name = f"{subject.info.name} {subject.info.version}".strip()
         console.print(Text(inert(f"{name} on {definition.source.name}"), "bold"))
         for verdict in Smoke(
-            subject, definition, ChatEngine(ModelContext(definition), subject)
+            subject, definition, as_judged(ModelContext(definition), subject)
         ).run():
             broken += verdict.status == "fix"
             doubtful += verdict.status == "look"
@@ -57,6 +61,7 @@ def smoke(
         console.print(Text(f"{broken} to fix in the adapter."))
         raise typer.Exit(1)
     options = ["--pattern", pattern] if pattern else []
+    options += ["--special-tokens", str(special_tokens)] * bool(special_tokens)
     options += ["--chat-template", str(chat_template)] * bool(chat_template)
     command = shlex.join(["tokspec", "check", model, *options, "--subject", engine])
     caveat = f" There are {doubtful} to look at." * bool(doubtful)

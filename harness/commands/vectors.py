@@ -37,10 +37,12 @@ def vectors(
         typer.Option(metavar="ENGINE", help="What confirms the answers (all that apply)."),
     ] = None,
     corpus: common.Corpus = None,
+    corpus_column: common.CorpusColumns = None,
     profile: Annotated[
         common.Profile | None, typer.Option(help="Add every text of this profile's sweeps.")
     ] = None,
     pattern: common.Pattern = None,
+    special_tokens: common.SpecialTokens = None,
     chat_template: common.ChatTemplate = None,
 ) -> None:
     """Write expected results for a port's own tests: a few hundred cases that oracles confirm."""
@@ -60,10 +62,16 @@ def vectors(
     with common.interruptible(), common.plain_warnings():
         paths = writing.llama_paths(output) if llama else (output,)
         outputs.require_safe(
-            paths, outputs.inputs_of([model], oracle or (), [*(corpus or ()), chat_template])
+            paths,
+            outputs.inputs_of(
+                [model], oracle or (), [*(corpus or ()), chat_template, special_tokens]
+            ),
         )
-        templates, own = GivenTemplates.of(chat_template), Corpus(corpus or ())
-        definition = read_model(model, pattern=pattern, templates=templates)
+        templates = GivenTemplates.of(chat_template)
+        own = Corpus(corpus or (), corpus_column or ())
+        definition = read_model(
+            model, pattern=pattern, special_tokens=special_tokens, templates=templates
+        )
         with common.progress_bar() as progress:
             written = writing.export(
                 definition,
@@ -75,6 +83,10 @@ def vectors(
                 progress=progress,
             )
     _describe(written)
+    for name, value in own.facts().items():
+        common.warn(f"{name}: {value}")
+    for gap in own.gaps(as_chats=False):
+        common.warn(f"left out: {gap}")
 
 
 def _describe(written: "WrittenVectors") -> None:

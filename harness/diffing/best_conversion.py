@@ -79,7 +79,11 @@ def unstated(cause: str, items: list[Item], source: Definition, target: Definiti
     format = source.source.format
     promoted = cause == "token-special" and all(item.wrong.special for item in items)
     left_open = cause in _UNSTATED.get(format, ()) or (promoted and format == "SentencePiece")
-    if left_open and format != target.source.format:
+    if cause == "added-token-differs" and (
+        source.source.given_tokens or source.source.settings_files
+    ):
+        left_open = left_open and bool(source.source.assumed_ids)
+    if left_open and format != target.source.format and not source.source.file_alone:
         name = "a SentencePiece model" if format == "SentencePiece" else f"a {format}"
         return f"{name} leaves this to the code that loads it"
     template = (bool(target.template.prefix), bool(target.template.suffix))

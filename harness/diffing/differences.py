@@ -44,6 +44,10 @@ def compare(right: Canonical, wrong: Canonical) -> Differences:
     rest = () if unrelated else _model(right, wrong, _holds_any(changed))
     for cause, item in (*rest, *_stages(right, wrong)):
         found[cause].append(item)
+    if "decoder" in found:  # which accounts for the text of a token that is otherwise the same
+        silent = right.definition.silent ^ wrong.definition.silent
+        own = [i for i in found.pop("token-decoding", ()) if i.right != i.wrong or i.key in silent]
+        found |= {"token-decoding": own} if own else {}
     return dict(found)
 
 

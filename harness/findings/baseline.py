@@ -6,7 +6,7 @@ entry lists every wrong answer instead.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from hashlib import sha256
 from pathlib import Path
@@ -60,6 +60,18 @@ class Entry:
         cause = results.proven_cause(finding)
         return cause == self.cause and (cause is not None or finding.property == self.property)
 
+    def taken_in_by(self, finding: Finding) -> list[str]:
+        """Return what it accepts of a finding without a cause, of which its own is one part."""
+        if not self.cause:
+            listed = {one for some in (self.wrong_answers or {}).values() for one in some}
+            return [one for one in finding.wrong_answers or () if one in listed]
+        parts = (one.partition(" ") for one in finding.wrong_answers or ())
+        return [
+            f"{cause} {instance}"
+            for cause, _, instance in parts
+            if cause == self.cause and (self.details is None or instance in self.details)
+        ]
+
     def objection(self, finding: Finding, result: Result) -> str:
         """Say how a finding that this entry names goes beyond it, if it does."""
         if self.cause and self.details is not None:
@@ -100,13 +112,16 @@ def _answer(finding: Finding) -> str:
         ids = actual.tokens and [token.id for token in actual.tokens]
         failure = results.failure_kind(finding)
         facts = [for_digest(call), ids, actual.total_tokens, actual.text, actual.chunks, failure]
+        facts += [actual.count] * (actual.count is not None)
     return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _run(result: Result) -> str | None:
     """Name the inputs of a run, if they are the same each time."""
-    profile, seed = (result.facts.get(name) for name in ("profile", "seed"))
-    return f"profile {profile}, seed {seed}" if profile in PROFILES and seed else None
+    profile, seed, budget = (result.facts.get(name, "") for name in ("profile", "seed", "budget"))
+    if profile not in PROFILES or not seed or budget.endswith(" s"):
+        return None
+    return f"profile {profile}, seed {seed}" + f", budget {budget}" * bool(budget)
 
 
 def _model(result: Result, name: str) -> ModelInfo:
@@ -123,12 +138,22 @@ class Baseline:
         model = _model(result, finding.model)
         return [e for e in self.entries if e.is_for(finding.engine, model) and e.names(finding)]
 
+    def _left_to(self, entry: Entry, result: Result, finding: Finding) -> Finding:
+        """Return a finding without the parts of it that other entries accept."""
+        if not finding.wrong_answers or entry.cause:
+            return finding
+        model = _model(result, finding.model)
+        others = (one for one in self.entries if one != entry and one.is_for(finding.engine, model))
+        accepted = {answer for one in others for answer in one.taken_in_by(finding)}
+        left = tuple(one for one in finding.wrong_answers if one not in accepted)
+        return replace(finding, wrong_answers=left)
+
     def _judged(self, result: Result, finding: Finding) -> Finding:
         if finding.severity != "fault":
             return finding
         objections = []
         for entry in self._naming(result, finding):
-            objections.append(entry.objection(finding, result))
+            objections.append(entry.objection(self._left_to(entry, result, finding), result))
             if not objections[-1]:
                 return replace(finding, severity="note", excuse=EXCUSE + entry.reason)
         if any(e.engine == finding.engine and e.names(finding) for e in self.entries):
@@ -138,10 +163,13 @@ class Baseline:
 
     def gone(self, result: Result) -> Iterator[tuple[Entry, str]]:
         """Yield each entry that this run should have shown and did not, with its model's name."""
-        if not result.complete or _run(result) is None:
+        if not result.complete or _run(result) is None or "budget" in result.facts:
             return
         depth = PROFILES.index(result.facts["profile"])
         seen = [entry for one in result.findings for entry in self._naming(result, one)]
+        for one in result.findings:
+            own = (e for e in self.entries if e.is_for(one.engine, _model(result, one.model)))
+            seen += [entry for entry in own if entry.taken_in_by(one)]
         checked = [(one.name, _model(result, one.model)) for one in result.engines]
         checked += [("", model) for model in result.models]
         for entry in self.entries:
@@ -153,7 +181,11 @@ class Baseline:
         """Turn the faults that are accepted into notes, and list the entries that are gone."""
         if not self.entries:
             return result
-        findings = [self._judged(result, finding) for finding in result.findings]
+        wholes = _undivided(result.findings)
+        findings = [
+            _as_judged(one, self._judged(result, whole))
+            for one, whole in zip(result.findings, wholes, strict=True)
+        ]
         findings += [_fixed(entry, model) for entry, model in self.gone(result)]
         judged = concluded(replace(result, findings=tuple(findings)))
         accepted = len(results.faults(result.findings)) - len(results.faults(findings))
@@ -170,7 +202,7 @@ class Baseline:
         """Return a baseline that accepts this run. Entries that still apply keep their reasons."""
         gone = [entry for entry, _ in self.gone(result)]
         entries = [entry for entry in self.entries if entry not in gone]
-        for finding in results.faults(result.findings):
+        for finding in results.faults(_undivided(result.findings)):
             new = _entry(result, finding, reason)
             naming = Baseline(tuple(entries))._naming(result, finding)
             if old := next((e for e in naming if e.cause or e.answer == new.answer), None):
@@ -186,6 +218,21 @@ class Baseline:
         ]
         text = json.dumps({"schema": SCHEMA, "accepted": accepted}, indent=2, ensure_ascii=False)
         outputs.write(path, text.encode(errors="backslashreplace") + b"\n")
+
+
+def _undivided(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Yield for each finding the whole that it was split from, which lists all their answers."""
+    by_id = {one.id: one for one in findings}
+    parts = [one for one in findings if one.split_from]
+    for one in findings:
+        whole = by_id.get(one.split_from or "", one)
+        counts = (part.count for part in parts if part.split_from == whole.id)
+        yield replace(whole, count=whole.count + sum(counts))
+
+
+def _as_judged(finding: Finding, whole: Finding) -> Finding:
+    summary = whole.summary if whole.id == finding.id else finding.summary
+    return replace(finding, severity=whole.severity, excuse=whole.excuse, summary=summary)
 
 
 def _entry(result: Result, finding: Finding, reason: str) -> Entry:

@@ -1,6 +1,6 @@
 """Build `Finding` records from groups of wrong answers and from checks of the file."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from tokspec.findings.ids import finding_id
 from tokspec.findings.outcomes import LONGEST_TRACED, outcome, to_call, trace
@@ -14,10 +14,11 @@ from tokspec.properties.diagnosis.investigator import Investigator
 from tokspec.properties.diagnosis.shrinking import Effort, shrink
 from tokspec.properties.file_checks import REACHABLE, FileChecks, about
 from tokspec.properties.model_context import ModelContext
-from tokspec.reports.records import Cause, Finding, Outcome
+from tokspec.reports.records import Cause, Finding, Impact, Outcome, Trigger
 
 _MOST_EARLIER_CALLS = 20_000
 _READABLE_UP_TO = 2000
+_CUT_SHORT = "The run ended before this was fully shrunk and diagnosed."
 _FAILURES = {
     "error": "gives an error where the spec has an answer",
     "crash": "crashes",
@@ -57,11 +58,11 @@ def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: st
         text = case.mode.operation.text_of(context.reference, case.input)
     except EncodeError:
         text = None
-    key = found.id if found else " ".join((group.property or property, *case.symptom))
     earlier = (group.earlier or ())[-_MOST_EARLIER_CALLS:]
+    remark = _CUT_SHORT if group.is_cut_short else group.remark
     traced = case.size <= LONGEST_TRACED
     return Finding(
-        id=finding_id(context, engine, key),
+        id=finding_id(context, engine, _key(group)),
         severity="note" if excuse else "fault",
         property=group.property or property,
         engine=engine,
@@ -71,7 +72,7 @@ def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: st
         model=context.definition.source.name,
         summary=group.remark
         if group.property == "growth"
-        else f"{engine} {observed}. {group.remark}".strip(),
+        else f"{engine} {observed}. {remark}".strip(),
         stage=found.stage if found else None,
         count=max(group.count, 1),
         call=to_call(case.mode, case.input),
@@ -86,6 +87,29 @@ def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: st
         found_by=case.source,
         excuse=excuse,
         wrong_answers=group.digests,
+        trigger=_trigger(group),
+        split_from=finding_id(context, engine, _key(group.split_from))
+        if group.split_from
+        else None,
+        impact=Impact(**asdict(group.impact)) if group.impact else None,
+    )
+
+
+def _key(group: FailureGroup) -> str:
+    if group.split_from:
+        return f"{_key(group.split_from)} {group.case.input!a}"
+    if group.cause:
+        return group.cause.id
+    return " ".join((group.property or _observation(group)[0], *group.case.symptom))
+
+
+def _trigger(group: FailureGroup) -> Trigger | None:
+    if (found := group.trigger) is None:
+        return None
+    return Trigger(
+        description=found.description,
+        examples=tuple(to_call(*question) for question in found.examples),
+        near_misses=tuple(to_call(*question) for question in found.near_misses),
     )
 
 

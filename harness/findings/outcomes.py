@@ -46,6 +46,8 @@ def outcome(context: ModelContext, who: str, mode: Mode, answer: Answer, other: 
         return Outcome(who, failure=f"{answer.kind}: {answer.message}", stderr=answer.stderr)
     if (kind := mode.operation.gives) == "chunks":
         return Outcome(who, chunks=tuple(answer))
+    if kind == "count":
+        return Outcome(who, count=answer)
     if kind != "ids":
         return Outcome(who, text=answer if kind == "text" else json.dumps(answer))
     start = 0

@@ -16,6 +16,12 @@ def faults(findings: Iterable[Finding]) -> list[Finding]:
     return [one for one in findings if one.severity == "fault" and one.status != "fixed"]
 
 
+def by_impact(finding: Finding) -> tuple[float, int]:
+    """Return a sort key. One that was not measured goes before those that never showed."""
+    found = finding.impact
+    return -(found.failing / found.of if found else 1e-9), -finding.count
+
+
 def proven_cause(finding: Finding) -> str | None:
     """Return the cause, unless all that is known of it is its stage."""
     return finding.cause.id if finding.cause and finding.cause.is_identified else None
@@ -85,7 +91,7 @@ def combined(results: Sequence[Result]) -> Result:
         where = f"{result.models[0].name}: " if several and result.models else ""
         gaps += [where + gap for gap in result.not_checked]
         reasons += [where + reason for reason in result.why_incomplete]
-    found = sorted(findings.values(), key=lambda one: one.severity)
+    found = sorted(findings.values(), key=lambda one: (one.severity, by_impact(one)[0]))
     whole = replace(
         results[0],
         why_incomplete=tuple(reasons),

@@ -26,7 +26,9 @@ def save_faults(result: Result, folder: Path) -> Result:
         if finding.call is None or not results.faults([finding]):
             return finding
         path = outputs.inside(folder, FINDINGS, f"{finding.id}.json")
-        finding = replace(finding, replay=shlex.join(["tokspec", "replay", path.as_posix()]))
+        rows = results.about(result, finding).engines
+        urls = (word for row in rows if row.description for word in ("--subject", row.spec))
+        finding = replace(finding, replay=shlex.join(["tokspec", "replay", path.as_posix(), *urls]))
         outputs.write(path, storage.to_json(results.about(result, finding)).encode())
         return finding
 

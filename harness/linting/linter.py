@@ -25,7 +25,7 @@ from tokspec.linting import (
     token_rules,
 )
 from tokspec.linting.rules import RULES, Problem
-from tokspec.loading import GivenTemplates, read_model
+from tokspec.loading import GivenTemplates, GivenTokens, SpecialTokens, read_model
 from tokspec.oracles.engine import Failure, answer
 from tokspec.properties.cases import alike
 from tokspec.properties.model_context import ModelContext
@@ -42,6 +42,7 @@ def lint(
     pattern: str | None = None,
     native: bool = True,
     chat_template: str | os.PathLike[str] | None = None,
+    special_tokens: SpecialTokens = None,
 ) -> Result:
     """Return a finding for each rule that the model breaks.
 
@@ -49,10 +50,13 @@ def lint(
     `chat_template`, a file or Jinja source, takes the place of the model's own.
     """
     started, templates = time.time(), GivenTemplates.of(chat_template)
+    tokens = GivenTokens.of(special_tokens)
     try:
-        definition = read_model(os.fspath(model), pattern=pattern, templates=templates)
+        definition = read_model(
+            os.fspath(model), pattern=pattern, special_tokens=tokens, templates=templates
+        )
     except LoadError as error:
-        path, name, _ = locate(model)
+        path, name, *_ = locate(model)
         if (stand_in := _despite_its_pre(path, name)) is None:
             return _unloadable(path, name, error, started)
         definition = templates.applied_to(stand_in) if templates else stand_in
@@ -86,7 +90,7 @@ def _problems(context: ModelContext) -> list[Problem]:
         document = json_rules.read_document(source.path)
         problems += json_rules.check_vocabulary(document)
         if source.format != "vocab.json":
-            problems += json_rules.check(document, context.definition)
+            problems += json_rules.check(document, source.file_alone or context.definition)
     return [
         *problems,
         *model_rules.check(context),

@@ -1,19 +1,22 @@
 """Rules on the model, whatever format it came from."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tokspec.diffing.canonical import TEXT_BYTES, is_padding_name
 from tokspec.diffing.describing import and_more
-from tokspec.impl.errors import brief
+from tokspec.impl.errors import EncodeError, brief
 from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
 from tokspec.impl.models.unigram import Unigram
-from tokspec.impl.stages.decoders import byte_of
+from tokspec.impl.stages.decoders import Fuse, byte_of
 from tokspec.linting.rules import Problem
+from tokspec.oracles.operations import DECODE
 from tokspec.properties.inputs.sweeps.vocabulary import completions, texts_for
 from tokspec.properties.model_context import ModelContext
 
 _MOST_UNMADE_SHARE = 0.01
 _FEWEST_SCORED = 3
+_TWO_WORDS = "a b"
 _RARE_BYTES = {*range(0x20), 0x7F, *range(0xF1, 0xF5)} - set(b"\t\n\r")
 """Control codes, and the first bytes of planes that hold no scripts."""
 
@@ -25,6 +28,7 @@ def check(context: ModelContext) -> Iterator[Problem]:
     if isinstance(model, ScoreBpe | Unigram):
         yield from _scores(context, model)
     yield from _bytes(context)
+    yield from _decoder(context)
 
 
 def _joined_tokens(context: ModelContext) -> list[str]:
@@ -108,6 +112,17 @@ def _bytes(context: ModelContext) -> Iterator[Problem]:
         rare = context.byte_level and all(byte in _RARE_BYTES for byte in lacking)
         excuse = "a vocabulary has only the bytes that it was trained on, and these are rare" * rare
         yield Problem("byte-token-missing", detail, lost, excuse=excuse)
+
+
+def _decoder(context: ModelContext) -> Iterator[Problem]:
+    space = "\u0120" if context.byte_level else (context.marker or "").strip()
+    with suppress(EncodeError):
+        ids = tuple(context.reference.encode(_TWO_WORDS))
+        if space and space in (decoded := context.reference.decode(ids)):
+            detail = f"The ids of {brief(_TWO_WORDS)} decode as {brief(decoded)}."
+            excuse = "it has no decoder, which a model that only encodes can do without"
+            excuse *= context.definition.decoders == (Fuse(" "),)
+            yield Problem("decoder-mismatch", detail, ids, DECODE, _TWO_WORDS, excuse)
 
 
 def _survives(context: ModelContext, text: str) -> bool:

@@ -99,6 +99,13 @@ _ALL = (
         clause="GGUF-2",
     ),
     Cause(
+        "decoder-mismatch",
+        "decode",
+        "The decoder does not read the vocabulary's notation",
+        fix="Use the decoder that undoes the pre-tokenizer: ByteLevel for a byte-level vocabulary.",
+        clause="DEC-1",
+    ),
+    Cause(
         "scores-constant",
         "model",
         "All tokens have the same score",

@@ -16,9 +16,10 @@ from tokspec.diffing.comparison import diff
 from tokspec.findings import baseline, results, saved
 from tokspec.findings.outcomes import from_call
 from tokspec.impl.errors import UsageError
-from tokspec.loading import GivenTemplates, read_model
+from tokspec.loading import GivenTemplates, GivenTokens, read_model
 from tokspec.oracles.engine import Engine, Role, ability
-from tokspec.oracles.engine_spec import parse_engine
+from tokspec.oracles.engine_spec import parse_engine, refuse_servers
+from tokspec.oracles.operations.base import Option
 from tokspec.oracles.transport.in_process import Factory, open_factory
 from tokspec.properties import round_trip
 from tokspec.properties.cases import Question
@@ -50,11 +51,13 @@ class SuiteCase:
     role: Role = "subject"
     check: str = ""
     corpus: tuple[Path, ...] = ()
+    corpus_column: tuple[str, ...] = ()
     regressions: Path | None = None
     baseline: Path | None = None
     profile: Profile = "quick"
     seed: int = 0
     pattern: str | None = None
+    special_tokens: GivenTokens | None = None
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     accept_declined: tuple[str, ...] = ()
     templates: GivenTemplates | None = None
@@ -69,9 +72,14 @@ class _LastOpened:
         self._engine_key: object = None
 
     def context(self, case: SuiteCase) -> ModelContext:
-        key = (case.model, case.pattern, case.templates)
+        key = (case.model, case.pattern, case.special_tokens, case.templates)
         if key not in self._context:
-            definition = read_model(case.model, pattern=case.pattern, templates=case.templates)
+            definition = read_model(
+                case.model,
+                pattern=case.pattern,
+                special_tokens=case.special_tokens,
+                templates=case.templates,
+            )
             self._context = {key: ModelContext(definition)}
         return self._context[key]
 
@@ -81,10 +89,9 @@ class _LastOpened:
             self.close()
             definition = self.context(case).definition
             if isinstance(case.engine, str):
-                trust.remember([case.engine])
-                self._engine = start_engine(
-                    parse_engine(case.engine), case.role, definition, case.timeout_seconds
-                )
+                refuse_servers(spec := parse_engine(case.engine))
+                trust.remember([case.engine], [case.model])
+                self._engine = start_engine(spec, case.role, definition, case.timeout_seconds)
             else:
                 self._engine = open_factory(case.engine, definition)
             self._engine_key = key
@@ -146,11 +153,18 @@ def _fail(result: Result, shrunk: str | None) -> NoReturn:
 def _why_not(property: Property, context: ModelContext, engine: Engine) -> str:
     if lacking := [one for one in ("encode", property.needs) if one not in engine.info.can]:
         return f"{engine.info.name} cannot {ability(lacking[0])}"
+    if fixed := [f"{name} {value}" for name, value in _in_the_way(property, engine)]:
+        return f"{engine.info.name} always has {fixed[0].lower()}"
     if property.strategy == "texts_with_added_tokens" and not context.added:
         return "the model has no added tokens"
     if property.name == "round-trip" and round_trip.promise(context) is None:
         return "the model's decoder is not the inverse of its encoder"
     return ""
+
+
+def _in_the_way(property: Property, engine: Engine) -> set[tuple[str, Option]]:
+    """Return the fixed options of an engine with which a property cannot be checked."""
+    return {*engine.info.always} & {*property.not_with.items()}
 
 
 def _searched(
@@ -184,8 +198,9 @@ def _runner(case: SuiteCase, context: ModelContext, engine: Engine) -> Runner:
 
 
 def _swept(case: SuiteCase, runner: Runner) -> Result:
-    own = corpus.Corpus(case.corpus).units(as_chats=runner.engine_set.takes_chats)
-    return check_run.run(runner, profile=case.profile, seed=case.seed, more=own)
+    own, as_chats = corpus.Corpus(case.corpus, case.corpus_column), runner.engine_set.takes_chats
+    result = check_run.run(runner, profile=case.profile, seed=case.seed, more=own.units(as_chats))
+    return own.noted_in(result, as_chats=as_chats)
 
 
 def _regressions(case: SuiteCase, runner: Runner) -> Result:
@@ -194,7 +209,8 @@ def _regressions(case: SuiteCase, runner: Runner) -> Result:
     if not path.exists() or not any(corpus.records(path)):
         pytest.skip(f"{path} holds no regression input yet")
     recorded = list(_recorded(path))
-    texts = [Batch(list(corpus.documents([path])), EVERY_MODE)]
+    own = corpus.Corpus([path])
+    texts = [Batch(list(own.documents()), EVERY_MODE)]
 
     def ask(batches: list[Batch]) -> None:
         runner.run(FixedInputs("your regressions", batches))
@@ -204,7 +220,8 @@ def _regressions(case: SuiteCase, runner: Runner) -> Result:
             engine.restart()
         ask([Batch([input], (mode,)) for mode, input in questions])
     ask(texts)
-    return runner.result({})
+    result = runner.result({})
+    return replace(result, not_checked=(*result.not_checked, *own.gaps(as_chats=False)))
 
 
 def _recorded(path: Path) -> Iterator[list[Question]]:

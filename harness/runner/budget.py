@@ -1,56 +1,77 @@
-"""Limit a run by time and by the number of inputs, and cut its work into parts that fit."""
+"""Charge each request to a run's budget, and cut its work into parts that fit."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 from time import monotonic
 
 from tokspec.impl.definition import Definition
-from tokspec.oracles.engine import Answer, BudgetSpent, Engine
+from tokspec.oracles.budget import UNLIMITED, Budget, BudgetSpent, Meter, RunEnded
+from tokspec.oracles.engine import Answer, Engine, Failure
 from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.transport.protocol_engine import ProtocolEngine
 from tokspec.properties.inputs.sweeps.base import Batch
 
 _SLICE_SECONDS = 1.0
 _FIRST_SLICE, _SMALLEST_SLICE, _LARGEST_SLICE = 20_000, 200, 2_000_000
+_SERVER_SECONDS = 45
+_SPARE_REQUESTS = 20
+"""For recognising a server, and for retries."""
+_STALL = 0.3
+"""A request that is open for this share of the whole time, when that ends, may have hung."""
 
 
-@dataclass(frozen=True)
-class Budget:
-    """What a run may spend, shrinking and diagnosis included."""
-
-    deadline: float = inf
-    """A time of `time.monotonic()`."""
-    inputs: float = inf
-    """For each engine."""
+def seconds_for(engines: Iterable[Engine], budget: Budget) -> float:
+    """A run on servers that only tokenize has a limit on its time, unless the user gives any."""
+    servers = [engine.info.server for engine in engines]
+    is_quick = servers and all(one and not one.generates for one in servers)
+    return _SERVER_SECONDS * len(servers) if is_quick and budget == UNLIMITED else budget.seconds
 
 
-UNLIMITED = Budget()
+def meter_for(engine: Engine, budget: Budget, deadline: float) -> Meter:
+    """A server has a limit of its own, unless the user gives one on what it costs."""
+    server = engine.info.server
+    if not server or budget.inputs < inf or (budget.seconds < inf and not server.generates):
+        return Meter(deadline, budget.inputs)
+    if server.generates:
+        server.usage.most_requests = server.default_inputs
+    return Meter(deadline, server.default_inputs - _SPARE_REQUESTS * server.generates)
 
 
 class BudgetedEngine:
-    """Charges each request to the budget, so that a run can stop wherever an engine is asked."""
+    """Charges each request to a meter, so that a run can stop wherever an engine is asked."""
 
-    def __init__(self, engine: Engine, budget: Budget) -> None:
-        self.info, self.restart, self.close = engine.info, engine.restart, engine.close
-        self._engine, self._deadline, self.inputs_left = engine, budget.deadline, budget.inputs
-        if engine.info.ask_copy:
-            self.info = replace(engine.info, ask_copy=self._ask_copy)
+    def __init__(self, engine: Engine, meter: Meter) -> None:
+        self._engine, self.restart, self.close = engine, engine.restart, engine.close
+        ask_copy = engine.info.ask_copy and self._ask_copy
+        self.info = replace(engine.info, meter=meter, ask_copy=ask_copy)
+        self._stall_seconds = _STALL * (meter.deadline - monotonic())
+        self.ended: RunEnded | None = None
+        """Why it is asked no more."""
+        if isinstance(engine, ProtocolEngine):
+            engine.meter = meter
 
     def ask(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
-        self._charge(len(inputs))
-        return self._engine.ask(mode, inputs)
+        if self.ended:
+            raise self.ended
+        meter, began = self.info.meter, monotonic()
+        try:
+            meter.spend(len(inputs))
+            answers = self._engine.ask(mode, inputs)
+        except RunEnded as reason:
+            self.ended, waited = reason, monotonic() - began
+            if isinstance(reason, BudgetSpent) and waited > max(self._stall_seconds, 1):
+                self.ended = RunEnded(f"had not answered for {waited:.0f} s when the time was up")
+            raise self.ended from None
+        if meter.inputs < inf:
+            failures = (one for one in answers if isinstance(one, Failure))
+            meter.spent -= sum(one.excluded and not one.was_sent for one in failures)
+        return answers
 
     def _ask_copy(self, definition: Definition, mode: Mode, input: Input) -> Answer:
         assert self._engine.info.ask_copy
-        self._charge(1)
+        self.info.meter.spend(1)
         return self._engine.info.ask_copy(definition, mode, input)
-
-    def _charge(self, inputs: int) -> None:
-        if monotonic() >= self._deadline:
-            raise BudgetSpent("The run reached its deadline.")
-        if inputs > self.inputs_left:
-            raise BudgetSpent(f"{self.info.name} was given as many inputs as the run allows.")
-        self.inputs_left -= inputs
 
 
 class Slicer:
@@ -66,9 +87,9 @@ class Slicer:
             start = end = max(skip - before, 0)
             while start < len(batch.inputs):
                 room = self._size // len(batch.modes)
-                left = min((engine.inputs_left for engine in self._engines), default=inf)
-                # Half is kept for shrinking and diagnosing what the slice shows.
-                last = min(len(batch.inputs), start + max(left / len(batch.modes) / 2, 1))
+                left = min((e.info.meter.left for e in self._engines if not e.ended), default=inf)
+                # Most is kept for shrinking and diagnosing what the slice shows.
+                last = min(len(batch.inputs), start + max(left / len(batch.modes) / 4, 1))
                 while end + 1 <= last and room >= 0:
                     room -= len(batch.inputs[end]) + 20
                     end += 1

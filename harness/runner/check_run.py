@@ -4,38 +4,42 @@ import os
 from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import chain
-from pathlib import Path
+from itertools import chain, takewhile
 
 from tokspec.corpus import Corpus
 from tokspec.findings.outcomes import from_call
 from tokspec.findings.results import faults
 from tokspec.impl.errors import UsageError
-from tokspec.oracles.engine import BudgetSpent, Engine, EngineError
-from tokspec.oracles.operations import RENDER
+from tokspec.loading import SpecialTokens
+from tokspec.oracles.budget import UNLIMITED, Budget, RunEnded, until
+from tokspec.oracles.engine import Engine, EngineError
+from tokspec.oracles.operations import RENDER, Mode
 from tokspec.oracles.registry import chat_oracles, default_oracles, open_engine
 from tokspec.properties.cases import ask, can_compare, explains
 from tokspec.properties.chat_engine import ChatEngine
 from tokspec.properties.diagnosis import growth
 from tokspec.properties.inputs import sweeps
+from tokspec.properties.inputs.by_yield import YieldOrder
+from tokspec.properties.inputs.packing import PACK_SIZE
 from tokspec.properties.inputs.sweeps.base import PROFILES, Profile
 from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Finding, Result
 from tokspec.runner import parallel
-from tokspec.runner.budget import UNLIMITED
 from tokspec.runner.engines import EngineSet
 from tokspec.runner.gc_tuning import collecting_rarely
 from tokspec.runner.job import Job, Progress, Work
 from tokspec.runner.runner import Runner
 
+_TURNS_BEFORE_GROWTH = 400
 
-def start(job: Job) -> Runner:
+
+def start(job: Job, budget: Budget = UNLIMITED) -> Runner:
     """Load the model and start the engines."""
     engines = EngineSet.start(job, job.load())
     if not engines.engines:
         reasons = [*engines.left_out, *engines.absent.values()]
         raise UsageError(" ".join(["no oracle can check this model; name a --subject.", *reasons]))
-    return Runner(engines)
+    return Runner(engines, budget)
 
 
 @collecting_rarely()
@@ -51,30 +55,39 @@ def run(
     progress: Progress = lambda label, done, total: None,
 ) -> Result:
     """Run the profile's sweeps and `more`. Ctrl-C gives what was found so far, marked partial."""
-    units = sweeps.plan(runner.context, profile, seed, without, runner.engine_set.can)
+    can = runner.engine_set.can
+    units = sweeps.plan(runner.context, profile, seed, without, can)
     # A user's own text is what they care about most, so it follows the first few sweeps.
-    works = chain(units[:3], more, units[3:])
+    works: Iterable[Work] = chain(units[:3], more := map(runner.noting_corpus, more), units[3:])
+    if runner.is_limited:
+        order = YieldOrder(runner.context, profile, seed, runner.offered)
+        if any(engine.info.server for engine in runner.engines.values()):
+            order = replace(order, largest_pack=PACK_SIZE)
+        works = chain(order.turns(can, without, more), works)
     facts = {"profile": profile, "seed": str(seed)}
+    growth_at = _TURNS_BEFORE_GROWTH if runner.is_limited else 3
     try:
         with closing(_run_each(runner, works, jobs)) as sources:
             for done, source in enumerate(sources, 1):
                 compared = sum(map(len, runner.totals.inputs.values()))
-                progress(f"{compared:,} inputs, {source}", done, max(len(units), done + 1))
-                if done == 3 and "growth" not in without and not (fail_fast and runner.has_fault):
+                share = (runner.share_spent, 1) if runner.is_limited else None
+                progress(
+                    f"{compared:,} inputs, {source}", *share or (done, max(len(units), done + 1))
+                )
+                is_over = fail_fast and runner.has_fault
+                if done == growth_at and "growth" not in without and not is_over:
                     runner.measure_growth(growth.LONGEST_TIMED[profile])
                 if fail_fast and runner.has_fault:
                     return runner.result(facts, "--fail-fast stopped the run at its first fault.")
         return runner.result(facts)
-    except BudgetSpent as reason:
-        return runner.result(facts, str(reason), ask=False)
     except KeyboardInterrupt:
         return runner.result(facts, partial=True)
 
 
 def _run_each(runner: Runner, works: Iterable[Work], jobs: int) -> Generator[str, None, None]:
     """Yield the source of each unit once it is done. A budget is kept in one process."""
-    if jobs == 1 or runner.budget != UNLIMITED:
-        for work in works:
+    if jobs == 1 or runner.is_limited:
+        for work in takewhile(lambda _: runner.active, works):
             runner.run(work)
             yield work.sweep
         return
@@ -87,10 +100,6 @@ def _run_each(runner: Runner, works: Iterable[Work], jobs: int) -> Generator[str
 def _second_opinions(runner: Runner, result: Result) -> Result:
     """Put each fault to an oracle, so that no subject is accused on the reference's word alone."""
     context = runner.context
-    note = "The reference against an oracle, except on the inputs of faults; add --oracle for that."
-    result = replace(result, not_checked=(*result.not_checked, note))
-    if result.partial:
-        return result
     seconds, findings = runner.engine_set.job.timeout_seconds, result.findings
     for choose, on_chats in ((default_oracles, False), (chat_oracles, True)):
         calls = (one.call for one in faults(findings) if one.actual and one.call)
@@ -109,7 +118,8 @@ def _confirmed(context: ModelContext, oracle: Engine, finding: Finding) -> Findi
     mode, input = from_call(finding.call)
     if mode.takes_chat and "encode" in oracle.info.can:
         return finding
-    case = ask(oracle, RENDER if mode.takes_chat else mode, input)
+    whole = Mode(mode.operation.counts or mode.op, **mode.options)
+    case = ask(oracle, RENDER if mode.takes_chat else whole, input)
     if not finding.engine or not can_compare([], case.actual):
         return finding
     who = f"The oracle {oracle.info.name} {oracle.info.version}"
@@ -124,36 +134,52 @@ def check(
     subjects: Sequence[str] = (),
     oracles: Sequence[str] = (),
     corpus: Sequence[str | os.PathLike[str]] = (),
+    corpus_column: str | Sequence[str] = (),
     profile: Profile = "standard",
     seed: int = 0,
     jobs: int = 1,
     fail_fast: bool = False,
     pattern: str | None = None,
+    special_tokens: SpecialTokens = None,
     timeout_seconds: float = 10.0,
     accept_declined: Sequence[str] = (),
     chat_template: str | os.PathLike[str] | None = None,
+    max_inputs: int | None = None,
+    budget_seconds: float | None = None,
+    served_model: str | None = None,
+    risky_inputs: bool = False,
+    unicode_version: str | None = None,
     progress: Progress = lambda label, done, total: None,
 ) -> Result:
     """Compare subjects and oracles, given as ENGINE strings, with the reference on `model`.
 
-    With neither, every oracle that applies is used. `corpus` names files of your own text.
+    With neither, every oracle that applies is used. `corpus` names files of your own text,
+    and `corpus_column` the column or columns that hold it, in place of `text`.
     `accept_declined` names the kinds of input that an engine may leave unanswered in a pass.
     `chat_template`, a file or Jinja source, takes the place of the model's own.
+    `max_inputs`, for each engine, and `budget_seconds` bound the run; one that spends them passes.
+    `served_model` picks one of a server's models; `risky_inputs` also sends what could end it.
+    `unicode_version` pins every Unicode table, so that a subject with another has a fault.
     `progress` is called with a label, the units done and their total.
     """
     if profile not in PROFILES:
         raise UsageError(f"there is no profile {profile!r}; use {', '.join(PROFILES)}")
-    own = Corpus([Path(path) for path in corpus])
+    budget = Budget.of(budget_seconds, max_inputs)
+    own = Corpus(corpus, corpus_column)
     job = Job.of(
         os.fspath(model),
         subjects,
         oracles,
         pattern=pattern,
+        special_tokens=special_tokens,
         timeout_seconds=timeout_seconds,
         accept_declined=accept_declined,
         chat_template=chat_template,
+        served_model=served_model,
+        risky_inputs=risky_inputs,
+        unicode_version=unicode_version,
     )
-    with closing(start(job)) as runner:
+    with closing(start(job, budget)) as runner:
         result = run(
             runner,
             profile=profile,
@@ -163,8 +189,10 @@ def check(
             more=own.units(as_chats=runner.engine_set.takes_chats),
             progress=progress,
         )
-        if own.size:
-            result = replace(result, facts=result.facts | {"corpus": f"{own.size:,} documents"})
-        with suppress(KeyboardInterrupt):
-            result = _second_opinions(runner, result) if subjects and not oracles else result
+        result = own.noted_in(result, as_chats=runner.engine_set.takes_chats)
+        if subjects and not oracles:
+            note = "The reference against an oracle, except on the inputs of faults; add --oracle"
+            result = replace(result, not_checked=(*result.not_checked, f"{note} for that."))
+            with suppress(KeyboardInterrupt, RunEnded), until(runner.deadline):
+                result = result if result.partial else _second_opinions(runner, result)
         return result

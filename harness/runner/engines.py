@@ -10,20 +10,35 @@ from tokspec.impl.formats.text_io import unusual_encoding
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.loading import read_model
 from tokspec.oracles.engine import Engine, EngineError, LocalEngine, Role, ability
-from tokspec.oracles.engine_spec import EngineSpec, OtherModelSpec, parse_engine
-from tokspec.oracles.operations import CHAT_OPERATIONS, capabilities
+from tokspec.oracles.engine_spec import EngineSpec, OtherModelSpec, ServerSpec, parse_engine
+from tokspec.oracles.operations import (
+    CHAT_OPERATIONS,
+    COUNT_OPERATIONS,
+    Mode,
+    capabilities,
+    operations,
+)
 from tokspec.oracles.registry import chat_oracles, default_oracles, open_engine
 from tokspec.properties.chat_engine import clock_formats
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.model_context import ModelContext
+from tokspec.properties.triggers.conditions import listed
 from tokspec.runner.job import Job
 
 
 def start_engine(
-    spec: EngineSpec, role: Role, definition: Definition, timeout_seconds: float
+    spec: EngineSpec,
+    role: Role,
+    definition: Definition,
+    timeout_seconds: float,
+    risky_inputs: bool = False,
 ) -> Engine:
-    """As `open_engine`, with `model:MODEL` for the reference on another file."""
+    """As `open_engine`, with `model:MODEL` for the reference on another file, and servers."""
+    if isinstance(spec, ServerSpec) and role == "subject":
+        from tokspec.oracles.servers.opening import open_server  # its imports take a while
+
+        return open_server(spec, definition, timeout_seconds, risky_inputs=risky_inputs)
     if isinstance(spec, OtherModelSpec):
         other = read_model(spec.model)
         return LocalEngine(Tokenizer(other), other.source.name, spec=spec.text)
@@ -54,7 +69,7 @@ class EngineSet:
 
     @classmethod
     def start(cls, job: Job, definition: Definition, *, strict: bool = True) -> Self:
-        """With `strict`, an engine that the user named must start. Any other may be `absent`."""
+        """With `strict`, each oracle that the user named must start, and one of any subjects."""
         engines = cls(job, ModelContext(definition))
         names, engines.left_out = default_oracles(definition) if job.default_oracles else ([], [])
         if job.default_oracles and not (definition.source.chat_templates and engines._chat_problem):
@@ -65,11 +80,14 @@ class EngineSet:
         try:
             for spec, role in wanted:
                 try:
-                    engines.add(start_engine(spec, role, definition, job.timeout_seconds), role)
+                    options = (job.timeout_seconds, job.risky_inputs)
+                    engines.add(start_engine(spec, role, definition, *options), role)
                 except EngineError as error:
-                    if strict and spec.text not in names:
+                    if strict and role == "oracle" and spec.text not in names:
                         raise
                     engines.absent[spec.text] = str(error)
+            if strict and engines.absent_subjects and "subject" not in engines.roles.values():
+                raise EngineError("; ".join(engines.absent_subjects.values()))
         except BaseException:
             engines.close()
             raise
@@ -94,6 +112,11 @@ class EngineSet:
         return replace(self.job, oracles=tuple(map(parse_engine, specs)), default_oracles=False)
 
     @property
+    def absent_subjects(self) -> dict[str, str]:
+        specs = (one.text for one in self.job.subjects)
+        return {spec: self.absent[spec] for spec in specs if spec in self.absent}
+
+    @property
     def can(self) -> frozenset[str]:
         """What at least one engine offers."""
         return frozenset().union(*(engine.info.can for engine in self.engines.values()))
@@ -115,7 +138,7 @@ class EngineSet:
             return ["A chat template was given, but no engine renders chats."] * bool(unused)
         # An engine for texts may offer chats on any model, and a library on a template that is bad.
         ours = info.library or info.is_other_model
-        is_meant = "encode" not in info.can or source.given_template
+        is_meant = info.can.isdisjoint({"encode", "count"}) or source.given_template
         if (is_meant or (source.chat_templates and not ours)) and self._chat_problem:
             return [f"{name} was asked no chat, because {self._chat_problem}."]
         return []
@@ -127,6 +150,11 @@ class EngineSet:
         offered = info.can if has_template else info.can | CHAT_OPERATIONS
         if self.roles[name] == "oracle":  # one oracle is for texts, and another for chats
             offered |= CHAT_OPERATIONS if "encode" in info.can else {*capabilities()}
+        offered |= COUNT_OPERATIONS
+        fixed = dict(info.always)
+        offered |= {
+            o.capability_of[k] for o in operations().values() for k in o.capability_of if k in fixed
+        }
         lacking = [ability(one) for one in capabilities() if one not in offered]
         if "encode" not in offered and not info.can - CHAT_OPERATIONS:
             lacking = ["encode or decode a text", *map(ability, sorted(CHAT_OPERATIONS - offered))]
@@ -136,9 +164,17 @@ class EngineSet:
                 yield f"Chats on {name}: {self._chat_problem}."
             elif clock_formats(self.context):
                 yield f"Whether {name}'s clock is right: any date in a prompt is accepted."
-        if lacking:
-            listed = " or ".join(filter(None, [", ".join(lacking[:-1]), lacking[-1]]))
-            yield f"{name} cannot {listed}."
+        if lacking and not info.server:  # whose description says what it can
+            yield f"{name} cannot {listed(lacking)}."
+        for option, value in () if info.server else info.always:
+            yield f"{name} with {option} {'off' if value else 'on'}: it says that it cannot switch."
+        for op in sorted(COUNT_OPERATIONS & info.can):
+            if (whole := Mode(op).operation.counts) not in info.can:
+                yield (
+                    f"Which ids {name} gives for {'a chat' if whole == 'chat' else 'a text'}: it "
+                    "tells only how many. A fault that keeps the length does not show, such as a "
+                    "wrong id, another order or one character in place of another."
+                )
         if self.roles[name] == "subject" and info.library and info.reads == "derived":
             yield f"How {name} loads this file: it cannot, so it ran tokspec's conversion."
         if not info.can_restart:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from tokspec.impl.definition import Definition
-from tokspec.loading import GivenTemplates, read_model
-from tokspec.oracles.engine_spec import EngineSpec, parse_engine
+from tokspec.impl.errors import UsageError
+from tokspec.loading import GivenTemplates, GivenTokens, SpecialTokens, read_model
+from tokspec.oracles.engine_spec import EngineSpec, ServerSpec, parse_engine
 from tokspec.oracles.transport.protocol_engine import DEFAULT_TIMEOUT_SECONDS
 from tokspec.properties.inputs import input_kinds
+from tokspec.properties.inputs.by_yield import Turn
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import Batch
 from tokspec.properties.model_context import ModelContext
@@ -31,6 +33,10 @@ class Job:
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     accept_declined: tuple[str, ...] = ()
     templates: GivenTemplates | None = None
+    special_tokens: GivenTokens | None = None
+    risky_inputs: bool = False
+    """Whether a server is also sent the inputs that could end it."""
+    unicode_version: str | None = None
 
     @classmethod
     def of(
@@ -40,24 +46,40 @@ class Job:
         oracles: Sequence[str] = (),
         *,
         pattern: str | None = None,
+        special_tokens: SpecialTokens = None,
         timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
         accept_declined: Sequence[str] = (),
         chat_template: str | os.PathLike[str] | None = None,
+        served_model: str | None = None,
+        risky_inputs: bool = False,
+        unicode_version: str | None = None,
     ) -> Self:
         """Parse what a user gave, or raise `UsageError`."""
+        parsed = [*map(parse_engine, dict.fromkeys(subjects))]
+        if served_model and not any(isinstance(one, ServerSpec) for one in parsed):
+            raise UsageError("--served-model goes with a server: add --subject URL")
         return cls(
             model=model,
-            subjects=tuple(map(parse_engine, dict.fromkeys(subjects))),
+            subjects=tuple(one.serving(served_model or "") for one in parsed),
+            risky_inputs=risky_inputs,
+            unicode_version=unicode_version,
             oracles=tuple(map(parse_engine, dict.fromkeys(oracles))),
             default_oracles=not subjects and not oracles,
             pattern=pattern,
+            special_tokens=GivenTokens.of(special_tokens),
             timeout_seconds=timeout_seconds,
             accept_declined=input_kinds.checked(accept_declined),
             templates=GivenTemplates.of(chat_template),
         )
 
     def load(self) -> Definition:
-        return read_model(self.model, pattern=self.pattern, templates=self.templates)
+        return read_model(
+            self.model,
+            pattern=self.pattern,
+            special_tokens=self.special_tokens,
+            templates=self.templates,
+            unicode_version=self.unicode_version,
+        )
 
 
 @dataclass(frozen=True)
@@ -71,4 +93,4 @@ class FixedInputs:
         return [batch for batch in self.given if batch.inputs]
 
 
-Work = Unit | FixedInputs
+Work = Unit | Turn | FixedInputs

@@ -24,6 +24,7 @@ def version() -> str:
 def describe_model(definition: Definition) -> ModelInfo:
     source = definition.source
     options = {"pattern": source.pattern, "chat_template": source.given_template}
+    options |= {"special_tokens": source.given_tokens, "unicode_version": source.unicode_version}
     return ModelInfo(
         name=source.name,
         argument=source.argument,
@@ -32,12 +33,14 @@ def describe_model(definition: Definition) -> ModelInfo:
         sha256=source.sha256,
         vocabulary_size=definition.vocabulary_size,
         notices=tuple(f"{notice.kind}: {notice.text}" for notice in source.notices),
+        files=source.files,
         load_options={name: value for name, value in options.items() if value},
     )
 
 
 def describe_engine(definition: Definition, info: EngineInfo, role: Role) -> Checked:
     """Return an engine's row, with nothing counted yet."""
+    server = info.server
     return Checked(
         model=definition.source.name,
         name=info.name,
@@ -46,6 +49,9 @@ def describe_engine(definition: Definition, info: EngineInfo, role: Role) -> Che
         role=role,
         reads=info.reads,
         can=tuple(one for one in capabilities() if one in info.can),
+        description=server.description if server else "",
+        requests=server.usage.requests if server else None,
+        tokens=server.usage.tokens if server and server.generates else None,
     )
 
 

@@ -5,15 +5,21 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from math import inf
 from time import monotonic
 
+from tokspec import corpus
 from tokspec.findings.build import of_engine, of_file
-from tokspec.findings.results import with_counts
+from tokspec.findings.results import by_impact, with_counts
+from tokspec.findings.servers import of_server
+from tokspec.oracles.budget import UNLIMITED, Budget, BudgetSpent, RunEnded, until
+from tokspec.oracles.operations import Mode
 from tokspec.properties import round_trip
-from tokspec.properties.chat_engine import ChatEngine
+from tokspec.properties.chat_engine import as_judged
 from tokspec.properties.compare import Comparer, Comparison, Tally
 from tokspec.properties.coverage import Exercised
 from tokspec.properties.crash_limits import Limits
@@ -23,7 +29,7 @@ from tokspec.properties.inputs.chats import frames
 from tokspec.properties.inputs.sweeps.base import Batch
 from tokspec.reports.records import Checked, Finding, ModelInfo, Result
 from tokspec.runner import result_builder
-from tokspec.runner.budget import UNLIMITED, Budget, BudgetedEngine, Slicer
+from tokspec.runner.budget import BudgetedEngine, Slicer, meter_for, seconds_for
 from tokspec.runner.coverage import CoverageBits, empty_coverage
 from tokspec.runner.engines import EngineSet
 from tokspec.runner.job import FixedInputs, Work
@@ -59,19 +65,68 @@ class Totals:
 
 
 class Runner:
-    """Runs work on one model. Any method that asks an engine may raise `BudgetSpent`."""
+    """Runs work on one model. An engine whose run has ended drops out, and the others go on."""
 
     def __init__(self, engine_set: EngineSet, budget: Budget = UNLIMITED) -> None:
-        self.engine_set, self.context, self.budget = engine_set, engine_set.context, budget
-        budgeted = {name: BudgetedEngine(e, budget) for name, e in engine_set.engines.items()}
-        self.engines = {name: ChatEngine(self.context, e) for name, e in budgeted.items()}
+        self.engine_set, self.context, self._began = engine_set, engine_set.context, monotonic()
+        self._seconds = seconds = seconds_for(engine_set.engines.values(), budget)
+        self._is_timed = budget.seconds < inf
+        # The rest of the time is for writing up.
+        self.deadline = self._began + seconds - min(seconds / 10, 1)
+        self._budgeted = budgeted = {
+            name: BudgetedEngine(engine, meter_for(engine, budget, self.deadline))
+            for name, engine in engine_set.engines.items()
+        }
+        self.engines = {name: as_judged(self.context, e) for name, e in budgeted.items()}
         self.investigators = {
             name: Investigator(self.context, engine, name, engine_set.roles[name])
             for name, engine in self.engines.items()
         }
         self.totals = Totals()
         self._comparer = Comparer(self.context, self.engines, engine_set.job.accept_declined)
-        self._slicer, self._began = Slicer(budgeted.values()), monotonic()
+        self._slicer = Slicer(budgeted.values())
+        if seconds < inf:
+            self.model_info({})  # which takes long only the first time
+
+    @property
+    def is_limited(self) -> bool:
+        return any(engine.info.meter.is_limited for engine in self.engines.values())
+
+    @property
+    def active(self) -> list[str]:
+        """The engines that can still be asked."""
+        return [name for name, engine in self._budgeted.items() if not engine.ended]
+
+    @property
+    def _budget_facts(self) -> dict[str, str]:
+        most = min((one.info.meter.inputs for one in self.engines.values()), default=inf)
+        limits = {
+            f"{most:,} inputs": most,
+        }
+        if self._is_timed or monotonic() >= self.deadline:
+            limits[f"{self._seconds:g} s"] = self._seconds
+        said = " and ".join(words for words, limit in limits.items() if limit < inf)
+        return {"budget": said} if said else {}
+
+    @property
+    def share_spent(self) -> float:
+        meters = (one.info.meter for one in self.engines.values())
+        inputs = min(meter.spent / max(meter.inputs, 1) for meter in meters)
+        return max(inputs, (monotonic() - self._began) / self._seconds)
+
+    def offered(self, planned: Sequence[Mode]) -> list[Mode]:
+        """Return the modes in which some engine is asked what is planned in these."""
+        modes = (self.engines[name].info.modes_for(planned) for name in self.active)
+        return [*dict.fromkeys(chain.from_iterable(modes))]
+
+    @contextmanager
+    def _ending(self, *names: str) -> Iterator[None]:
+        """End the run of these engines if the block raises `RunEnded`."""
+        try:
+            yield
+        except RunEnded as reason:
+            for engine in map(self._budgeted.__getitem__, names):
+                engine.ended = engine.ended or reason
 
     @property
     def limits(self) -> dict[str, Limits]:
@@ -81,9 +136,14 @@ class Runner:
     def has_fault(self) -> bool:
         return any(one.has_fault for one in self.investigators.values())
 
-    def compare(self, work: Work, limits: Mapping[str, Limits] | None = None) -> Comparison:
+    def compare(
+        self, work: Work, limits: Mapping[str, Limits] | None = None, only: Sequence[str] = ()
+    ) -> Comparison:
         """Ask the reference and the engines. A worker process can do this for another's runner."""
-        return self._comparer.compare(work.sweep, work.batches(self.context), limits or self.limits)
+        with self._ending(*self.active), until(self.deadline):
+            batches, names = work.batches(self.context), only or self.active
+            return self._comparer.compare(work.sweep, batches, limits or self.limits, names)
+        return Comparison(work.sweep, {})
 
     def take(self, first: Comparison) -> None:
         """Count and diagnose a comparison, then ask what a crash or a hang postponed."""
@@ -91,14 +151,14 @@ class Runner:
         for comparison in comparisons:
             self.totals.add(comparison)
             for name, part in comparison.engines.items():
+                self._budgeted[name].ended = self._budgeted[name].ended or part.ended
                 self.investigators[name].record(part)
-            if comparison.cut_short:
-                raise comparison.cut_short
             for name, part in comparison.engines.items():
-                self._diagnose(name, comparison)
-                if batches := part.postponed_batches():
-                    again = self._comparer.compare(comparison.source, batches, self.limits, name)
-                    comparisons.append(again)
+                with self._ending(name):
+                    self._diagnose(name, comparison)
+                if name in self.active and (batches := part.postponed_batches()):
+                    again = FixedInputs(comparison.source, batches)
+                    comparisons.append(self.compare(again, only=[name]))
 
     def _diagnose(self, name: str, comparison: Comparison) -> None:
         investigator = self.investigators[name]
@@ -106,9 +166,17 @@ class Runner:
         investigator.diagnose(comparison.engines[name])
         self.totals.tallies[name].unanswered.unverified += investigator.unverified - before
 
+    def noting_corpus(self, work: Work) -> Work:
+        """Return a unit as it is, having kept some of a user's texts to measure impact on."""
+        if work.sweep == corpus.SOURCE:
+            texts = [text for batch in work.batches(self.context) for text in batch.texts]
+            for investigator in self.investigators.values():
+                investigator.impacts.sample(texts)
+        return work
+
     def run(self, work: Work) -> None:
         """Compare and diagnose one unit."""
-        if self.budget == UNLIMITED:
+        if not self.is_limited:
             self.take(self.compare(work))
         else:
             for _ in self.run_in_slices(work):
@@ -121,7 +189,9 @@ class Runner:
         around: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> Iterator[tuple[int, Batch]]:
         """As `run`, but yield before each slice, with the number of inputs that are done."""
-        for done, batch in self._slicer.slices(work.batches(self.context), skip):
+        for done, batch in self._slicer.slices(self._batches(work), skip):
+            if not self.active:
+                return
             yield done, batch
             began = monotonic()
             with around():
@@ -129,14 +199,28 @@ class Runner:
             self._slicer.took(monotonic() - began)
             self.take(comparison)
 
+    def _batches(self, work: Work) -> Iterator[Batch]:
+        batches = None
+        while self.active:
+            batch = None
+            with self._ending(*self.active), until(self.deadline):
+                batches = batches or iter(work.batches(self.context))
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch
+
     def measure_growth(self, longest: int) -> None:
-        for investigator in self.investigators.values():
+        for name in self.active:
+            investigator = self.investigators[name]
             if (
                 investigator.role == "subject"
                 and "encode" in investigator.engine.info.can
                 and not investigator.limits.abandoned
+                and not (investigator.engine.info.meter.is_tight or investigator.engine.info.server)
             ):
-                investigator.measure_growth(longest)
+                with self._ending(name):
+                    investigator.measure_growth(longest)
 
     def close(self) -> None:
         self.engine_set.close()
@@ -144,20 +228,30 @@ class Runner:
     def findings(self, *, experiment: bool = True) -> list[Finding]:
         """Return faults, then notes. With `experiment` off, no engine is asked anything more."""
         found = of_file(self.context, self.totals.file_checks)
-        for investigator in self.investigators.values():
-            found += of_engine(investigator, experiment=experiment, digests=True)
-        return sorted(found, key=lambda one: (one.severity, not one.engine, -one.count))
+        for name, investigator in self.investigators.items():
+            own = None
+            if experiment and name in self.active:
+                with self._ending(name):
+                    own = of_engine(investigator, digests=True)
+            own = of_engine(investigator, experiment=False, digests=True) if own is None else own
+            server = investigator.engine.info.server
+            found += of_server(self.context, name, server, own) if server else own
+        return sorted(found, key=lambda one: (one.severity, not one.engine, *by_impact(one)))
 
-    def result(
-        self, facts: dict[str, str], *why_incomplete: str, partial: bool = False, ask: bool = True
-    ) -> Result:
-        """Return the result of `check`. With `ask` off, no engine is asked anything more."""
-        findings = self.findings(experiment=ask and not partial)
+    def result(self, facts: dict[str, str], *why_incomplete: str, partial: bool = False) -> Result:
+        """Return the result of `check`."""
+        findings = self.findings(experiment=not partial)
         cases, reasons = self.totals.cases_by_source(), [*why_incomplete]
-        for name in self.engines:
+        for name, engine in self._budgeted.items():
+            if engine.ended and not isinstance(engine.ended, BudgetSpent):
+                reasons.append(f"{name} {engine.ended}.")
+            reasons += self.investigators[name].why_incomplete()
             reasons += self.engine_set.why_incomplete(name)
             reasons += self.totals.tallies[name].why_incomplete(name)
-        absent = (f"{spec} was left out: {why}" for spec, why in self.engine_set.absent.items())
+        absent = {
+            spec: f"{spec} was left out: {why}" for spec, why in self.engine_set.absent.items()
+        }
+        reasons += map(absent.__getitem__, self.engine_set.absent_subjects)
         return result_builder.build_result(
             "check",
             findings,
@@ -166,8 +260,8 @@ class Runner:
             why_incomplete=reasons,
             models=(self.model_info(cases),),
             engines=self.engine_rows(),
-            not_checked=(*absent, *self.not_checked()),
-            facts=facts,
+            not_checked=(*absent.values(), *self.not_checked()),
+            facts=facts | self._budget_facts,
             partial=partial,
         )
 
@@ -189,7 +283,14 @@ class Runner:
     def not_checked(self) -> Iterator[str]:
         """Yield sentences on what even a pass does not speak for."""
         yield from self.engine_set.left_out
-        for name in self.engines:
+        for name, engine in self._budgeted.items():
+            if isinstance(engine.ended, BudgetSpent):
+                asked = {source for source, _ in self.totals.tallies[name].unanswered.asked}
+                yield (
+                    f"The rest of the profile on {name}: the run ended at {engine.ended}. It was "
+                    f"given {engine.info.meter.spent:,} inputs from {len(asked)} sweeps, the most "
+                    "productive first, with many probes packed in each."
+                )
             yield from self.engine_set.not_checked(name)
             yield from self.totals.tallies[name].unanswered.not_checked(name)
         definition = self.context.definition

@@ -13,7 +13,7 @@ from tokspec.oracles.engine import Answer
 from tokspec.oracles.operations import DECODE, DECODE_SKIPPING, STREAM, Input, Mode
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import predict
-from tokspec.properties.diagnosis.experiments import general_probes
+from tokspec.properties.diagnosis.probes import general_probes
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.sweeps.base import Profile, distinct, spread

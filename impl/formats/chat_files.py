@@ -1,13 +1,14 @@
 """Read chats from JSON or JSON Lines, in transformers' form or as OpenAI request bodies."""
 
 import json
+from collections.abc import Iterable, Iterator
 
 from tokspec.impl.chat.record import Chat, Json, walk
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats import text_io
 
 MAX_BYTES = 32 << 20
-_OWN_KEYS = ("messages", "tools", "add_generation_prompt", "variables", "chat_template_kwargs")
+OWN_KEYS = ("messages", "tools", "add_generation_prompt", "variables", "chat_template_kwargs")
 _NOT_FOR_THE_TEMPLATE = frozenset(
     "model stream stream_options temperature top_p top_k n stop seed user max_tokens metadata "
     "max_completion_tokens presence_penalty frequency_penalty logit_bias logprobs top_logprobs "
@@ -25,7 +26,7 @@ def parse(data: bytes) -> list[Chat]:
         values = [(f"item {at}: ", item) for at, item in enumerate(values[0][1], 1)]
     if not values:
         raise LoadError(f"it is empty; {_EXPECTED}")
-    if any(map(_is_message, (value for _, value in values))):
+    if any(map(is_message, (value for _, value in values))):
         values = [("", [value for _, value in values])]
     chats = []
     for place, value in values:
@@ -34,6 +35,42 @@ def parse(data: bytes) -> list[Chat]:
         except UsageError as error:
             raise LoadError(f"{place}{error}") from None
     return chats
+
+
+def chat_records(row: Json, columns: Iterable[str] = ()) -> Iterator[dict[str, Json]]:
+    """Yield each part of a data set's row that is meant as a chat, valid or not.
+
+    That is its `messages`, and a list of messages that is the row or is in one of `columns`.
+    """
+    if not isinstance(row, dict):
+        row, columns = {"row": row}, ["row"]
+    if "messages" not in row and isinstance(row.get("body"), dict):
+        row = row["body"]  # a line of OpenAI's batch format
+    for name in dict.fromkeys(["messages", *columns]):
+        value = row.get(name)
+        has_messages = isinstance(value, list) and any(map(is_message, value))
+        if has_messages or (name == "messages" and value is not None):
+            yield row | {"messages": value}
+
+
+def from_record(record: dict[str, Json]) -> Chat:
+    """Return the chat of a data set's record, or raise `UsageError`.
+
+    Its other columns, such as an id, are not the template's variables.
+    """
+    body = {key: _decoded(record[key]) for key in OWN_KEYS if record.get(key) is not None}
+    for key in ("messages", "tools"):
+        if isinstance(body.get(key), list):
+            body[key] = [*map(_decoded, body[key])]
+    return _chat(body)
+
+
+def _decoded(value: Json) -> Json:
+    """A table holds what does not fit its column types as a string of JSON."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
 
 
 def _values(text: str) -> list[tuple[str, Json]]:
@@ -48,7 +85,7 @@ def _values(text: str) -> list[tuple[str, Json]]:
     return found if len(found) != 1 else [("", found[0][1])]
 
 
-def _is_message(value: Json) -> bool:
+def is_message(value: Json) -> bool:
     return isinstance(value, dict) and "role" in value and "messages" not in value
 
 
@@ -61,7 +98,7 @@ def _chat(value: Json) -> Chat:
     variables = {
         key: one
         for key, one in body.items()
-        if key not in _OWN_KEYS and key not in _NOT_FOR_THE_TEMPLATE
+        if key not in OWN_KEYS and key not in _NOT_FOR_THE_TEMPLATE
         if not (key == "continue_final_message" and not one)
     }
     for key in ("chat_template_kwargs", "variables"):

@@ -16,13 +16,16 @@ from tokspec.impl.formats.hf_json.reader import with_roles
 from tokspec.spec import implements
 
 CONFIG = "tokenizer_config.json"
-SETTINGS = (CONFIG, "special_tokens_map.json")
+SPECIAL_TOKENS_MAP = "special_tokens_map.json"
+SETTINGS = (CONFIG, SPECIAL_TOKENS_MAP)
+ADDED_TOKENS = "added_tokens.json"
+MODEL_CONFIG = "config.json"
 CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
 MORE_CHAT_TEMPLATES = "additional_chat_templates"
 """The folder of the templates that have a name."""
 GENERATION = "generation_config.json"
-OF_A_VOCABULARY = ("merges.txt", "added_tokens.json", "config.json")
-"""Read only beside a vocab.json or a vocab.txt."""
+NAMES = (*SETTINGS, ADDED_TOKENS, MODEL_CONFIG, *CHAT_TEMPLATES, GENERATION)
+MERGES = "merges.txt"
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _SERVER_REPLIES = (
     *("entry not found", "repository not found", "404: not found", "not found"),
@@ -60,7 +63,7 @@ def own_config(path: Path) -> Path:
 
 def beside(path: Path) -> list[Path]:
     """Return every place where a reader may look for a file that belongs with this one."""
-    names = (*SETTINGS, *CHAT_TEMPLATES, GENERATION, *OF_A_VOCABULARY)
+    names = (*NAMES, MERGES)
     return [*map(path.with_name, names), own_config(path), *_named_template_files(path.parent)]
 
 
@@ -104,7 +107,7 @@ def with_companions(definition: Definition, path: Path) -> Definition:
     notices: list[Notice] = []
     source = definition.source
     try:
-        config = read_object(path.with_name("special_tokens_map.json")) | config_beside(path)
+        config = read_object(path.with_name(SPECIAL_TOKENS_MAP)) | config_beside(path)
         source = source.with_chat_templates(_chat_templates(path.parent, config))
     except LoadError as error:
         config = {}
@@ -113,7 +116,6 @@ def with_companions(definition: Definition, path: Path) -> Definition:
         source = replace(source, stop_ids=_stop_ids(path.with_name(GENERATION)))
     except LoadError as error:
         notices.append(Notice("warning", f"no stop tokens were read, because {error}"))
-    notices += _only_in_config(definition, config)
     tokens = _named_tokens(config)
     source = replace(source, named_tokens=tokens, notices=(*source.notices, *notices))
     named = {role: text for role in ROLES if (text := tokens.get(f"{role}_token"))}
@@ -177,17 +179,3 @@ def read_chat_templates(path: Path) -> dict[str, str]:
         if found := _templates_in(Node(text_io.parse_json(text)).fields):
             return found
         raise LoadError('it has no "chat_template"; name a file that holds one')
-
-
-def _only_in_config(definition: Definition, config: dict[str, Any]) -> Iterator[Notice]:
-    listed = config.get("added_tokens_decoder")
-    if not isinstance(listed, dict):
-        return
-    added = {token.content for token in definition.added}
-    absent = [text for text in map(content_of, listed.values()) if text and text not in added]
-    if absent:
-        yield Notice(
-            "not reproduced",
-            f"{CONFIG} lists {len(absent):,} added token(s) that this file lacks, such as "
-            f"{brief(absent[0])}; only transformers adds them",
-        )

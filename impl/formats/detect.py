@@ -12,6 +12,7 @@ from typing import Any, get_args
 from tokspec.impl.definition import Definition, Format, Notice, Source
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats import companions, is_tokenizer, sentencepiece_model, text_io, vocab_files
+from tokspec.impl.formats.folders import folder
 from tokspec.impl.formats.gguf import reader as gguf_reader
 from tokspec.impl.formats.gguf.container import is_gguf
 from tokspec.impl.formats.hf_json import reader as json_reader
@@ -54,11 +55,13 @@ def load_definition(
     """
     if policy not in get_args(Policy):
         raise UsageError(f"the policy {brief(policy)} is unknown; use 'full' or 'template-only'")
-    path, name, notices = locate(model)
+    path, name, notices, is_folder = locate(model)
     with companions.about(name):
         definition = _File(
             path=path, name=name, policy=policy, pattern=pattern, special_tokens=special_tokens
         ).read()
+    if is_folder and definition.source.format in folder.FORMATS:
+        definition = folder.of_folder(definition)
     source = definition.source
     if source.format != "rank file" and (pattern is not None or special_tokens is not None):
         raise UsageError(
@@ -102,7 +105,6 @@ class _File:
         return definition
 
     def from_text(self, text: str) -> Definition:
-        folder = self.path.parent
         if _JSON.match(text):
             return self.from_json(text_io.parse_json(text))
         if rank_file.looks_like(text):
@@ -114,7 +116,7 @@ class _File:
         if text.startswith("#version") or self.path.name == "merges.txt":
             raise LoadError("a merges.txt is half of a tokenizer; name the vocab.json beside it")
         if self.path.name.endswith("vocab.txt") or "[UNK]" in vocab_files.lines_of(text):
-            definition = vocab_files.read_word_piece(text, self.source("vocab.txt"), folder)
+            definition = vocab_files.read_word_piece(text, self.source("vocab.txt"), self.path)
             return companions.with_companions(definition, self.path)
         raise LoadError(
             f"it is text that begins {brief(text[:30])}, not a tokenizer; "
@@ -122,7 +124,6 @@ class _File:
         )
 
     def from_json(self, document: Any) -> Definition:
-        folder = self.path.parent
         fields = document if isinstance(document, dict) else {}
         if is_tokenizer.is_tekken(fields):
             definition = tekken.read(fields, self.source("tekken.json"))
@@ -130,7 +131,7 @@ class _File:
             source = self.source("tokenizer.json")
             definition = json_reader.read(fields, source, policy=self.policy)
         elif is_tokenizer.is_vocabulary(fields, self.path.name):
-            definition = vocab_files.read_bpe(fields, self.source("vocab.json"), folder)
+            definition = vocab_files.read_bpe(fields, self.source("vocab.json"), self.path)
         elif is_tokenizer.is_settings(fields):
             raise LoadError("it holds a model's settings, not its tokenizer; name its folder")
         else:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from tokspec.impl.definition import Notice
 from tokspec.impl.errors import LoadError
@@ -24,8 +25,23 @@ _PREFERENCE = [
         r".*\.model(\.v\d\w*)?",
     )
 ]
-# A projector for images and the later shards of a split model hold no tokenizer.
-_WITHOUT_TOKENIZER = re.compile(r"^\.|mmproj|-(?!00001)\d{5}-of-\d{5}\.gguf$", re.IGNORECASE)
+# An image projector, an importance matrix and the later shards of a model hold no tokenizer.
+_WITHOUT_TOKENIZER = re.compile(
+    r"^\.|mmproj|(^|[._-])imatrix\.gguf$|^imatrix|-(?!00001)\d{5}-of-\d{5}\.gguf$", re.IGNORECASE
+)
+_DRAFT_MODEL = re.compile(r"(^|/)(mtp|eagle3|dflash|dspark)-[^/]*$")
+_DEFAULT_TAGS = ("Q4_K_M", "Q8_0")
+"""What llama.cpp's `-hf` looks for when it is given no tag."""
+
+
+class Located(NamedTuple):
+    """The local file that a MODEL argument names."""
+
+    path: Path
+    name: str
+    notices: tuple[Notice, ...] = ()
+    is_folder: bool = False
+    """Whether a folder or a repository was named, so that its settings count too (DIR-1)."""
 
 
 def candidates(names: Iterable[str]) -> list[str]:
@@ -38,6 +54,29 @@ def candidates(names: Iterable[str]) -> list[str]:
         and not _WITHOUT_TOKENIZER.search(base)
     ]
     return list(dict.fromkeys(name for _, _, name in sorted(ranked)))
+
+
+def with_tag(found: list[str], tag: str, place: str) -> list[str]:
+    """Return the GGUF that a quantization tag names; for `latest`, all, with the default first."""
+    models = [name for name in found if name.lower().endswith(".gguf")]
+    models = [name for name in models if not _DRAFT_MODEL.search(name)] or models
+    if not models:
+        raise LoadError(f"{place} holds no GGUF for :{tag} to choose from; leave the tag out")
+
+    def matching(wanted: str, end: str = r"[.-]") -> list[str]:
+        pattern = re.compile(rf"(?<![a-z0-9]){re.escape(wanted)}{end}", re.IGNORECASE)
+        return [name for name in models if pattern.search(name)]
+
+    if tag.lower() == "latest":
+        return list(dict.fromkeys([*(n for one in _DEFAULT_TAGS for n in matching(one)), *models]))
+    chosen = matching(tag) or matching(tag, end="")
+    if len(chosen) == 1:
+        return chosen
+    problem = f"{len(chosen)} GGUFs" if chosen else "no GGUF"
+    raise LoadError(
+        f"{place} holds {problem} with the tag {tag}; give another tag, or name one of these as "
+        f"{place}/FILE: {', '.join(chosen or models)}"
+    )
 
 
 def choose(found: list[str], place: str) -> tuple[str, tuple[Notice, ...]]:

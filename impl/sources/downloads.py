@@ -59,11 +59,13 @@ def get(url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
     """Start a download. What goes wrong, now or while it is read, becomes a `LoadError`."""
     import requests
 
-    retry = requests.adapters.Retry(
-        total=3,
+    from tokspec.impl.sources.retrying import BoundedRetry, PauseTooLong
+
+    retry = BoundedRetry(
+        total=5,
+        connect=2,
         backoff_factor=0.3,
         status_forcelist=(429, 500, 502, 503, 504),
-        respect_retry_after_header=False,
         raise_on_status=False,
     )
     session = requests.Session()
@@ -78,6 +80,8 @@ def get(url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
                 advice = _ADVICE.get(response.status_code, "try again later")
                 raise LoadError(f"{public(url)} answered HTTP {response.status_code}; {advice}")
             yield response
+    except PauseTooLong as error:
+        raise LoadError(f"{public(url)} {error}; try again later") from None
     except requests.RequestException as error:
         raise LoadError(
             f"cannot download {public(url)} ({type(error).__name__}); check the network, or give "

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,15 +13,18 @@ from tokspec.impl.errors import LoadError
 from tokspec.impl.formats import companions, text_io
 from tokspec.impl.sources import choose_file, downloads
 from tokspec.impl.sources import gguf_header as gguf_remote
+from tokspec.impl.sources.choose_file import Located
 
 _NAME = r"[A-Za-z0-9][\w.-]*"
+_REF = r"refs/(?:pr|convert|heads|tags)/"
 _HUB_ID = re.compile(
-    rf"(?:hf://|hf\.co/|huggingface\.co/)?({_NAME}/{_NAME})(?:@([\w.%-]+))?(?:/([^:]*)|:([\w.-]+))?",
+    rf"(?:hf://|hf\.co/|huggingface\.co/)?({_NAME}/{_NAME})(?:@((?:{_REF})?[\w.%-]+))?"
+    r"(?:/([^:]*))?(?::([\w.-]+))?",
     re.ASCII,
 )
 _HUB_URL = re.compile(
     rf"https://(?:huggingface|hf)\.co/({_NAME}/{_NAME})"
-    r"(?:/(?:blob|resolve|raw|tree)/([^/?#]+)(?:/([^?#]*))?|/?)(?:[?#].*)?",
+    rf"(?:/(?:blob|resolve|raw|tree)/((?:{_REF})?[^/?#]+)(?:/([^?#]*))?|/?)(?:[?#].*)?",
     re.ASCII,
 )
 # The Hub's first models had no owner, and are still known by their short names.
@@ -46,11 +49,11 @@ class HubAddress(NamedTuple):
     inside: str = ""
     """A file or a folder of the repository."""
     tag: str = ""
-    """Part of a GGUF's name, such as `Q4_K_M`."""
+    """A GGUF's quantization, such as `Q4_K_M`, or `latest`."""
 
 
 def hub_address(model: str) -> HubAddress | None:
-    """Read `owner/name[@revision][/path or :tag]`, or the address of a page on the Hub."""
+    """Read `owner/name[@revision][/path][:tag]`, or the address of a page on the Hub."""
     if old := _OLD_ID.fullmatch(model):
         return HubAddress(f"{_OLD_OWNERS[old[1]]}/{model}")
     if page := _HUB_URL.fullmatch(model):
@@ -61,54 +64,89 @@ def hub_address(model: str) -> HubAddress | None:
     return None
 
 
-def from_hub(address: HubAddress) -> tuple[Path, tuple[Notice, ...]]:
-    import huggingface_hub as hub
-
-    repository, revision, inside, tag = address
-    with _explained(repository):
-        names = _listing(address)
+def from_hub(address: HubAddress) -> Located:
+    with _explained(address.repository):
+        address, names, cached = _listing(address)
+        repository, _, inside, tag = address
         if inside in names:
             chosen, notices = inside, tuple[Notice, ...]()
         else:
             within = [name for name in names if name.startswith(f"{inside}/".lstrip("/"))]
             if inside and not within:
                 raise LoadError(f"{repository} has no file or folder {inside}; check its name")
-            found = [name for name in choose_file.candidates(within) if tag.lower() in name.lower()]
-            place = f"{repository}/{inside}".rstrip("/") + (f":{tag}" if tag else "")
+            found, place = choose_file.candidates(within), f"{repository}/{inside}".rstrip("/")
+            found = choose_file.with_tag(found, tag, place) if tag else found
             chosen, notices = choose_file.choose(found, place)
-        if chosen.lower().endswith(".gguf"):
-            url = hub.hf_hub_url(repository, chosen, revision=revision)
-            token = hub.get_token()
-            headers = {"Authorization": f"Bearer {token}"} if token else {}
-            return gguf_remote.fetch_vocabulary(url, headers), notices
-        path = PurePosixPath(chosen)
-        if not choose_file.candidates([chosen]) and path.suffix not in (".json", ".txt"):
-            raise LoadError(f"{repository}/{chosen} is not one of {choose_file.EXPECTED}")
-        wanted = [*companions.SETTINGS, *companions.CHAT_TEMPLATES, companions.GENERATION]
-        wanted += companions.OF_A_VOCABULARY if path.stem == "vocab" else ()
-        beside = {str(path.with_name(companion)) for companion in wanted}
-        templates = path.with_name(companions.MORE_CHAT_TEMPLATES)
-        for name in names:
-            if name in beside or (
-                name.endswith(".jinja") and PurePosixPath(name).parent == templates
-            ):
-                hub.hf_hub_download(repository, name, revision=revision)
-        return Path(hub.hf_hub_download(repository, chosen, revision=revision)), notices
+        path = cached.get(chosen) or _download(address, chosen, names)
+    return Located(path, repository, notices, is_folder=chosen != inside)
 
 
-def _listing(address: HubAddress) -> list[str]:
-    """Return the repository's files; when the Hub is out of reach, those already downloaded."""
+def _download(address: HubAddress, chosen: str, names: list[str]) -> Path:
+    """Fetch a tokenizer file with the files that belong with it."""
+    import huggingface_hub as hub
+
+    repository, revision = address.repository, address.revision
+    if chosen.lower().endswith(".gguf"):
+        url, token = hub.hf_hub_url(repository, chosen, revision=revision), hub.get_token()
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        path = gguf_remote.fetch_vocabulary(url, headers)
+        record = _gguf_records(address) / hashlib.sha256(chosen.encode()).hexdigest()[:16]
+        downloads.store(record, f"{chosen}\n{path.parent.name}/{path.name}".encode())
+        return path
+    file = PurePosixPath(chosen)
+    if not choose_file.candidates([chosen]) and file.suffix not in (".json", ".txt"):
+        raise LoadError(f"{repository}/{chosen} is not one of {choose_file.EXPECTED}")
+    wanted = [*companions.NAMES, *[companions.MERGES] * (file.stem == "vocab")]
+    beside = {str(file.with_name(companion)) for companion in wanted}
+    templates = file.with_name(companions.MORE_CHAT_TEMPLATES)
+    for name in names:
+        if name in beside or (name.endswith(".jinja") and PurePosixPath(name).parent == templates):
+            hub.hf_hub_download(repository, name, revision=revision)
+    return Path(hub.hf_hub_download(repository, chosen, revision=revision))
+
+
+def _gguf_records(address: HubAddress) -> Path:
+    """Return the folder that says, for use offline, where each fetched GGUF's metadata is kept."""
+    key = f"{address.repository}@{address.revision or 'main'}"
+    return downloads.cache_folder() / "hub-1" / hashlib.sha256(key.encode()).hexdigest()[:16]
+
+
+def _listing(address: HubAddress) -> tuple[HubAddress, list[str], dict[str, Path]]:
+    """Return the address as the Hub knows it, its files, and their copies if it is out of reach."""
     import huggingface_hub as hub
 
     try:
-        return hub.list_repo_files(address.repository, revision=address.revision)
+        return address, hub.list_repo_files(address.repository, revision=address.revision), {}
     except Exception as error:  # the client's own errors differ from one release to the next
-        for name in (address.inside, "tokenizer.json", companions.CONFIG):
-            cached = hub.try_to_load_from_cache(address.repository, name, revision=address.revision)
-            if isinstance(cached, str) and _status(error) not in (401, 403, 404):
-                root = Path(cached).parents[name.count("/")]
-                return [f.relative_to(root).as_posix() for f in root.rglob("*") if f.is_file()]
+        is_refused = _status(error) in (401, 403, 404)
+        if not is_refused and (cached := _cached(address)):
+            return address, [*cached], cached
+        if address.revision and address.inside and _status(error) in (None, 404):
+            # Nothing marks where a branch such as `release/v2` ends and the path begins.
+            part, _, rest = address.inside.partition("/")
+            return _listing(address._replace(revision=f"{address.revision}/{part}", inside=rest))
         raise
+
+
+def _cached(address: HubAddress) -> dict[str, Path]:
+    """Return the repository's files that the Hub's client or tokspec has already downloaded."""
+    import huggingface_hub as hub
+
+    found = {}
+    for record in sorted(_gguf_records(address).glob("[!.]*")):
+        name, _, place = record.read_text(encoding="utf-8").rpartition("\n")
+        found[name] = downloads.cache_folder() / place
+    with suppress(OSError):
+        root = Path(
+            hub.snapshot_download(
+                address.repository,
+                revision=address.revision,
+                local_files_only=True,
+                allow_patterns=[],
+            )
+        )
+        found |= {file.relative_to(root).as_posix(): file for file in root.rglob("*")}
+    return {name: file for name, file in found.items() if file.is_file()}
 
 
 def _status(error: BaseException | None) -> int | None:

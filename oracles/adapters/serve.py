@@ -29,9 +29,10 @@ CAPABILITY = {
     "add_special": "add_special",
     "skip_special": "skip_special",
 }
-REPLY_KEYS = {"encode": "ids", "decode": "texts", "stream": "chunks"}
-CHAT_METHODS = {"render": "render_chat", "chat": "encode_chat"}
-CHAT_REPLY_KEYS = {"render": "texts", "chat": "ids"}
+REPLY_KEYS = {"encode": "ids", "decode": "texts", "stream": "chunks", "count": "counts"}
+CHAT_METHODS = {"render": "render_chat", "chat": "encode_chat", "count_chat": "count_chat"}
+CHAT_REPLY_KEYS = {"render": "texts", "chat": "ids", "count_chat": "counts"}
+ON_TEXTS = ("encode", "count")
 START_FIELDS = ("chat_template", "chat_templates", "roles")
 
 
@@ -44,9 +45,12 @@ class Subject:
         self.on_chats: dict[str, Any] = {
             op: method for op, method in on_chats.items() if "messages" in parameters(method)
         }
+        # Beside `encode`, a method called `count` may mean anything.
+        count = found.pop("count")
         if not callable(found["encode"]):
-            found = {"encode": tokenizer}
-        if not (callable(found["encode"]) or self.on_chats) or isinstance(tokenizer, (str, bytes)):
+            found = {"encode": tokenizer} if callable(tokenizer) else {"count": count}
+        is_data = isinstance(tokenizer, (str, bytes, list, tuple))
+        if is_data or not (any(map(callable, found.values())) or self.on_chats):
             raise TypeError(
                 f"{label} returned {type(tokenizer).__name__}; "
                 "return a function from text to ids, or an object with an encode method "
@@ -58,6 +62,8 @@ class Subject:
         }
         taken = {CAPABILITY[name] for names in self.options.values() for name in names}
         name, version = (getattr(tokenizer, field, None) for field in ("name", "version"))
+        always = getattr(tokenizer, "always", None)
+        always = always if isinstance(always, dict) else {}
         self.greeting: dict[str, Any] = {
             "name": name if isinstance(name, str) else label,
             "version": version if isinstance(version, str) else "",
@@ -66,9 +72,10 @@ class Subject:
                 [op, CAPABILITY[name]]
                 for op, names in self.options.items()
                 for name in OPTIONS
-                if (name == "skip_special") != (op == "encode")
-                if CAPABILITY[name] in taken and name not in names
+                if (name == "skip_special") != (op in ON_TEXTS)
+                if CAPABILITY[name] in taken and name not in names and name not in always
             ],
+            **({"always": always} if always else {}),
         }
 
     def reply(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -77,7 +84,7 @@ class Subject:
             method = functools.partial(with_chat, self.on_chats[op])
             return {CHAT_REPLY_KEYS[op]: [*attempts(method, request["chats"], {})]}
         options = {name: request[name] for name in self.options[op] if name in request}
-        inputs = request["texts" if op == "encode" else "ids"]
+        inputs = request["texts" if op in ON_TEXTS else "ids"]
         return {REPLY_KEYS[op]: [*attempts(self.methods[op], inputs, options)]}
 
 

@@ -5,35 +5,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tokspec.impl.definition import Definition
-from tokspec.impl.formats import companions
-from tokspec.impl.patterns.pattern import Pattern
-from tokspec.impl.stages.normalizers import SpellBytes
-from tokspec.impl.stages.splitters import GPT2_PATTERN, PrefixSpace, Split
-from tokspec.impl.stages.steps import Step
+from tokspec.impl.formats.folders import folder
+from tokspec.impl.formats.folders.classes import WHISPER, named_by
+from tokspec.impl.formats.folders.settings import Settings
 from tokspec.oracles.deviations.table import Change, Predictor
 from tokspec.oracles.variation import Wrapper
 
 _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
 
 
-def _setting(definition: Definition, key: str) -> object:
-    assert definition.source.path
-    return companions.read_object(definition.source.path.with_name(companions.CONFIG)).get(key)
-
-
-def _has_class(definition: Definition, name: str) -> bool:
-    return _setting(definition, "tokenizer_class") in (name, name + "Fast")
-
-
 def own_pipeline(definition: Definition) -> Change | None:
-    if not _has_class(definition, "GPT2Tokenizer"):
+    theirs = folder.in_transformers_5(definition)
+    if theirs is None or theirs == definition:
         return None
-    steps: tuple[Step, ...] = (Split(Pattern(GPT2_PATTERN)), SpellBytes())
-    if _setting(definition, "add_prefix_space"):
-        steps = (PrefixSpace(), *steps)
-    if (definition.normalizers, definition.splitters) == ((), steps):
-        return None
-    return Change(lambda edited: replace(edited, normalizers=(), splitters=steps))
+    return Change(lambda edited: replace(theirs, source=edited.source), replaces=True)
 
 
 class Whisper(Wrapper):
@@ -48,7 +33,9 @@ class Whisper(Wrapper):
 
 
 def whisper(definition: Definition) -> Change | None:
-    return Change(wrap=Whisper) if _has_class(definition, "WhisperTokenizer") else None
+    assert definition.source.path
+    is_whisper = named_by(Settings.beside(definition.source.path)) is WHISPER
+    return Change(wrap=Whisper) if is_whisper else None
 
 
 PREDICTORS: dict[str, Predictor] = {

@@ -11,6 +11,7 @@ from tokspec.impl.formats.gguf import pre_llama as gguf_pre_llama
 from tokspec.impl.formats.gguf.container import read_metadata
 from tokspec.impl.formats.gguf.keys import Keys
 from tokspec.impl.formats.gguf.pre_names import PRES
+from tokspec.impl.formats.gguf.writer import file_values
 from tokspec.impl.models.bpe import MergeBpe, ScoreBpe
 from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.models.words import WordPiece
@@ -33,7 +34,8 @@ def pre_of(definition: Definition) -> str:
 
 def keys_of(definition: Definition) -> Keys:
     """Return the file's own keys, for what llama.cpp uses and a `Definition` has no place for."""
-    assert definition.source.path
+    if not definition.source.path:  # it was converted in memory
+        return Keys(file_values(definition), definition.source.name)
     return _keys(definition.source.path, definition.source.sha256)
 
 

@@ -25,6 +25,7 @@ class Change:
     edit: Callable[[Definition], Definition] | None = None
     wrap: Callable[[Tokenizer], Tokenizer] | None = None
     detail: str = ""
+    replaces: bool = False
 
 
 Predictor = Callable[[Definition], Change | None]
@@ -61,6 +62,7 @@ class Deviation:
             allowed=self.allowed,
             edit=change.edit,
             wrap=change.wrap,
+            replaces=change.replaces,
         )
 
 

@@ -12,9 +12,14 @@ from tokspec.oracles.operations.base import Input as Input
 from tokspec.oracles.operations.base import Operation as Operation
 from tokspec.oracles.operations.base import Option, shown
 from tokspec.oracles.operations.chats import EncodeChat, Render
+from tokspec.oracles.operations.counts import Count, CountChat
 from tokspec.oracles.operations.texts import Decode, Encode, Stream
 
-_BUILT_IN = {one.name: one for one in (Encode(), Decode(), Stream(), Render(), EncodeChat())}
+_BUILT_IN = {
+    kind.name: kind() for kind in (Encode, Decode, Stream, Render, EncodeChat, Count, CountChat)
+}
+_COUNTED_BY = {one.counts: name for name, one in _BUILT_IN.items() if one.counts}
+COUNT_OPERATIONS = frozenset(_COUNTED_BY.values())
 
 
 @cache
@@ -30,6 +35,11 @@ def capabilities() -> tuple[str, ...]:
     """Return every name that an engine can list in `can`."""
     names = ((one.name, *one.capability_of.values()) for one in operations().values())
     return tuple(dict.fromkeys(chain.from_iterable(names)))
+
+
+def without_counts() -> frozenset[str]:
+    """Return the capabilities of a whole tokenizer, which has no need to offer counts."""
+    return frozenset(capabilities()) - COUNT_OPERATIONS
 
 
 @dataclass(frozen=True, init=False)
@@ -68,6 +78,11 @@ class Mode:
         return Mode(same, **self.options) if (same := self.operation.same_as) else self
 
     @property
+    def counting_mode(self) -> "Mode | None":
+        """The mode that gives the length of this one's answer, if there is one."""
+        return Mode(op, **self.options) if (op := _COUNTED_BY.get(self.op)) else None
+
+    @property
     def takes_text(self) -> bool:
         return self.operation.takes == "text"
 
@@ -93,9 +108,9 @@ class Mode:
 
 
 def every_mode() -> tuple[Mode, ...]:
-    """Return each operation with each of its `variants`, but for those that take a chat."""
+    """Return each operation with each of its `variants`, but for those on chats or counts."""
     modes = (Mode(name, **v) for name, one in operations().items() for v in one.variants)
-    return tuple(mode for mode in modes if not mode.takes_chat)
+    return tuple(mode for mode in modes if not (mode.takes_chat or mode.operation.counts))
 
 
 ENCODE = Mode()
@@ -109,4 +124,6 @@ STREAM_SKIPPING = Mode("stream", skip_special=True)
 RENDER = Mode("render")
 CHAT = Mode("chat")
 CHAT_MODES = (RENDER, CHAT)
-CHAT_OPERATIONS = frozenset(mode.op for mode in CHAT_MODES)
+COUNT = Mode("count")
+COUNT_CHAT = Mode("count_chat")
+CHAT_OPERATIONS = frozenset(mode.op for mode in (*CHAT_MODES, COUNT_CHAT))

@@ -34,11 +34,13 @@ class Operation:
     takes: ClassVar[str] = "input"
     """The field of a `Call` that records the input: `text`, `ids`, `chat` or `input`."""
     gives: ClassVar[str] = "value"
-    """How reports draw an answer: as `ids`, `text` or `chunks`, or as a JSON `value`."""
+    """How reports draw an answer: as `ids`, `text`, `chunks` or a `count`, or as a JSON `value`."""
     same_as: ClassVar[str | None] = None
     """Another operation whose answer its `comparable` answer must equal."""
     builds_on: ClassVar[str | None] = None
     """Another operation on the same input, whose faults show in this one too."""
+    counts: ClassVar[str | None] = None
+    """Another operation, of whose answer this one gives the length."""
     stages: ClassVar[frozenset[str]] = frozenset()
     """The stages whose catalogued faults are tried as causes."""
     property_name: ClassVar[str] = "agreement"

@@ -16,6 +16,7 @@ from typing import IO
 
 import psutil
 
+from tokspec.oracles.engine_spec import KEY_VARIABLE
 from tokspec.oracles.transport.base import TransportError
 from tokspec.oracles.transport.request_limits import TICK_SECONDS, RequestLimits, family
 
@@ -74,7 +75,7 @@ class ChildProcess:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
-            env={**os.environ, **environment},
+            env={k: v for k, v in (os.environ | dict(environment)).items() if k != KEY_VARIABLE},
             process_group=self._started[0].pid if _POSIX else None,
         )
         self._started.append(process)

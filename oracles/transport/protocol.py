@@ -9,13 +9,20 @@ from tokspec.impl.chat.renderer import special_tokens
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import brief
 from tokspec.oracles.engine import Answer, Failure
-from tokspec.oracles.operations import CHAT_OPERATIONS, Input, Mode, capabilities, operations
-from tokspec.oracles.operations.base import SURROGATE, shown
+from tokspec.oracles.operations import (
+    CHAT_OPERATIONS,
+    COUNT_OPERATIONS,
+    Input,
+    Mode,
+    capabilities,
+    operations,
+)
+from tokspec.oracles.operations.base import SURROGATE, Option, shown
 from tokspec.oracles.transport.base import TransportError
 
 VERSION = 1
 _LONGEST_MESSAGE = 500
-_OPENING = re.compile(rb'\{\s*"(?:ids|texts|chunks|name|version|can|error|unsupported)"\s*:')
+_OPENING = re.compile(rb'\{\s*"(?:ids|texts|chunks|counts|name|version|can|error|unsupported)"\s*:')
 
 
 class WrongShape(TransportError):
@@ -58,7 +65,28 @@ def _as_one_template(templates: Mapping[str, str]) -> str | None:
 def offered(greeting: Mapping[str, Any]) -> frozenset[str]:
     """Return what an engine can be asked. Without `encode`, it must offer another operation."""
     listed = frozenset(capabilities()).intersection(greeting.get("can", ()))
-    return listed if listed & CHAT_OPERATIONS else listed | {"encode"}
+    for name, value in always(greeting).items():
+        for one in operations().values():
+            if capability := one.capability_of.get(name):
+                is_needed = value != one.defaults[name]
+                listed = listed | {capability} if is_needed else listed - {capability}
+    return listed if listed & (CHAT_OPERATIONS | COUNT_OPERATIONS) else listed | {"encode"}
+
+
+def always(greeting: Mapping[str, Any]) -> dict[str, Option]:
+    """Return the options that a start reply fixes. `tokspec smoke` names what is passed over."""
+    given = greeting.get("always")
+    defaults = {
+        name: value for one in operations().values() for name, value in one.defaults.items()
+    }
+    # Before this key had a meaning, an adapter was free to put anything there.
+    pairs = given.items() if isinstance(given, dict) else ()
+    return {k: value for k, value in pairs if k in defaults and type(value) is type(defaults[k])}
+
+
+def declaration(option: str, value: Option) -> str:
+    """Return the part of a start reply that fixes an option."""
+    return json.dumps({"always": {option: value}})[1:-1]
 
 
 def quoted(line: bytes) -> str:
@@ -114,6 +142,8 @@ def _is_misnamed(found: object) -> bool:
 
 def refusal(item: object) -> Failure | None:
     """Return the failure that `{"error": ...}` or `{"unsupported": ...}` stands for."""
+    if isinstance(item, Failure):  # from a transport of our own
+        return item
     if isinstance(item, dict):
         if "error" in item:
             return Failure("error", printable(item["error"]))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+from tokspec.oracles.budget import BudgetSpent, Meter, RunEnded
 from tokspec.oracles.engine import Answer, EngineError, EngineInfo, Failure
 from tokspec.oracles.exclusions import Exclusion
 from tokspec.oracles.operations import Input, Mode
@@ -28,6 +29,8 @@ class _Bisection:
 
     mode: Mode
     failures_left: int = _FAILURES_PER_BATCH
+    failure: Failure | None = None
+    """The first, after which every request is a repeated one."""
 
 
 class ProtocolEngine:
@@ -50,6 +53,8 @@ class ProtocolEngine:
         self._timeout_seconds, self._slowness = timeout_seconds, 1.0
         self._round_trip_seconds = _SEARCH_SECONDS
         self.transport: Transport | None = None
+        self.meter = Meter()
+        """It is charged for the inputs that are sent again."""
         self.requests = 0
         """How many the current connection has had."""
         can_restart = self._connected().can_restart
@@ -62,6 +67,7 @@ class ProtocolEngine:
             copied=copied and reads == "native",
             library=library,
             lacks=protocol.lacking(self.greeting),
+            always=tuple(protocol.always(self.greeting).items()),
             can_restart=can_restart,
         )
         self._exclusions = [
@@ -80,10 +86,10 @@ class ProtocolEngine:
         if refusal := self.info.refusal(mode):
             return [refusal] * len(inputs)
         if not self._exclusions:
-            return self._answer_all(_Bisection(mode), inputs)
+            return self._answer_batch(mode, inputs)
         reasons = [self._why_excluded(mode, input) for input in inputs]
         asked = [input for input, reason in zip(inputs, reasons, strict=True) if not reason]
-        given = iter(self._answer_all(_Bisection(mode), asked))
+        given = iter(self._answer_batch(mode, asked))
         return [
             Failure("unsupported", why, excluded=True) if why else next(given) for why in reasons
         ]
@@ -132,6 +138,18 @@ class ProtocolEngine:
             raise EngineError('could not start: "can" must be a list of strings')
         return reply
 
+    def _answer_batch(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+        bisection = _Bisection(mode)
+        try:
+            return self._answer_all(bisection, inputs)
+        except BudgetSpent:
+            if not bisection.failure:
+                raise
+            raise RunEnded(
+                f"failed on a batch ({bisection.failure.kind}: {bisection.failure.message}), and "
+                "the budget ended before the input was found"
+            ) from None
+
     def _answer_all(self, bisection: _Bisection, inputs: Sequence[Input]) -> list[Answer]:
         """Answer every input, dividing the batch for as long as it fails as a whole."""
         if not inputs or bisection.failures_left <= 0:
@@ -142,6 +160,7 @@ class ProtocolEngine:
             return outcome
         if outcome.kind == "unsupported":
             return [outcome] * len(inputs)
+        bisection.failure = bisection.failure or outcome
         if len(inputs) > 1 and bisection.failures_left > 0:
             return self._divide(bisection, inputs, outcome)
         if outcome.kind in _COST:
@@ -180,6 +199,8 @@ class ProtocolEngine:
         return [_not_alone(failure, f"a batch of {len(inputs):,} inputs"), *found[1:]]
 
     def _try(self, bisection: _Bisection, inputs: Sequence[Input]) -> list[Answer] | Failure:
+        if bisection.failure:
+            self.meter.spend(len(inputs))
         try:
             transport, mode = self._connected(), bisection.mode
         except EngineError as error:

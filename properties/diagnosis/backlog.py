@@ -87,13 +87,13 @@ class Backlog:
     def add_to_count(self, symptom: Symptom, count: int) -> None:
         self._overflow[symptom] += count
 
-    def next(self) -> Case | None:
+    def next(self, most: int = MOST_UNDIAGNOSED) -> Case | None:
         """Return a case to investigate: after an undiagnosed one, only another kind."""
         for symptom, cases in self._open.items():
             ends = [group.case for group in self._undiagnosed_groups_of(symptom)]
             if cases and not ends:
                 return cases[0]
-            if len(self.undiagnosed_groups) >= MOST_UNDIAGNOSED:
+            if len(self.undiagnosed_groups) >= most:
                 continue
             for case in cases:
                 if (case.source, symptom) not in self._tried and not any(map(case.contains, ends)):
@@ -184,9 +184,10 @@ def _digest(case: Case) -> int:
     return int.from_bytes(sha256(json.dumps(facts).encode()).digest()[:6])
 
 
-def _reporting_order(group: FailureGroup) -> tuple[bool, bool, int]:
+def _reporting_order(group: FailureGroup) -> tuple[int, ...]:
     """Rank a case that fails alone first, then one whose history is known, then by length."""
-    return group.earlier is not None, not group.earlier, group.case.size
+    doubts = group.is_unsure, group.is_cut_short
+    return *doubts, group.earlier is not None, not group.earlier, group.case.size
 
 
 def _interleaved(cases: Iterable[Case]) -> list[Case]:

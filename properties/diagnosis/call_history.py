@@ -144,7 +144,7 @@ class HistorySearch:
         with suppress(EncodeError):
             if mode.op == "encode":
                 yield [(mode, self.predictor.decode(id_list(self.case.actual)))]
-        others = [m for m in EVERY_MODE if m.op == mode.op and m.needs <= self.engine.info.can]
+        others = [m for m in EVERY_MODE if m.op == mode.op and self.engine.info.offers(m)]
         yield from ([(other, input)] for other in others)
         flat = [(m, one) for m, inputs in calls for one in inputs]
         places = [at for at, question in enumerate(flat) if question == (mode, input)]

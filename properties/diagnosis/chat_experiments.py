@@ -60,7 +60,7 @@ class ChatExperiments(Experiments):
         return self._as_text(predict(found, self.mode, self.case.input))
 
     def _as_text(self, answer: Answer) -> str:
-        if isinstance(answer, Failure):
+        if isinstance(answer, Failure | int):
             return ""
         return str(answer) if self.mode == RENDER else self.context.text_of_ids(answer)
 

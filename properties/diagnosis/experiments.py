@@ -7,17 +7,14 @@ where the engine shows none is refuted; of the rest, the one that explains most 
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import count, islice
-from random import Random
+from math import inf
 from typing import Any
 
 from tokspec.impl.errors import LoadError
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.impl.unicode import ucd
-from tokspec.impl.unicode.charset import CharSet
 from tokspec.oracles.engine import Answer, Engine
-from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.operations import RENDER, Input, Mode
 from tokspec.oracles.variation import Variation, apply_variations
 from tokspec.properties.cases import (
     Case,
@@ -29,12 +26,11 @@ from tokspec.properties.cases import (
     predict,
 )
 from tokspec.properties.crash_limits import Limits
-from tokspec.properties.diagnosis.shrinking import Effort, shrink_input
+from tokspec.properties.diagnosis.probes import general_probes, similar_inputs, telling
+from tokspec.properties.diagnosis.shrinking import FRUGAL, Effort, shrink_input
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
 from tokspec.properties.faults.unicode_tables import is_recent
-from tokspec.properties.inputs import hard_strings
-from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, distinct, spread
 from tokspec.properties.model_context import ModelContext
 
@@ -46,43 +42,13 @@ _PROBES_IN_OTHER_MODES = 120
 _FIRST_PROBES = 50
 _RIVALS_PROBED = 8
 _CONCLUSIVE_COUNT = 60
-_LOOKALIKES = ["abenstqx", "ABENSTQX", "0123789", ".,-(/*=", "éñüжд", "中文日本", "😀🙏🦙"]
-
-
-@lru_cache(maxsize=4)
-def general_probes(context: ModelContext) -> list[Input]:
-    names = ("everyday text", "added tokens", "first and last", "mixtures", "class strings")
-    batches = (batch for name in names for batch in Unit(name, "quick", seed=-1).batches(context))
-    return [input for batch in batches for input in spread(batch.inputs, 110) if len(input) < 80]
+_FEW_SIMILAR = 10
+_LONGEST_GUESSED_FROM = 12
 
 
 def refutes(counterexample: Input, example: Input) -> bool:
     """Say whether a wrong prediction counts: on a recent character, skew may cancel a fault."""
     return is_recent(example) or not is_recent(counterexample)
-
-
-def _similar_inputs(context: ModelContext, mode: Mode, input: Input) -> list[Input]:
-    """Return inputs like this one: a cause that is wrong about these is a coincidence."""
-    random = Random(0)
-    if len(input) > 200:
-        return [input[:-1], input[1:], input[1:-1]]
-    if mode.takes_ids:
-        ids = random.choices(context.all_ids, k=12)
-        return [(*input[:at], id, *input[at + 1 :]) for at in range(len(input))[:4] for id in ids]
-    found = [side + input for side in "a1. \n"] + [input + side for side in "a1. \n"]
-    groups = [_like(character) for character in input]
-    found += ["".join([random.choice(group) for group in groups]) for _ in range(40)]
-    return [*distinct(found)]
-
-
-def _like(character: str) -> Sequence[str]:
-    if character.isascii() and character.isalpha():
-        return _LOOKALIKES[character.isupper()]
-    for group in (*_LOOKALIKES, hard_strings.WHITESPACE[:4]):
-        if character in group:
-            return group
-    nearby = CharSet.from_ranges([(max(ord(character) - 8, 0), ord(character) + 8)])
-    return [*nearby & ucd.category(ucd.category_of(character), ucd.NEWEST)]
 
 
 @dataclass
@@ -129,6 +95,7 @@ class Experiments:
     ) -> None:
         self.context, self.engine, self.known, self.case = context, engine, list(known), case
         self.limits = limits
+        self.runs_gguf = bool(engine.info.server and engine.info.server.kind == "llama-server")
         self.inexact: set[FaultInstance] = set()
         """Causes that stand although they mispredict a few wrong answers."""
         self.rivals: list[Fault] = []
@@ -144,6 +111,26 @@ class Experiments:
         self._agreements: list[tuple[Mode, Input, Answer]] = []
         self._mismatches: list[Case] = []
         self._size = max(600_000, 8 * case.size)
+        self._frugal = engine.info.meter.is_tight
+        """Whether to ask only what tells the leading candidates apart, and from the reference."""
+        self._for_guesses = min(engine.info.meter.left // 6, 300) if self._frugal else inf
+        """How many more inputs the faults' guesses may ask."""
+        self._leaders: list[Tokenizer] = []
+
+    @property
+    def may_be_skew(self) -> bool:
+        """Whether more experiments might have shown this to be an answer that UNI-2 allows."""
+        prompt = self.context.prompt(self.case.input) if self.mode.takes_chat else None
+        if self.case.failure or self.mode == RENDER or not is_recent(prompt or self.text):
+            return False
+        self._for_guesses = 0
+        fitting = self._candidates(set(), narrow=True, only_allowed=True)
+        return len(prompt or self.text) > _LONGEST_GUESSED_FROM or any(fitting)
+
+    def allowed_instance(self, tried: set[FaultInstance]) -> FaultInstance | None:
+        """Return an allowed answer that is exactly the engine's, without asking the engine."""
+        found = self._candidates(tried, narrow=False, only_allowed=True)
+        return None if self.case.failure else next(((c.fault.id, c.params) for c in found), None)
 
     def fits(self, fault: str, *params: object) -> bool:
         found = self._predictor(CATALOGUE[fault], params)
@@ -155,8 +142,21 @@ class Experiments:
         return ""
 
     def ask(self, inputs: Sequence[Input]) -> dict[Input, Answer]:
-        questions = self._ask(self.mode, inputs)
+        questions = self._ask(self.mode, self._affordable(inputs))
         return {asked[1]: self._asked[asked] for asked in questions if asked in self._asked}
+
+    def _affordable(self, inputs: Sequence[Input]) -> Sequence[Input]:
+        if len(inputs) > self._for_guesses:
+            inputs = spread(inputs, most) if (most := int(self._for_guesses) // 2) else ()
+        self._for_guesses -= len(inputs)
+        return inputs
+
+    def excess(self, input: Input) -> int | None:
+        if isinstance(input, str) != self.mode.takes_text:
+            return None
+        self._ask(self.mode, [input])
+        given, expected = self._asked.get((self.mode, input)), predict(self.base, self.mode, input)
+        return given - expected if type(given) is type(expected) is int else None
 
     def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
         found = self._predictor(CATALOGUE[fault], params) or self.base
@@ -166,7 +166,10 @@ class Experiments:
         claims = {
             i: claim for i, claim in claims.items() if claim != predict(self.base, self.mode, i)
         }
-        answers = dict(zip(claims, self.engine.ask(self.mode, list(claims)), strict=True))
+        claims = {i: claims[i] for i in self._affordable([*claims])}
+        answers = dict(
+            zip(claims, self.engine.ask(self.mode, [*claims]) if claims else [], strict=True)
+        )
         return [
             comparable_form(self.mode, answers[i]) == claims[i] if i in claims else None
             for i in inputs
@@ -179,9 +182,10 @@ class Experiments:
 
         `others` are more disagreements that nothing explains yet.
         """
-        near = self._ask(self.mode, self._similar_inputs())
+        similar = self._similar_inputs()
+        near = self._ask(self.mode, spread(similar, _FEW_SIMILAR) if self._frugal else similar)
         self._mismatches += (c for c in others if c.symptom == self.case.symptom and c.size < 200)
-        self._probe(self._general_probes())
+        self._probe(() if self._frugal else self._general_probes())
         candidates = list(self._candidates(refuted, narrow=False))
         best = self._best_candidate(candidates, near)
         if narrow and (not best or best.explained < _CONCLUSIVE_COUNT or self._misses(best, near)):
@@ -191,7 +195,7 @@ class Experiments:
         return (best.fault.id, best.params) if best else None
 
     def _similar_inputs(self) -> list[Input]:
-        return _similar_inputs(self.context, self.mode, self.case.input)
+        return similar_inputs(self.context, self.mode, self.case.input)
 
     def _general_probes(self) -> Sequence[Input]:
         return general_probes(self.context)
@@ -210,14 +214,20 @@ class Experiments:
         except LoadError:
             return None
 
-    def _candidates(self, refuted: set[FaultInstance], *, narrow: bool) -> Iterator[Candidate]:
+    def _candidates(
+        self, refuted: set[FaultInstance], *, narrow: bool, only_allowed: bool = False
+    ) -> Iterator[Candidate]:
         seen = comparable_form(self.mode, self.actual)
         numbers = count()
         for fault in CATALOGUE.values():
             in_stage = fault.stage in self.mode.operation.stages
             if fault.narrow != narrow or not (in_stage or fault.decodes):
                 continue
-            if self.case.size > LONG_INPUT and not fault.long:
+            too_long = self.case.size > LONG_INPUT and not fault.long
+            if not fault.allowed if only_allowed else too_long:
+                continue
+            # Many faults give the same counts, so counts name none of those that change ids.
+            if fault.of_counts != bool(self.mode.operation.counts) and not fault.allowed:
                 continue
             for params in distinct(self._instances(fault)):
                 found = None if (fault.id, params) in refuted else self._predictor(fault, params)
@@ -243,6 +253,10 @@ class Experiments:
         return questions
 
     def _probe(self, inputs: Sequence[Input], *, both_ways: bool = False) -> list[Question]:
+        if self._frugal:
+            made = distinct(inputs_for(self.context, self.mode, inputs))
+            cheap = [one for one in made if len(one) < self.short] or made[:2]
+            return self._ask(self.mode, telling(self.base, self._leaders, self.mode, cheap))
         few = [
             self.case.input,
             *(i for i in spread(inputs, _PROBES_IN_OTHER_MODES) if len(i) < 300),
@@ -250,7 +264,7 @@ class Experiments:
         for mode in EVERY_MODE:
             akin = mode.op in (self.mode.op, self.mode.operation.same_as)
             akin = akin or (both_ways and mode.op in ("encode", "decode"))
-            if akin and mode != self.mode and mode.needs <= self.engine.info.can:
+            if akin and mode != self.mode and self.engine.info.offers(mode):
                 self._ask(mode, few)
         return self._ask(self.mode, inputs)
 
@@ -265,7 +279,7 @@ class Experiments:
     ) -> Candidate | None:
         """Return the best candidate that stands, dropping from the list those that fall."""
         for one in candidates:
-            if not one.scored:
+            if not one.scored and not self._frugal:
                 self._probe(
                     [i for i in spread(self._own_probes(one), _FIRST_PROBES) if len(i) < 300]
                 )
@@ -283,6 +297,9 @@ class Experiments:
             elif unprobed := [c for c in islice(rivals, _RIVALS_PROBED) if not c.probed]:
                 for one in unprobed[:1] if not leader.probed else unprobed:
                     one.probed = True
+                    if self._frugal:
+                        self._leaders = [c.predictor for c in (one, *candidates[:_RIVALS_PROBED])]
+                        self._probe(self._general_probes())
                     self._probe(self._own_probes(one), both_ways=one.fault.decodes)
             elif self._is_proven(leader, near) and self._survives_ties(leader, candidates):
                 return leader
@@ -349,5 +366,6 @@ class Experiments:
             cases = map(Case, [case.mode] * len(inputs), inputs, self.engine.ask(case.mode, inputs))
             return [not one.failure and not explains(candidate.predictor, one) for one in cases]
 
-        small = shrink_input(case.mode, case.input, fails, Effort(size=300_000))
+        effort = replace(FRUGAL, size=40 * (case.size + 20)) if self._frugal else Effort(300_000)
+        small = shrink_input(case.mode, case.input, fails, effort)
         return not self._predicts_difference(candidate, replace(case, input=small))

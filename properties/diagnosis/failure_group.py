@@ -1,10 +1,31 @@
 """A group of wrong answers that is reported as one finding."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
+from tokspec.oracles.operations import Input
 from tokspec.properties.cases import Case, Question
 from tokspec.spec.causes import Cause
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """When an engine fails, in words, with calls that were made to show it."""
+
+    description: str
+    examples: tuple[Question, ...]
+    near_misses: tuple[Question, ...]
+    matches: Callable[[Input], bool] = field(compare=False, repr=False)
+    """What the words say, as a test."""
+
+
+@dataclass(frozen=True)
+class Impact:
+    """On how many of some ordinary inputs a fault shows."""
+
+    failing: int
+    of: int
+    source: str
 
 
 @dataclass
@@ -20,3 +41,18 @@ class FailureGroup:
     property: str = ""
     digests: tuple[str, ...] | None = None
     """Of the wrong answers that it stands for, where no cause predicts them."""
+    is_unsure: bool = False
+    """Whether the budget was too small to tell it from an allowed answer."""
+    is_cut_short: bool = False
+    """Whether the run ended before it was shrunk and diagnosed."""
+    trigger: Trigger | None = None
+    """On which inputs it shows, if no cause says so."""
+    split_from: "FailureGroup | None" = None
+    """The group of the same symptom from which a trigger told it apart."""
+    set_apart: tuple[Trigger, ...] = ()
+    """The triggers of the groups that were split from it."""
+    taken_in: tuple[str, ...] = ()
+    """The ids of narrow causes that predict a part of it, and are not named."""
+    tested: tuple[Case, ...] = ()
+    """The wrong answers on which its trigger was tested."""
+    impact: Impact | None = None

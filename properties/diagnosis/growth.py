@@ -67,7 +67,7 @@ def _families(context: ModelContext) -> Iterator[tuple[Callable[[int], str], Cau
 
 def _seconds(engine: Engine, text: str) -> float | None:
     started = perf_counter()
-    given = engine.ask(ENCODE, [text])[0]
+    given = engine.ask(engine.info.fixed(ENCODE), [text])[0]
     failed = isinstance(given, Failure) and given.kind != "timeout"
     return None if failed else perf_counter() - started
 

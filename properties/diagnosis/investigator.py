@@ -6,54 +6,50 @@ separates one fault from another.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from warnings import warn
 
 from tokspec.impl.errors import LoadError, TokspecWarning
-from tokspec.oracles import deviations
-from tokspec.oracles.engine import BudgetSpent, Engine, Failure, Role
-from tokspec.oracles.operations import CHAT, ENCODE, Input
+from tokspec.oracles.budget import RunEnded, until
+from tokspec.oracles.engine import Engine, Failure, Role
+from tokspec.oracles.operations import CHAT, ENCODE
 from tokspec.oracles.variation import Variation, apply_variations
-from tokspec.properties.cases import Case, Question, ask, explains, is_wrong, predict
+from tokspec.properties.cases import Case, explains
 from tokspec.properties.compare import Asked, EngineComparison
 from tokspec.properties.crash_limits import Limits, always_stops, limits_after
 from tokspec.properties.diagnosis import chat_stages, growth, smallest_case
-from tokspec.properties.diagnosis.backlog import MOST_FAILURES, Backlog
+from tokspec.properties.diagnosis.backlog import MOST_FAILURES, MOST_UNDIAGNOSED
 from tokspec.properties.diagnosis.call_history import HistorySearch, repeatable
 from tokspec.properties.diagnosis.chat_experiments import ChatExperiments
-from tokspec.properties.diagnosis.experiments import Experiments, FaultInstance, refutes
+from tokspec.properties.diagnosis.experiments import Experiments, FaultInstance
 from tokspec.properties.diagnosis.failure_group import FailureGroup
-from tokspec.properties.diagnosis.known_causes import KnownCauses
+from tokspec.properties.diagnosis.grouping import Grouping
 from tokspec.properties.diagnosis.localize import localize
-from tokspec.properties.diagnosis.remarks import with_remarks
+from tokspec.properties.diagnosis.probes import neighbours
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.model_context import ModelContext
-from tokspec.spec.causes import merged
 
 MOST_CAUSES = 30
 MOST_INSTANCES = 6
 MOST_NARROW = 10
 """Beyond so many of one fault, or so many narrow causes, the fault is wide and not catalogued."""
 _MOST_TRIED_ALONE = 20
+_TRIED_ON_OPTIONS = 2
+_ROOM_FOR_ALL = 1000
 _ALWAYS = "It does so on ordinary inputs too; `tokspec smoke` tries an adapter in a second."
-_A_PART = "Other wrong answers have no known cause, so this may be one part of a wider fault."
+_SETTLING_SECONDS = 0.4
 _OVERLAPS = "Another finding's cause bears on this input too, so fixing that may mend it."
 
 
-class Investigator:
+class Investigator(Grouping):
     """Groups one engine's wrong answers by cause, experimenting on the engine to find each."""
 
     def __init__(self, context: ModelContext, engine: Engine, name: str, role: Role) -> None:
-        self.context, self.engine, self.name, self.role = context, engine, name, role
-        self.limits = Limits()
-        self.causes = KnownCauses(context, engine.info)
-        self._backlog = Backlog()
-        self._groups: dict[Variation, FailureGroup] = {}
-        self._unshrunk: set[Variation] = set()
-        self._slow: list[FailureGroup] = []
+        super().__init__(context, engine, name, role)
+        self._shrinking: list[Case] = []
+        """The case that was last shrunk, then each smaller one, should the run end meanwhile."""
 
     def take(self, comparison: EngineComparison) -> None:
         """Account for what one unit of work saw."""
@@ -64,8 +60,9 @@ class Investigator:
         """Count the wrong answers, so that none is lost if the run stops before `diagnose`."""
         self._retract(comparison.agreements)
         cases = comparison.disagreements
-        unexplained = [one for one in cases if one.mode == CHAT and not self._cause_of(one)]
-        with suppress(BudgetSpent):
+        derived = (one for one in cases if one.mode == CHAT or one.mode.operation.counts)
+        unexplained = [one for one in derived if not self._cause_of(one)]
+        with suppress(RunEnded):
             if unexplained:
                 traced = chat_stages.at_their_source(
                     self.engine, self.causes.predictor, unexplained
@@ -73,15 +70,47 @@ class Investigator:
                 replaced = {*map(id, unexplained)}
                 cases = [one for one in cases if id(one) not in replaced] + traced
         self._assign(cases)
+        if self.causes.options:
+            for case in sorted(cases, key=lambda one: one.size)[:_TRIED_ON_OPTIONS]:
+                if not self._cause_of(case):
+                    self._switches_options(case)
 
     def diagnose(self, comparison: EngineComparison) -> None:
         """Shrink and diagnose the recorded wrong answers that no known cause explains."""
-        while (case := self._backlog.next()) is not None:
-            self.investigate(case, comparison.calls)
-        self._separate_from_state(comparison)
+        meter = self.engine.info.meter
+        most = MOST_UNDIAGNOSED if meter.left > _ROOM_FOR_ALL else 3
+        try:
+            while (case := self._backlog.next(most)) is not None:
+                self.investigate(case, comparison.calls)
+            self._separate_from_state(comparison)
+            if meter.is_limited:  # nothing may be left for it at the end
+                self._shrink_listed()
+                self._explain()
+        except RunEnded:
+            while (case := self._backlog.next()) is not None:
+                self._settle(case)
+            raise
         if self._backlog.has_too_many_failures:
             self.limits = replace(self.limits, abandoned=True)
         self._backlog.trim()
+
+    def _settle(self, case: Case) -> None:
+        """Judge an open case without asking the engine, which can be asked no more."""
+        steps = self._shrinking if self._shrinking[:1] == [case] else [case]
+        # A cause that was just accepted may explain the smaller ones, and not `case` itself.
+        by_size = sorted(steps, key=lambda one: one.size)
+        small = next(filter(self.causes.is_wrong, by_size), case)
+        if self._switches_options(small):
+            return
+        experiments = self._experiments(small)
+        instance = None
+        with suppress(RunEnded), until(self.engine.info.meter.deadline + _SETTLING_SECONDS):
+            instance = experiments.allowed_instance(self.causes.tried)
+        if instance:
+            self._accept(instance, small)
+        else:
+            group = FailureGroup(small, is_cut_short=True, is_unsure=experiments.may_be_skew)
+            self._backlog.mark_undiagnosed(case, group)
 
     def _separate_from_state(self, comparison: EngineComparison) -> None:
         """Keep a finding on state from standing for wrong answers that do not depend on it."""
@@ -137,85 +166,17 @@ class Investigator:
             self.add_growth(found)
 
     def add_growth(self, found: growth.Growth) -> None:
-        case, remark = Case(ENCODE, found.text, [], "growth"), found.describe(self.name)
+        case = Case(self.engine.info.fixed(ENCODE), found.text, [], "growth")
+        remark = found.describe(self.name)
         self._slow = [FailureGroup(case, found.cause, remark=remark, property="growth")]
         sources = ["long pieces", "runs", *(() if found.cause else ["documents"])]
         longest_by_source = dict.fromkeys(sources, len(found.text) // 2)
         self.limits = self.limits.joined(Limits(longest=longest_by_source))
 
-    def _retract(self, agreements: Iterable[Question]) -> None:
-        """Drop a cause that predicted a difference where there was none."""
-        if not self.causes.diagnosed:
-            return
-        for mode, input in agreements:
-            right = predict(self.context.reference, mode, input)
-            if predict(self.causes.predictor, mode, input) == right:
-                continue
-            for instance, cause in list(self.causes.diagnosed.items()):
-                # An engine whose encoder has a fault need not show it in its decoder.
-                bound = mode.op == "encode" or cause.stage in mode.operation.stages
-                wrong = bound and predict(self.causes.with_only(cause), mode, input) != right
-                if wrong and refutes(input, self._groups[cause].case.input):
-                    self._withdraw(instance)
-                    return
-
-    def _cause_of(self, case: Case) -> Variation | None:
-        """Return the cause under which to count a case that the predictor predicts."""
-        if isinstance(case.actual, Failure):
-            details = (self.context.definition, case.mode, case.input, case.actual)
-            if found := deviations.known_failure(self.engine.info, *details):
-                return found
-        known = self.causes.all
-        if not known or not explains(self.causes.predictor, case):
-            return None
-        likely = [c for c in known if c.stage in case.mode.operation.stages]
-        if len(likely) < 2:
-            return (likely or known)[0]
-        # A fault goes before a note, so that an input with both is never excused.
-        likely.sort(key=lambda cause: (bool(self._excuse(cause)), -self._count(cause)))
-        right = predict(self.context.reference, case.mode, case.input)
-        return next((cause for cause in likely if self._shows(cause, case, right)), likely[0])
-
-    def _count(self, cause: Variation) -> int:
-        return self._groups[cause].count if cause in self._groups else 0
-
-    def _shows(self, cause: Variation, case: Case, right: object) -> bool:
-        return bool(predict(self.causes.with_only(cause), case.mode, case.input) != right)
-
-    def _assign(self, cases: Iterable[Case]) -> None:
-        """Count each input once, under its cause or as open."""
-        counted: set[tuple[Input, object]] = set()
-        unexplained: list[Case] = []
-        repeated: list[Case] = []
-        for case in cases:
-            cause = self._cause_of(case)
-            if (case.input, cause or case.symptom) in counted:
-                repeated += [case] * (cause is None)
-                continue
-            counted.add((case.input, cause or case.symptom))
-            if cause is None:
-                unexplained.append(case)
-                continue
-            if cause not in self._groups:
-                self._unshrunk.add(cause)
-            group = self._groups.setdefault(cause, FailureGroup(case, cause))
-            group.count += 1
-            if cause in self._unshrunk and case.size < group.case.size:
-                group.case = case
-        self._backlog.add(unexplained, repeated)
-
     def _is_wrong(self, case: Case) -> bool:
-        """Say whether the answer is wrong in a way that no known cause explains."""
-        if not is_wrong(self.context.reference, case):
-            return False
-        if case.mode.op == "stream":
-            # Half a character, cut off by shrinking, has no one right stream.
-            text = str(predict(self.context.reference, case.mode, case.input))
-            if self.context.bytes_of_ids(case.input).count(b"\xef\xbf\xbd") < text.count("\ufffd"):
-                return False
-        return not explains(self.causes.predictor, case) and not (
-            case.failure and self._cause_of(case)
-        )
+        is_wrong = self.causes.is_wrong(case)
+        self._shrinking += [case] * is_wrong
+        return is_wrong
 
     def investigate(self, case: Case, calls: Sequence[Asked]) -> None:
         """Name the cause of an open case, or record it as undiagnosed. `calls` came before it."""
@@ -226,7 +187,9 @@ class Investigator:
         """Return the undiagnosed group of `case`, or None once its cause is named."""
         if isinstance(case.actual, Failure) and not case.actual.alone:
             return FailureGroup(case, earlier=())
-        small = smallest_case.on_engine(self.engine, self.limits, case, self._is_wrong)
+        self._shrinking = [case]
+        with until(self.engine.info.meter.deadline):
+            small = smallest_case.on_engine(self.engine, self.limits, case, self._is_wrong)
         if small.failure in MOST_FAILURES:
             undiagnosed_group = self._localized(small)
             if always_stops(self.context, self.engine, small):
@@ -244,11 +207,14 @@ class Investigator:
             skip = known or not self.engine.info.can_restart
             earlier, again = (None if skip else history.history(calls)) or ([], case)
             return FailureGroup(again, history.cause(earlier, again), earlier=earlier)
-        if self._name_cause(fresh):
+        if cause := chat_stages.template_not_used(self.context, self.engine, fresh):
+            return FailureGroup(fresh, cause)
+        if self._switches_options(fresh) or self._name_cause(fresh):
             return None
         if self._involves_inexact_cause(fresh):
             return FailureGroup(fresh, remark=_OVERLAPS)
-        return self._localized(fresh)
+        unsure = self.engine.info.meter.is_tight and self._experiments(fresh).may_be_skew
+        return replace(self._localized(fresh), is_unsure=unsure)
 
     def _localized(self, case: Case) -> FailureGroup:
         return FailureGroup(case, localize(self.context, self.engine, self.causes.predictor, case))
@@ -260,20 +226,23 @@ class Investigator:
 
     def _involves_inexact_cause(self, case: Case) -> bool:
         """Say whether a cause that is known to be inexact contributes to this wrong answer."""
-        right = predict(self.context.reference, case.mode, case.input)
         inexact = (self.causes.diagnosed.get(instance) for instance in self.causes.inexact)
-        return any(cause and self._shows(cause, case, right) for cause in inexact)
+        return any(one and self.causes.shows(one, case.mode, case.input) for one in inexact)
+
+    def _experiments(self, case: Case, known: Sequence[Variation] | None = None) -> Experiments:
+        known = self.causes.all if known is None else known
+        kind = ChatExperiments if case.mode.takes_chat else Experiments
+        return kind(self.context, self.engine, known, case, self.limits)
 
     def _diagnose(
         self, case: Case, known: Sequence[Variation], *also: Case
     ) -> FaultInstance | None:
-        kind = ChatExperiments if case.mode.takes_chat else Experiments
-        experiments = kind(self.context, self.engine, known, case, self.limits)
+        experiments = self._experiments(case, known)
         others = [*also, *self._backlog.like(case)[:60]]
         fits = not self._seems_wide and not self._involves_inexact_cause(case)
-        tried = self.causes.refuted | self.causes.diagnosed.keys()
         try:
-            found = experiments.diagnose(others, tried, narrow=fits)
+            with until(self.engine.info.meter.deadline):
+                found = experiments.diagnose(others, self.causes.tried, narrow=fits)
         except (LookupError, ValueError) as error:
             # A catalogued fault that trips over an odd model must not cost the user the finding.
             warn(
@@ -287,9 +256,8 @@ class Investigator:
 
     def _revision(self, case: Case) -> FaultInstance | None:
         """Withdraw a cause that is wrong about `case`, if a rival explains both it and its own."""
-        right = predict(self.context.reference, case.mode, case.input)
         for old, cause in self.causes.diagnosed.items():
-            if self._shows(cause, case, right):
+            if self.causes.shows(cause, case.mode, case.input):
                 rest, own = [c for c in self.causes.all if c != cause], self._groups[cause].case
                 new = self._diagnose(case, rest, own)
                 rival = [CATALOGUE[new[0]].variation(new[1])] if new else []
@@ -298,13 +266,6 @@ class Investigator:
                     return new
                 break
         return None
-
-    def _withdraw(self, instance: FaultInstance) -> None:
-        group = self._groups.pop(self.causes.diagnosed[instance])
-        self.causes.remove(instance)
-        self.causes.refuted.add(instance)
-        self._backlog.add_to_count(group.case.symptom, max(group.count - 1, 0))
-        self._assign([group.case])
 
     def _name_cause(self, case: Case) -> bool:
         if not case.mode.operation.stages:
@@ -316,84 +277,18 @@ class Investigator:
             return False
         if sum(id == instance[0] for id, _ in self.causes.diagnosed) >= MOST_INSTANCES:
             return False
-        cause = self.causes.add(instance)
-        self._groups[cause] = FailureGroup(case, cause)
-        for old, other in list(self.causes.diagnosed.items()):
-            # A narrow cause, or one that needed another's help, yields to one that needs none.
-            own = self._groups[other].case
-            weak = CATALOGUE[old[0]].narrow or not explains(self.causes.with_only(other), own)
-            if old != instance and weak and explains(self.causes.with_only(cause), own):
-                self._withdraw(old)
-        self._assign(self._backlog.reopen(lambda case: self._cause_of(case) is not None))
-        self._groups[cause].count += self._backlog.pop_settled_count()
+        self._accept(instance, case)
+        fault = CATALOGUE[instance[0]]
+        if fault.narrow and not fault.allowed and not self.engine.info.meter.is_tight:
+            self._ask_neighbours(case)
         return True
 
-    def _excuse(self, cause: Variation | None) -> str:
-        if cause and cause.allowed:
-            return f"{cause.clause} allows this answer too."
-        listed = cause not in self.causes.diagnosed.values()
-        ours = self.role == "oracle" or self.engine.info.reads == "derived"
-        return (
-            deviations.excuse(cause.id, self.name, self.engine.info)
-            if cause and listed and ours
-            else ""
-        )
-
-    @property
-    def has_fault(self) -> bool:
-        faults = (cause for cause in self._groups if not self._excuse(cause))
-        return any(faults) or bool(self._backlog) or bool(self._slow)
-
-    @property
-    def unverified(self) -> int:
-        """How many wrong answers were counted under a cause without being compared with it."""
-        return self._backlog.unverified
-
-    def groups(
-        self, *, experiment: bool = True, digests: bool = False
-    ) -> list[tuple[FailureGroup, str]]:
-        """Return what is known so far: one group for each cause, with its excuse if it has one.
-
-        With `digests`, a group that stands for all unexplained answers of its kind lists them.
-        """
-        while experiment and self._unshrunk:
-            cause = self._unshrunk.pop()
-            self._shrink_known(self._groups[cause], cause)
-        folded: dict[str, FailureGroup] = {}
-        for group in self._groups.values():
-            assert group.cause
-            first = folded.setdefault(group.cause.id, replace(group, count=0))
-            first.count += group.count
-        for id, group in folded.items():
-            group.cause = merged([cause for cause in self._groups if cause.id == id])
-            narrow = id in CATALOGUE and CATALOGUE[id].narrow and not CATALOGUE[id].allowed
-            group.remark = _A_PART if narrow and self._backlog.like(group.case) else group.remark
-        excuses = {cause.id: self._excuse(cause) for cause in self._groups}
-        groups = [(group, excuses[id]) for id, group in folded.items()]
-        for group in self._backlog.groups():
-            if digests and group.earlier is None:  # answers that depend on state vary by run
-                group.digests = self._backlog.digests(group, self._recorded_as)
-            groups.append((group, ""))
-        groups += [(group, "") for group in self._slow]
-        remarked = partial(with_remarks, self.context, self.engine, self.causes)
-        return [(remarked(one) if experiment and not why else one, why) for one, why in groups]
-
-    def _recorded_as(self, case: Case) -> Case | None:
-        """Return the case by which a baseline knows an open one, or None if a cause explains it."""
-        if self._cause_of(case):
-            return None
-        # Which inputs crash before their trigger is known depends on the order of the work.
-        if case.failure in MOST_FAILURES:
-            if trigger := self.limits.trigger_in(case.mode, case.input):
-                return replace(case, mode=trigger.mode, input=trigger.input)
-        return case
-
-    def _shrink_known(self, group: FailureGroup, cause: Variation) -> None:
-        """Shrink a listed deviation on its predictor, and keep the result if the engine agrees."""
-        case, reference = group.case, self.context.reference
-        if case.failure or cause not in self.causes.all:
-            return
-        input = smallest_case.between(self.causes.with_only(cause), reference, case)
-        small = replace(ask(self.engine, case.mode, input), source=case.source)
-        if explains(self.causes.predictor, small) and not explains(reference, small):
-            group.case = small
+    def _ask_neighbours(self, case: Case) -> None:
+        """Wrong ones are investigated in turn, and show a cause to be a part of a wider fault."""
+        mode = case.mode
+        inputs = [
+            i for i in neighbours(self.context, mode, case.input) if self.limits.allow(mode, i)
+        ]
+        answers = self.engine.ask(mode, inputs) if inputs else []
+        cases = (Case(mode, *pair, case.source) for pair in zip(inputs, answers, strict=True))
+        self._assign([one for one in cases if not one.failure and self.causes.is_wrong(one)])

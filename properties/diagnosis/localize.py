@@ -45,13 +45,14 @@ def localize(
         return in_stage("decode", case.mode.operation.clause, evidence)
     if case.mode.op != "encode":
         return None
-    if case.mode.options["add_special"]:
+    fixed = dict(engine.info.always)
+    if case.mode.options["add_special"] and "add_special" not in fixed:
         return in_stage("template", "TPL-1", "the same text is right with add_special off")
-    if not case.mode.options["parse_special"]:
+    if not case.mode.options["parse_special"] and "parse_special" not in fixed:
         return in_stage("added", "ADD-3", "the same text is right with parse_special on")
     expected = context.ids(case.input)
     if predict(predictor, case.mode, case.input) != expected:
-        return None  # a cause that is already named blurs the evidence
+        return None  # a cause that is already named, or a fixed option, blurs the evidence
     localizer = _Localizer(
         context=context,
         engine=engine,

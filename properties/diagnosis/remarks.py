@@ -1,15 +1,36 @@
 """What a finding says beside its cause: how a chat differs, or which properties a text breaks."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from tokspec.oracles.engine import Engine
+from tokspec.oracles.variation import Variation
 from tokspec.properties import invariants
 from tokspec.properties.diagnosis import chat_stages
+from tokspec.properties.diagnosis.backlog import Backlog
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.known_causes import KnownCauses
+from tokspec.properties.diagnosis.resemblances import habit, other_file
+from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.model_context import ModelContext
+from tokspec.spec.causes import merged
 
 _LONGEST_REMARKED = 300
+_A_PART = "Other wrong answers have no known cause, so this may be one part of a wider fault."
+
+
+def by_cause_id(
+    groups: Mapping[Variation, FailureGroup], backlog: Backlog
+) -> dict[str, FailureGroup]:
+    """Join the groups of each fault's instances, and say so where a narrow one may not be all."""
+    folded: dict[str, FailureGroup] = {}
+    for cause, group in groups.items():
+        folded.setdefault(cause.id, replace(group, count=0)).count += group.count
+    for id, group in folded.items():
+        group.cause = merged([cause for cause in groups if cause.id == id])
+        narrow = id in CATALOGUE and CATALOGUE[id].narrow and not CATALOGUE[id].allowed
+        group.remark = _A_PART if narrow and backlog.like(group.case) else group.remark
+    return folded
 
 
 def with_remarks(
@@ -23,6 +44,8 @@ def with_remarks(
             said.append(f"The cause may instead be {rivals}, which would give the same answers.")
         return replace(group, remark=" ".join(filter(None, said)))
     cause = next((one for one in causes.all if one.id == id), None)
+    said = [group.remark, habit(context, engine, group), other_file(context, causes, group)]
+    group = replace(group, remark=" ".join(filter(None, said)))
     if not cause or not group.case.mode.takes_text or len(text) > _LONGEST_REMARKED:
         return group
     # Only what the cause breaks by itself counts, as the engine may have other faults.

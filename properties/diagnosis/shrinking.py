@@ -19,6 +19,7 @@ _PLAINEST = "abA10 .\n"
 _SHORT = 48
 _LONG = 3000
 _STEPS_AT_ONCE = 12
+_STEPS_COMPARED = 60
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,14 @@ class Effort:
     successes: int = 400
     width: int = 64
     """How many candidates are tried at once."""
+    frugal: bool = False
+    """Whether each candidate costs so much that only those with a fair chance are tried."""
 
 
 THOROUGH = Effort()
 COSTLY = Effort(size=3_000_000, successes=22, width=1)
 """For a failure that costs a restart each time it shows."""
+FRUGAL = Effort(width=1, frugal=True)
 
 
 def shrink(input: Item, fails: Fails[Item], effort: Effort = THOROUGH) -> Item:
@@ -48,6 +52,8 @@ def shrink_input(mode: Mode, input: Input, fails: Fails[Input], effort: Effort =
     if next(mode.operation.simpler(input), None) is None:
         return input
     shrinker = _Shrinker(input, fails, replace(effort, width=min(effort.width, _STEPS_AT_ONCE)))
+    if effort.frugal:
+        shrinker.largest_steps_first(mode.operation.simpler)
     while True:
         shrinker.passed.add(hash(shrinker.best))  # so that two steps cannot undo each other
         if not shrinker.take_first(mode.operation.simpler(shrinker.best)):
@@ -59,11 +65,12 @@ class _Shrinker(Generic[Item]):
         self.best: Item = input
         self.fails: Fails[Item] = fails
         self.width, self.size, self.successes = effort.width, effort.size, effort.successes
+        self.frugal = effort.frugal
         self.passed: set[int] = set()
 
     def run(self) -> Item:
-        self.take_first(self.windows())
-        while len(self.best) > _SHORT and self.take_first(self.halves()):
+        self.take_first(() if self.frugal else self.windows())
+        while len(self.best) > (2 if self.frugal else _SHORT) and self.take_first(self.halves()):
             pass
         if len(self.best) > _SHORT:
             self.take_first(self.uniform())
@@ -88,6 +95,17 @@ class _Shrinker(Generic[Item]):
                     return True
                 self.passed.add(hash(candidate))
         return False
+
+    def largest_steps_first(self, simpler: Callable[[Item], Iterable[Item]]) -> None:
+        """Take off about half, and then ever less, without going back to a larger step."""
+        step = len(self.best) * 3 // 4
+        while True:
+            size = len(self.best)
+            steps = islice(simpler(self.best), _STEPS_COMPARED)
+            smaller = (one for one in steps if 0 < size - len(one) <= step)
+            if not self.take_first(sorted(smaller, key=len)):
+                return
+            step = size - len(self.best)
 
     def windows(self) -> Iterator[Sequence[object]]:
         """Most faults show on a character or two, and trying those first costs one failure."""

@@ -2,29 +2,39 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import inf
 
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Engine, Failure
 from tokspec.oracles.operations import Input, Mode
-from tokspec.properties.cases import Case, predict
+from tokspec.oracles.variation import Variation
+from tokspec.properties.cases import Case, ask, explains, predict
 from tokspec.properties.crash_limits import Limits
-from tokspec.properties.diagnosis.shrinking import COSTLY, THOROUGH, Effort, shrink_input
+from tokspec.properties.diagnosis.known_causes import KnownCauses
+from tokspec.properties.diagnosis.shrinking import COSTLY, FRUGAL, THOROUGH, Effort, shrink_input
 
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
+_MOST_FRUGAL_TRIES = 150
 
 
 def on_engine(engine: Engine, limits: Limits, case: Case, counts: Callable[[Case], bool]) -> Case:
     """Shrink by asking the engine. `counts` says whether an answer is still a wrong one."""
+    meter = engine.info.meter
+    enough = meter.spent + min(meter.left / 4, _MOST_FRUGAL_TRIES) if meter.is_tight else inf
 
     def failing(mode: Mode, inputs: list[Input]) -> list[Case | None]:
-        allowed = [input for input in inputs if limits.allow(mode, input)]
+        allowed = [one for one in inputs if meter.spent <= enough and limits.allow(mode, one)]
         answers = dict(zip(allowed, engine.ask(mode, allowed) if allowed else [], strict=True))
         cases = (Case(mode, input, answers.get(input, Failure("skipped"))) for input in inputs)
         return [one if one.failure == case.failure and counts(one) else None for one in cases]
 
-    modes = case.mode.plainer() if case.failure != "timeout" else []
-    tried = (failing(mode, [case.input])[0] for mode in modes if mode.needs <= engine.info.can)
-    plainest = next(filter(None, tried), case)
+    def in_plainest_mode(one: Case) -> Case:
+        modes = one.mode.plainer() if one.failure != "timeout" else []
+        offered = dict.fromkeys(filter(engine.info.offers, map(engine.info.fixed, modes)))
+        tried = (failing(mode, [one.input])[0] for mode in offered if mode != one.mode)
+        return next(filter(None, tried), one)
+
+    plainest = in_plainest_mode(case)
     seen: dict[Input, Case] = {}
 
     def fails(inputs: list[Input]) -> list[bool]:
@@ -32,8 +42,11 @@ def on_engine(engine: Engine, limits: Limits, case: Case, counts: Callable[[Case
         seen.update((one.input, one) for one in cases if one)
         return list(map(bool, cases))
 
-    input = shrink_input(case.mode, case.input, fails, _EFFORTS.get(case.failure, THOROUGH))
-    return replace(seen.get(input, plainest), source=case.source)
+    effort = _EFFORTS.get(case.failure, FRUGAL if meter.is_tight else THOROUGH)
+    input = shrink_input(case.mode, case.input, fails, effort)
+    # Shrinking may have taken away what made an option matter.
+    small = in_plainest_mode(seen[input]) if input in seen else plainest
+    return replace(small, source=case.source)
 
 
 def between(one: Tokenizer, other: Tokenizer, case: Case) -> Input:
@@ -43,3 +56,13 @@ def between(one: Tokenizer, other: Tokenizer, case: Case) -> Input:
         return [predict(one, case.mode, i) != predict(other, case.mode, i) for i in inputs]
 
     return shrink_input(case.mode, case.input, fails, Effort(200_000))
+
+
+def of_listed(engine: Engine, causes: KnownCauses, cause: Variation, case: Case) -> Case:
+    """Shrink a listed deviation on its predictor, and keep the result if the engine agrees."""
+    if case.failure or cause not in causes.all:
+        return case
+    input = between(causes.with_only(cause), causes.without(cause), case)
+    small = replace(ask(engine, case.mode, input), source=case.source)
+    agrees = explains(causes.predictor, small) and not explains(causes.reference, small)
+    return small if agrees else case

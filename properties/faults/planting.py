@@ -7,7 +7,7 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.operations import ENCODE, Input, Mode
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import inputs_for, predict
-from tokspec.properties.diagnosis.experiments import general_probes
+from tokspec.properties.diagnosis.probes import general_probes
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, spread

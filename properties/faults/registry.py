@@ -43,6 +43,8 @@ class Evidence(Protocol):
     """The input if that is a chat, and the two prompts, which are decoded from ids if need be."""
     expected_prompt: str
     actual_prompt: str
+    runs_gguf: bool
+    """Whether the engine is a server that has its split pattern from a GGUF."""
 
     def prompt_with(self, fault: str, *params: object) -> str:
         """Return the chat's prompt under this instance, in the form of `actual_prompt`."""
@@ -52,6 +54,9 @@ class Evidence(Protocol):
 
     def ask(self, inputs: Sequence[Input]) -> dict[Input, Answer]:
         """Return the engine's answers, in the mode of the disagreement."""
+
+    def excess(self, input: Input) -> int | None:
+        """Return by how much the engine's count exceeds the expected one, if it gives a count."""
 
     def test(self, fault: str, params: Params, inputs: Sequence[Input]) -> list[bool | None]:
         """For each input: the instance is right, is wrong, or (None) makes no difference."""
@@ -87,6 +92,8 @@ class Fault:
     """Its edit has to see the stages before any other edit has wrapped them."""
     reads_errors: bool = False
     """Its `guess` goes by the engine's error message, or it claims no more than the error."""
+    of_counts: bool = False
+    """It predicts only how many ids there are, and is tried only where that is all one is told."""
     signature: Signature = field(default_factory=Signature)
     """Of its parameters alone, which gives them their names."""
     edit: Callable[..., Definition] | None = None

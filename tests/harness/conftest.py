@@ -1,1 +1,1 @@
-from support.commands import tokspec  # noqa: F401
+from support.commands import tokspec, unshortened  # noqa: F401

@@ -54,7 +54,8 @@ def test_two_versions_of_a_library_meet_in_one_run(tokspec):
 
 def test_the_job_the_corpus_the_baseline_and_the_replay(tokspec):
     slow()
-    _, job, corpus, write, accept, replay = commands("ci.md")
+    runnable = [words for words in commands("ci.md") if "MODEL" not in words]
+    _, job, corpus, write, accept, replay = runnable
     Path("prompts.jsonl").write_text('{"prompt": "Hi"}')
     shutil.copytree(ROOT / "corpora/pages", "texts")
     assert tokspec(*corpus).status == 0

@@ -77,7 +77,7 @@ def test_the_cases_of_llama_cpp_are_as_many_as_their_answers():
     "name, data, message",
     [
         ("a.jsonl", '"a"\n\n{"text": "b"\n', "line 3: it is not JSON"),
-        ("a.jsonl", '"a"\r\n{"text": null}', 'line 2: "text" is null'),
+        ("a.jsonl", '"a"\r\n{"text": 7}', 'line 2: "text" is 7'),
         ("a.jsonl", '"a"\n[1, 2]', r"line 2: \[1, 2\] holds no text"),
         ("a.jsonl", '"a"\n"\\ud83e"', r"line 2: \\ud83e is half a character"),
         ("a.jsonl", "[" * 100_000, "line 1: it is not JSON"),
@@ -85,7 +85,7 @@ def test_the_cases_of_llama_cpp_are_as_many_as_their_answers():
         ("a.txt", "a\nb\ud83e\n".encode("utf-16", "surrogatepass"), "line 2: it is not UTF-16"),
         ("a.txt", "abc".encode("utf-16")[:-1], "cut short"),
         ("a.gz", gzip.compress(b"text " * 999)[:-9], "cannot read the corpus"),
-        ("a.parquet", b"PAR1\x15\x00", "is not text"),
+        ("a.bin", b"PAR1\x15\x00", "is not text"),
         ("a.json", '[\n"a",\n"b" "c"]', "line 3: it is not JSON"),
         ("a.txt", b"", "holds no text"),
     ],

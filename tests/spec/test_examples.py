@@ -16,7 +16,7 @@ def examples(wanted):
         pytest.param(example.body, format, id=f"{example.clause}/{example.name}/{format}")
         for clause in clauses().values()
         for example in clause.examples
-        if "config" not in example.body  # test_chat_examples.py runs those
+        if not example.body.keys() & {"config", "settings"}  # chats and folders have their own
         for format in spec_files.formats_of(example.body)
         if wanted(example.body, format)
     ]

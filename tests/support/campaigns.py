@@ -50,7 +50,7 @@ class Inline:
 
 
 def units(*groups):
-    return lambda: (FixedInputs("corpus", [Batch(texts)]) for texts in groups)
+    return lambda as_chats=False: (FixedInputs("corpus", [Batch(texts)]) for texts in groups)
 
 
 def night(bugs="", *, groups=(TEXTS,), folder="store", targets=None, pool=None, **plan):

@@ -48,6 +48,8 @@ class Subject:
                 message["content"] = content.strip() if "trims" in BUGS else content
                 if "mirrors" in BUGS and "Why" in content:
                     message["content"] = content[::-1]
+        if "hidden-prompt" in BUGS and chat["messages"][0]["role"] != "system":
+            chat["messages"].insert(0, {"role": "system", "content": "Be brief."})
         chat["variables"] = {} if "no-variables" in BUGS else chat["variables"]
         try:
             prompt = self.renderer.apply_chat_template(
@@ -67,6 +69,12 @@ class Subject:
         bos = [self.tokenizer.token_to_id(self.roles["bos_token"])] if "bos" in BUGS else []
         return bos + self.encode(self.render(chat))
 
+    def count(self, text):
+        return len(self.encode(text)) + ("bos" in BUGS)
+
+    def count_chat(self, chat):
+        return len(self.chat(chat))
+
 
 for line in sys.stdin:
     request = json.loads(line)
@@ -74,6 +82,6 @@ for line in sys.stdin:
         subject, reply = Subject(request), {"name": "wrapper", "version": "1", "can": CAN}
     else:
         inputs, key = request.get("chats", request.get("texts")), "ids"
-        key = "texts" if request["op"] == "render" else key
+        key = {"render": "texts", "count": "counts", "count_chat": "counts"}.get(request["op"], key)
         reply = {key: [*map(getattr(subject, request["op"]), inputs)]}
     print(json.dumps(reply), flush=True)

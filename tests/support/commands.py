@@ -56,8 +56,17 @@ def shorten(monkeypatch):
 
 @pytest.fixture
 def tokspec(tmp_path, monkeypatch, capsys):
-    make_project(tmp_path, monkeypatch)
     shorten(monkeypatch)
+    return _command_line(tmp_path, monkeypatch, capsys)
+
+
+@pytest.fixture
+def unshortened(tmp_path, monkeypatch, capsys):
+    return _command_line(tmp_path, monkeypatch, capsys)
+
+
+def _command_line(tmp_path, monkeypatch, capsys):
+    make_project(tmp_path, monkeypatch)
     monkeypatch.setattr("tokspec.runner.pool.cores", lambda: 1)
 
     def run(*words, bugs=""):

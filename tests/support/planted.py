@@ -3,14 +3,14 @@
 from functools import cache
 
 from tokspec.loading import read_model
+from tokspec.oracles.budget import UNLIMITED
 from tokspec.oracles.engine import EngineInfo, Failure, LocalEngine, answer
-from tokspec.oracles.operations import CHAT_OPERATIONS, capabilities
+from tokspec.oracles.operations import CHAT_OPERATIONS, without_counts
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps import SWEEPS
 from tokspec.properties.model_context import ModelContext
 from tokspec.runner import check_run
-from tokspec.runner.budget import UNLIMITED
 from tokspec.runner.engines import EngineSet
 from tokspec.runner.job import Job
 from tokspec.runner.runner import Runner
@@ -34,7 +34,7 @@ class Scripted:
     def __init__(self, context, function, can=("encode",)):
         self.reference, self.function, self.memory = context.reference, function, {}
         self.info = EngineInfo(
-            "port", "port", "", frozenset(can or set(capabilities()) - CHAT_OPERATIONS)
+            "port", "port", "", frozenset(can or without_counts() - CHAT_OPERATIONS)
         )
 
     def ask(self, mode, inputs):

@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from tokspec.impl.errors import LoadError
@@ -38,10 +39,30 @@ def _harmony() -> dict[str, int]:
 
 
 def _llama3() -> dict[str, int]:
+    """Return the names of Llama 3.2; other releases name some differently."""
     reserved = [f"reserved_special_token_{n}" for n in range(246)]
     named = "finetune_right_pad_id step_id start_header_id end_header_id eom_id eot_id python_tag"
     opening = ["begin_of_text", "end_of_text", *reserved[:2], *named.split(), "image"]
     return _from(128000, *opening, *reserved[2:])
+
+
+def _llama4() -> dict[str, int]:
+    def fill(length: int, unnamed: str, **named: int) -> list[str]:
+        """Name the tokens at these places, and number the others."""
+        by_place, numbers = {at: name for name, at in named.items()}, count()
+        return [
+            by_place.get(at) or f"{unnamed}reserved_special_token_{next(numbers)}"
+            for at in range(length)
+        ]
+
+    turns = "begin_of_text end_of_text fim_prefix fim_middle fim_suffix header_start header_end"
+    text = [f"text_post_train_reserved_special_token_{n}" for n in range(69)]
+    text[6:8] = ["python_start", "python_end", "finetune_right_pad"]
+    tiles = {"tile_x_separator": 4, "tile_y_separator": 5}
+    vision = fill(1054, "vision_", image_start=0, image_end=1, **tiles, image=10, patch=12)
+    reasoning = fill(10, "reasoning_", reasoning_thinking_start=8, reasoning_thinking_end=9)
+    names = [*turns.split(), "eom", "eot", "step", *text, *vision, *reasoning]
+    return _from(200000, *names, *fill(2048 - len(names), ""))
 
 
 def _qwen() -> dict[str, int]:
@@ -109,7 +130,9 @@ _ALL = (
         "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55",
         LLAMA3,
         _llama3,
-        note="the special tokens are named as in Llama 3.2; other releases name some differently",
+    ),
+    Encoding(
+        "llama4", "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed", O200K, _llama4
     ),
 )
 ENCODINGS = {encoding.name: encoding for encoding in _ALL}

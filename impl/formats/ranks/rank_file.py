@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tokspec.impl.definition import Definition, Notice, Source, tokens_by_id
 from tokspec.impl.errors import LoadError, UnsupportedError, UsageError, brief
+from tokspec.impl.formats.folders.settings import Settings
 from tokspec.impl.formats.ranks.known_encodings import ENCODINGS, Encoding
 from tokspec.impl.models.bpe import RankBpe
 from tokspec.impl.patterns.pattern import Pattern
@@ -19,6 +20,7 @@ from tokspec.impl.stages.splitters import Split
 from tokspec.spec import implements
 
 MAX_ID = 16_000_000
+_ASSUMED = "as the file states none, and no fault rests on them; --special-tokens FILE states them"
 _OPENING = re.compile(r"\s*(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}[ \t]+[0-9]+\s*$")
 
 
@@ -37,18 +39,48 @@ def read(
 ) -> Definition:
     """Read a rank file. One that is not known by its content needs its `pattern` given."""
     ranks, digest = _ranks(text, source.name)
+    assumed: dict[str, int] = {}
     if known := _recognise(digest, source.name):
         source = replace(source, details={**source.details, "encoding": known.name})
-        if known.note and special_tokens is None:
-            source = replace(source, notices=(*source.notices, Notice("note", known.note)))
         pattern = pattern or known.pattern
-        special_tokens = known.special_tokens() if special_tokens is None else special_tokens
+        if special_tokens is None and known.name == source.name:  # the user named the encoding
+            special_tokens = known.special_tokens()
+        assumed = known.special_tokens() if special_tokens is None else {}
+    if special_tokens is None:
+        special_tokens, source = _stated_beside(source, ranks)
+    source = replace(source, states_special_tokens=special_tokens is not None)
+    stated, taken = special_tokens or {}, {*(special_tokens or {}).values()}
+    assumed = {name: id for name, id in assumed.items() if name not in stated and id not in taken}
+    notes = [known.note] if known and known.note else []
+    notes += [f"{len(assumed):,} special token(s) are assumed, {_ASSUMED}"] * bool(assumed)
+    notices = (*source.notices, *(Notice("note", text) for text in notes))
+    source = replace(source, notices=notices, assumed_ids=frozenset(assumed.values()))
     if not pattern:
         raise UsageError(
             f"{source.name} is a rank file that tokspec does not know, and rank files do not hold "
             "their split pattern; give it with --pattern (in Python, pattern=...)"
         )
-    return define(ranks, pattern, special_tokens or {}, source)
+    return define(ranks, pattern, {**assumed, **stated}, source)
+
+
+@implements("RANK-2")
+def _stated_beside(
+    source: Source, ranks: Mapping[str, int]
+) -> tuple[dict[str, int] | None, Source]:
+    """Return the special tokens to which the settings beside the file give ids, if they do."""
+    if source.path is None:
+        return None, source
+    try:
+        settings = Settings.beside(source.path)
+        listed = {token.content: token.id for token in settings.decoder_tokens()}
+    except LoadError as error:
+        notice = Notice("warning", f"no special tokens were read, because {error}")
+        return None, replace(source, notices=(*source.notices, notice))
+    ordinary = {*ranks.values()}
+    listed = {
+        n: id for n, id in (listed or settings.added_tokens).items() if n and id not in ordinary
+    }
+    return (listed, replace(source, settings_files=settings.files)) if listed else (None, source)
 
 
 def _recognise(digest: str, name: str) -> Encoding | None:

@@ -97,7 +97,8 @@ def _rewritten(hooks: tuple[Hook, ...], chat: Chat) -> Chat:
     return Chat.of(function(_rewritten(hooks[:-1], chat).data, *params))
 
 
-def _altered(stage: str, function: Callable[..., Any], inner: Tokenizer, *params: Any) -> Tokenizer:
+def altered(stage: str, function: Callable[..., Any], inner: Tokenizer, *params: Any) -> Tokenizer:
+    """Return `inner` with one more hook in its renderer."""
     old, outer = inner.renderer, Wrapper(inner)
     hooks, dialect = getattr(old, "hooks", ()), old.dialect
     if stage == "jinja":
@@ -115,7 +116,7 @@ class ChatFaults(FaultRegistry):
         self, stage: str, fixed: int, *about: str, **fields: Any
     ) -> Callable[[_Function], _Function]:
         """Catalogue a hook of `stage` that has `fixed` arguments before its parameters."""
-        return self._adder("wrap", fixed, lambda f: partial(_altered, stage, f), *about, **fields)
+        return self._adder("wrap", fixed, lambda f: partial(altered, stage, f), *about, **fields)
 
     def request(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(chat) -> chat`, before anything else."""

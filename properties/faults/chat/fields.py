@@ -215,3 +215,24 @@ def _type_list(data: Data, how: str) -> Data:
         if isinstance(types := schema.get("type"), list) and types:
             schema["type"] = _TYPE_LISTS[how](types)
     return data
+
+
+@fault.request(
+    "tools-rebuilt",
+    "CHAT-2",
+    "Each tool is rebuilt from its name, description and parameters, in that order",
+    _AS_GIVEN,
+    variants=[*product(("null", "empty"), ("kept", "lost"))],
+    detail="a missing one becomes {0}, and other fields are {1}",
+)
+def _tools_rebuilt(data: Data, missing: str, others: str) -> Data:
+    defaults = {"name": "", "description": "", "parameters": {}}
+    fields = dict.fromkeys(defaults) if missing == "null" else defaults
+
+    def rebuilt(one: Json) -> Json:
+        if not isinstance(function := one.get("function"), dict):
+            return one
+        kept = {key: value for key, value in function.items() if others == "kept" or key in fields}
+        return {"type": "function", "function": fields | kept}
+
+    return data | {"tools": data["tools"] and [*map(rebuilt, data["tools"])]}

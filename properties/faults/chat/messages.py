@@ -200,6 +200,18 @@ def _system_moved(data: Data, separator: str | None) -> Data:
 
 
 @fault.request(
+    "developer-messages-merged",
+    "CHAT-2",
+    "Developer messages become system messages, and all of those are joined at the front",
+    _AS_GIVEN,
+)
+def _developer_merged(data: Data) -> Data:
+    if all(one.get("role") != "developer" for one in data["messages"]):
+        return data
+    return _system_moved(_role_renamed(data, "developer", "system"), "\n\n")
+
+
+@fault.request(
     "later-system-messages-lost",
     "CHAT-2",
     "Only one system message is kept as such",

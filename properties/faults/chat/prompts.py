@@ -10,7 +10,13 @@ from tokspec.impl.chat.record import Json
 from tokspec.impl.chat.renderer import special_tokens
 from tokspec.impl.definition import Definition
 from tokspec.properties.cases import differing_parts, first_difference
-from tokspec.properties.faults.chat.altered import HOLE, LONGEST_PARAMETER, Request, fault
+from tokspec.properties.faults.chat.altered import (
+    HOLE,
+    LONGEST_PARAMETER,
+    Request,
+    fault,
+    filled_in,
+)
 from tokspec.properties.faults.chat.jinja_port import JinjaPort
 from tokspec.properties.faults.chat.strings import CHANGES, SIDES, WHITESPACE
 from tokspec.properties.faults.registry import Evidence, Params, each
@@ -105,6 +111,51 @@ def _left_open(prompt: str, request: Request, when: str) -> str:
     marked = request.render(request.data | {"messages": messages, "add_generation_prompt": False})
     before, found, after = marked.rpartition(HOLE)
     return (before if after.startswith(" ") else before.rstrip()) if found else prompt
+
+
+def before_last_answer(request: Request, *, opens: bool = False, **variables: bool) -> str:
+    """Return the prompt of the chat without its last message."""
+    data = request.data
+    fewer = {"messages": data["messages"][:-1], "add_generation_prompt": opens}
+    return request.render(data | fewer | {"variables": data["variables"] | variables})
+
+
+def last_answer(request: Request) -> str | None:
+    """Return the text of the last message, if that is the assistant's and follows another."""
+    *earlier, last = request.data["messages"]
+    if not earlier or last.get("role") != "assistant":
+        return None
+    content = last.get("content") or ""
+    parts = content if isinstance(content, list) else [{"text": content}]
+    return "".join(str(part.get("text", "")) for part in parts if isinstance(part, dict))
+
+
+@fault.prompt(
+    "last-message-continued-after-other-text",
+    "CHAT-10",
+    "A last message from the assistant is continued, in a turn that the template does not write",
+    "Close the turn as the template does; llama-server has --no-prefill-assistant for that.",
+    variants=[("<think></think>",)],
+    guess=lambda evidence: filled_in(
+        evidence, "last-message-continued-after-other-text", [(HOLE,)]
+    ),
+    detail="it opens with {0!r}",
+)
+def _continued_otherwise(prompt: str, request: Request, opening: str) -> str:
+    return (
+        before_last_answer(request) + opening + text if (text := last_answer(request)) else prompt
+    )
+
+
+@fault.prompt(
+    "empty-last-message-leaves-no-turn",
+    "CHAT-10",
+    "After an empty last message from the assistant, the prompt does not open the assistant's turn",
+    "Write the generation prompt; llama-server does with --no-prefill-assistant.",
+)
+def _no_turn(prompt: str, request: Request) -> str:
+    has_more = request.data["messages"][-1].keys() & {"tool_calls", "reasoning_content"}
+    return before_last_answer(request) if last_answer(request) == "" and not has_more else prompt
 
 
 @fault.prompt(

@@ -73,7 +73,7 @@ def decoder_step_skipped(definition: Definition, name: str) -> Definition:
 
 @fault.decode(
     "tokens-decoded-alone",
-    "DEC-2",
+    "DEC-1",
     "Each token is decoded on its own",
     "Join the tokens first: a character can span several, and only the first loses its prefix.",
     probes=odd_ids,

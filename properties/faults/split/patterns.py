@@ -8,6 +8,8 @@ from typing import get_args
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError
+from tokspec.impl.formats.gguf import pre_llama
+from tokspec.impl.formats.gguf.pre_names import PRES
 from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.stages.normalizers import SpellBytes
 from tokspec.impl.stages.splitters import DIGIT, GPT2_PATTERN, Behavior, Cutting, Split
@@ -45,6 +47,18 @@ _OTHERS = {
     _BEFORE_SPACES: [" ?[^ ]+| "],
     "a cut around each run of whitespace": [r"\s+"],
 }
+
+
+def of_pre(pre: str) -> str | None:
+    """Return the parameter of `wrong-split-pattern` for a value of tokenizer.ggml.pre."""
+    is_known = pre in PRES and PRES[pre].spelling == "bytes"
+    return f"llama.cpp's pattern for pre = `{pre}`" if is_known else None
+
+
+@cache
+def _pres() -> list[str]:
+    first = {tuple(pre_llama.patterns(pre)): of_pre(pre) for pre in reversed(PRES) if of_pre(pre)}
+    return [*filter(None, reversed(first.values()))]
 
 
 @cache
@@ -115,6 +129,7 @@ def no_split(definition: Definition) -> Definition:
     "The text is split as for another model",
     "Take the pattern from the model: its pre_tokenizer, or a GGUF's tokenizer.ggml.pre.",
     variants=each(*_OTHERS),
+    guess=lambda evidence: each(*_OTHERS, *(_pres() if evidence.runs_gguf else ())),
     plant=lambda context: (
         each("o200k's pattern", "GPT-2's pattern")
         if context.byte_level
@@ -124,6 +139,8 @@ def no_split(definition: Definition) -> Definition:
     detail="{0}",
 )
 def wrong_split_pattern(definition: Definition, name: str) -> Definition:
+    if name not in _OTHERS:
+        return _in_place_of_cuts(definition, pre_llama.splitters(name.split("`")[1]))
     steps = [Split(Pattern(source)) for source in _OTHERS[name]]
     if name == _BEFORE_SPACES and (marker := space_marker(definition)):
         kept = (step for step in definition.splitters if not isinstance(step, Cutting))

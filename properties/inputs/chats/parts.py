@@ -10,6 +10,7 @@ NUMBERS: list[Json] = [
     *(-0.0, -2.75, 0.001, 0.0001, 1e-05, 1e-07, 1.5e-10, 5e-324, 1e7, 1e15, 1e16, 1e21, 1.25e100),
     *(1.7976931348623157e308, 1_000, 1_000_000, 2**24 + 1, 2**31, -(2**31) - 1, 2**32 + 1),
     *(1_700_000_000_123, 2**53 + 1, -(2**53) - 1, 2**63 - 1, 2**63, 2**64 + 1, 10**30 + 1),
+    10**17 - 1,  # rounding gives it another digit, which even a count shows
 ]
 STRINGS = [
     *("", " ", "Paris", "42", "007", "1.0", "true", "null", "None", "[1]", '{"a": 1}', '"q"'),
@@ -20,6 +21,12 @@ CONTAINERS: list[Json] = [
     *({"k": "v"}, {"k": None}, {"k": {}}, {"k": []}, {"z": 1, "a": 2}, {"x": 1, "2": 2, "1": 3}),
     *({"b": 1, "B": 2, "a": 3, "A": 4}, {"10": 1, "9": 2, "-1": 3, "01": 4}, {"": 1}),
     *([{"z": 1.0, "a": True}], {"k": {"z": None, "a": ["it's", 'say "a"']}}, [1, "1", 1.5]),
+    # Closing marks merge, so another order of these changes even the number of tokens.
+    *(
+        {"z": 1, "a": "x"},
+        {"x": [{}], "2": "y", "1": 3},
+        {"b": "x", "a": [], "B": 1, "C": {"k": ""}},
+    ),
 ]
 VALUES: list[Json] = [True, False, None, *STRINGS, *NUMBERS, *CONTAINERS]
 """Every kind of JSON value, with its edge cases."""

@@ -30,6 +30,8 @@ class Batch:
     """Whether every token in the answers is made by merging, and none by looking a piece up."""
     repeat: bool = False
     """Whether the inputs were asked before, and so are not new cases."""
+    checks_file: bool = False
+    """Whether the file's own properties are checked on it, though it is not in every mode."""
 
     @property
     def texts(self) -> Sequence[str]:

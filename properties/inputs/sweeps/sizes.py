@@ -10,6 +10,7 @@ from tokspec.properties.model_context import ModelContext
 _RUN_UNITS = [*"a \n1.é中😀", " a", *"A\t-", "\r\n", *"\u0301\0"]
 # Each becomes many ids, or grows when normalized, so that a buffer sized from the text overflows.
 _SWELLING = "\U000f0000\ua66e\ufdfa\u3316\u0958İ한\x01"
+_PAST_2_TO_THE_17 = 140_000
 _ALIGNED = ["é", "中", "😀", "e\u0301", "it's", "\r\n\r\n", "   ", "1234", "...\n"]
 
 
@@ -66,4 +67,5 @@ def long_pieces(part: Part) -> Iterator[Batch]:
     else:
         units = ["a", " ", "A", "1", "!", "\n", "中"][part.index - 1 :: max(part.count - 1, 1)]
         texts = [unit * (longest // len(unit.encode())) for unit in units]
+        texts += [unit * _PAST_2_TO_THE_17 for unit in units if unit in "a " and longest > 5000]
     yield Batch(sorted(distinct(texts), key=len))

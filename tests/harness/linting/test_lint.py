@@ -127,8 +127,25 @@ def test_a_bom_is_a_fault(tmp_path):
     assert list(causes(lint(path, native=False), "fault")) == ["file-encoding"]
 
 
+def test_a_byte_level_vocabulary_with_a_sentencepiece_decoder(tmp_path):
+    right = corpora.builtin("bytes.json")
+    document = json.loads(right.read_text(encoding="utf-8"))
+    document["added_tokens"].append(
+        added("   ", len(load_definition(right).tokens), normalized=True)
+    )
+    (source := tmp_path / "source.json").write_text(json.dumps(document))
+    other = json.loads(corpora.builtin("spm.json").read_text(encoding="utf-8"))["decoder"]
+    (path := tmp_path / "wrong.json").write_text(json.dumps(document | {"decoder": other}))
+    assert (
+        "'a\u0120b'" in causes(lint(path, native=False), "fault")["decoder-mismatch"].cause.detail
+    )
+    assert list(causes(diff(source, path, native=False), "fault")) == ["decoder"]
+    path.write_text(json.dumps(document | {"decoder": None}))
+    assert "decoder-mismatch" in causes(lint(path, native=False), "note")
+
+
 def test_every_rule_is_fired_above():
-    others = {"config-conflict", "file-encoding", "turn-end-not-a-stop-token"}
+    others = {"decoder-mismatch", "config-conflict", "file-encoding", "turn-end-not-a-stop-token"}
     assert {case[0] for case in GGUF_FAULTS + JSON_FAULTS} | others == set(RULES)
 
 

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 from support import checks, library
+from support.chats import model_folder
 from support.commands import PORT, make_project, shorten, slow
 from tokspec.findings.baseline import Baseline
 from tokspec.reports import storage
@@ -237,6 +238,22 @@ def test_regressions_replay_recorded_calls_and_sweeps_take_the_corpus(run, monke
     outcome.assert_outcomes(failed=2)
     assert {one["text"] for one in reported()["findings"] if one["engine"]} == {"zq after", "zqx"}
     assert Path(re.search(r"tokspec replay (\S+)", outcome.stdout.str())[1]).exists()
+
+
+def test_sweeps_take_a_named_column_and_whole_chats_and_say_what_they_skip(run):
+    model_folder("m")
+    rows = [{"body": None}, {"body": "a", "messages": [{"role": "user", "content": "", "zq": 1}]}]
+    Path("mine.json").write_text(json.dumps(rows))
+    methods = """
+def render_chat(self, messages, *more, **named):
+    return tokspec.load("m").render_chat(messages, *more, **named) + "!" * ("zq" in messages[0])
+"""
+    source = 'test_port = suite("m", Port, corpus="mine.json", corpus_column="body")'
+    outcome = run(source, "-k", "sweeps", methods=methods)
+    outcome.assert_outcomes(failed=1)
+    outcome.stdout.fnmatch_lines(["corpus chats: 1", "not checked: 1 row of your corpus, skipped*"])
+    (fault,) = (one for one in reported()["findings"] if one["engine"])
+    assert "zq" in fault["call"]["chat"]["messages"][0]
 
 
 def test_a_test_that_cannot_run_fails_in_one_line_and_the_report_is_no_pass(run):

@@ -1,11 +1,13 @@
 import re
 
 from support import ROOT
-from tokspec.impl.formats import text_io, vocab_files
+from tokspec.impl.formats import text_io
+from tokspec.impl.formats.folders import classes
 from tokspec.impl.formats.gguf import container as gguf_container
 from tokspec.impl.formats.gguf import reader as gguf_reader
 from tokspec.impl.formats.ranks import rank_file
 from tokspec.impl.patterns import syntax
+from tokspec.spec import clauses
 
 PAGE = (ROOT / "docs/equivalence.md").read_text(encoding="utf-8")
 
@@ -24,7 +26,8 @@ def test_the_page_states_the_limits_that_the_readers_enforce():
 
 
 def test_the_page_names_every_class_and_kind_that_is_read():
-    assert set(re.findall(r"\w+", PAGE)) >= {*vocab_files.FAMILIES, *gguf_reader.KINDS.values()}
+    assert set(re.findall(r"\w+", PAGE)) >= {*gguf_reader.KINDS.values()}
+    assert set(re.findall(r"\w+", clauses()["DIR-2"].text)) >= {*classes.BY_NAME}
 
 
 def test_the_example_runs():

@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -7,11 +6,11 @@ from hypothesis import strategies as st
 
 from support import checks, library
 from support.documents import added, assert_agrees, builtin_document, odd_texts
+from support.folders import CONFIG, folder_of
 from tokspec.impl.errors import LoadError, TokspecError, UnsupportedError
 from tokspec.impl.formats.detect import load_definition
 from tokspec.impl.tokenizer import Tokenizer
 
-CONFIG = "tokenizer_config.json"
 BPE = builtin_document("bytes.json")["model"]
 SIZE = len(BPE["vocab"])
 BPE_FILES = {
@@ -23,14 +22,6 @@ WORDS = {
 }
 GPT2 = {CONFIG: {"tokenizer_class": "GPT2Tokenizer"}}
 BERT = {CONFIG: {"tokenizer_class": "BertTokenizer"}}
-
-
-def folder_of(folder, files, encoding="utf-8", newline="\n"):
-    folder.mkdir(exist_ok=True)
-    for name, content in files.items():
-        text = content if isinstance(content, str) else json.dumps(content, indent=1)
-        (folder / name).write_text(text, encoding=encoding, newline=newline)
-    return folder
 
 
 def listed(*tokens):

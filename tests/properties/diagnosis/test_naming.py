@@ -18,7 +18,6 @@ from tokspec.campaign.diagnosis_cache import CachingInvestigator
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import LocalEngine
 from tokspec.oracles.operations import DECODE, ENCODE
-from tokspec.properties.diagnosis import investigator
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import DECODING, EVERY_MODE, Batch
 from tokspec.runner.job import FixedInputs
@@ -77,22 +76,19 @@ def test_a_campaigns_next_worker_knows_that_the_cause_is_inexact():
 
 
 @pytest.mark.slow
-def test_a_wide_fault_gets_few_narrow_causes_which_say_that_they_may_be_a_part():
+def test_a_wide_fault_is_not_named_by_the_narrow_causes_that_fit_parts_of_it():
     model = CONTEXT.definition.model
     merges = {pair: rank for pair, rank in model.merges.items() if rank % 7 != 3 or rank < 900}
     port = Tokenizer(replace(CONTEXT.definition, model=replace(model, merges=merges)))
-    found = about_port(run(CONTEXT, LocalEngine(port, "port"), (*EARLY, "every token")))
-    named = [one for one in found if one.cause and not one.cause.id.startswith("unidentified")]
-    assert 0 < len(named) < len(found)
-    assert sum(one.cause.detail.count(";") + 1 for one in named) <= investigator.MOST_NARROW
-    assert all("one part of a wider fault" in one.summary for one in named)
+    (found,) = about_port(run(CONTEXT, LocalEngine(port, "port"), (*EARLY, "every token")))
+    assert not (found.cause and found.cause.is_identified)
 
 
-def test_a_lone_narrow_cause_does_not():
+def test_a_lone_narrow_cause_is_named():
     (found,) = about_port(
         run(CONTEXT, with_faults(CONTEXT, ("token-has-wrong-id", THE, AND, True)))
     )
-    assert "wider" not in found.summary
+    assert found.cause.id == "token-has-wrong-id"
 
 
 @pytest.mark.parametrize("name", ["spm.json", "spm.gguf"])

@@ -62,7 +62,7 @@ RARE = {
 }
 
 
-OF_TEXT = [id for id, fault in CATALOGUE.items() if fault.stage != "chat"]
+OF_TEXT = [id for id, fault in CATALOGUE.items() if fault.stage != "chat" and not fault.of_counts]
 
 
 def one_in_sixteen_is_quick(id):

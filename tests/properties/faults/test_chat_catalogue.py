@@ -41,7 +41,7 @@ TEMPLATE = """{{ bos_token }}{{ 'dated' if strftime_now is defined }}
 {{ eos_token }} {% endif %}
 
 """
-IDS = [id for id, fault in CATALOGUE.items() if fault.stage == "chat"]
+IDS = [id for id, fault in CATALOGUE.items() if fault.stage == "chat" and not fault.of_counts]
 # These need a chat that is larger than the probes.
 LONG = ("history-truncated", "chat-text-truncated", "chat-ids-truncated")
 

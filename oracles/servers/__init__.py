@@ -1,0 +1,1 @@
+"""Running servers as subjects: one transport for each kind."""

@@ -1,0 +1,108 @@
+"""What an engine does to an input on which it fails, read from its answer."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from tokspec.impl.errors import EncodeError, brief
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import Failure
+from tokspec.properties.cases import Case, comparable_form, differing_parts, predict
+from tokspec.properties.model_context import ModelContext
+
+_FAILURES = {"error": "gives an error", "crash": "crashes", "malformed": "gives a malformed reply"}
+_ENDS, _JOINS = (
+    "ends a token where the reference does not",
+    "joins pieces that the reference splits",
+)
+_DIVIDES = "divides the same text into other tokens"
+_LONGEST_SHOWN = 24
+
+
+class Effect(NamedTuple):
+    """One effect, in words that fit this input alone and in words that fit more."""
+
+    exact: str
+    general: str
+
+    @property
+    def kind(self) -> str:
+        """The same for all ways of dividing the right text wrongly."""
+        return _DIVIDES if self.general in (_ENDS, _JOINS) else self.general
+
+
+def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: str = "") -> Effect:
+    """`matched` is the text that a condition matched, which the words may call "it"."""
+    if isinstance(case.actual, Failure):
+        return Effect(*[_FAILURES.get(case.actual.kind, "gives no answer")] * 2)
+    expected = predict(predictor, case.mode, case.input)
+    actual = comparable_form(case.mode, case.actual)
+    if isinstance(expected, str):
+        return _on_text(expected, actual, matched)
+    if isinstance(expected, int):
+        way = "many" if actual > expected else "few"
+        return Effect(f"counts {abs(actual - expected)} too {way}", f"counts too {way}")
+    if isinstance(expected, Failure):
+        return Effect("", "")
+    if unknown := [id for id in actual if id not in context.definition.tokens]:
+        return Effect(f"gives id {unknown[0]}, which no token has", "gives an id that no token has")
+    ours, theirs = ([context.bytes_of_ids([id]) for id in ids] for ids in (expected, actual))
+    data = b"".join(ours)
+    if data != b"".join(theirs):
+        old, new = (b"".join(parts).decode(errors="replace") for parts in (ours, theirs))
+        return _on_text(old, new, matched)
+    right, given = ({*accumulate(map(len, parts))} for parts in (ours, theirs))
+    if right == given:
+        return Effect(*["gives other ids that spell the same text"] * 2)
+    at = min(right ^ given)
+    last, first = data[:at].decode(errors="ignore")[-1:], data[at:].decode(errors="ignore")[:1]
+    if _edges(context, case.input, data) - given:
+        at = min(_edges(context, case.input, data) - given)
+        last, first = data[:at].decode(errors="ignore")[-1:], data[at:].decode(errors="ignore")[:1]
+        return Effect(f"joins {brief(last)} and {brief(first)} across the edge of a piece", _JOINS)
+    if at in given:
+        return Effect(f"ends a token after {brief(last)}, where the reference does not", _ENDS)
+    return Effect("", _DIVIDES)
+
+
+def _edges(context: ModelContext, text: str, data: bytes) -> set[int]:
+    """Return where the reference's pieces end, if they spell all of `data`."""
+    try:
+        pieces = [context.unspell(piece) for piece in context.pieces(text)]
+    except EncodeError:
+        return set()
+    return {*accumulate(map(len, pieces))} if b"".join(pieces) == data else set()
+
+
+def _on_text(old: str, new: str, matched: str) -> Effect:
+    lost, gained = differing_parts(old, new)
+    shown, what = brief(gained, _LONGEST_SHOWN), brief(lost, _LONGEST_SHOWN)
+    if not gained:
+        is_matched = matched and len(lost) == len(matched) and sorted(lost) == sorted(matched)
+        return Effect("drops it" if is_matched else f"drops {what}", "drops a part of the text")
+    if not lost:
+        return Effect(f"adds {shown}", "adds to the text")
+    if _is_within(gained, lost):
+        return Effect("", "drops a part of the text")
+    if _is_within(lost, gained):
+        return Effect("", "adds to the text")
+    place = "its place" if lost == matched else f"place of {what}"
+    return Effect(f"has {shown} in {place}", "changes the text")
+
+
+def _is_within(part: str, whole: str) -> bool:
+    """Say whether deleting characters from one text can give the other."""
+    rest = iter(whole)
+    return all(character in rest for character in part)
+
+
+def in_common(effects: Sequence[Effect], share: float) -> Effect:
+    """Return the words that fit this share of the effects, which may be none."""
+
+    def common(words: Iterable[str]) -> str:
+        found, count = Counter(words).most_common(1)[0]
+        return found if count >= share * len(effects) else ""
+
+    general = common(one.general for one in effects) or common(one.kind for one in effects)
+    return Effect(common(one.exact for one in effects), general)

@@ -9,12 +9,17 @@ from pathlib import Path
 from typing import Literal
 
 from tokspec.impl.errors import LoadError, brief
+from tokspec.impl.limits import Limits
 from tokspec.impl.models.base import Model
 from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.stages.added import AddedToken, Cutter
 from tokspec.impl.stages.decoders import Decoder, Verbatim
+from tokspec.impl.stages.lengths import Padder, Truncator
 from tokspec.impl.stages.normalizers import SpellBytes
+from tokspec.impl.stages.span_rules import SpanRules, Trim
 from tokspec.impl.stages.steps import Rewrite, Step
+from tokspec.impl.stages.templates import Slots
+from tokspec.impl.stages.templates import Template as Template
 from tokspec.spec import implements
 
 Format = Literal[
@@ -76,6 +81,8 @@ class Source:
     """The special tokens of a rank file that neither a file nor the user states (RANK-2)."""
     states_special_tokens: bool = True
     """False for a rank file that came with no list of them."""
+    why_no_pair: str = ""
+    """Why there is no pair template, in a format that can state one."""
     argument: str = field(default="", compare=False)
     """The MODEL argument that loads it again, with `pattern` if that was needed."""
     pattern: str | None = field(default=None, compare=False)
@@ -98,22 +105,10 @@ class Source:
         return replace(self, chat_template=default, named_chat_templates=named)
 
 
-@dataclass(frozen=True)
-class Template:
-    """The ids that `add_special` puts around a text."""
-
-    prefix: tuple[int, ...] = ()
-    suffix: tuple[int, ...] = ()
-
-    @implements("TPL-1")
-    def apply(self, ids: list[int]) -> list[int]:
-        return [*self.prefix, *ids, *self.suffix]
-
-
 @implements("LOAD-1")
 @dataclass(frozen=True)
 class Definition:
-    """A tokenizer, as its stages. Two files that define the same one compare equal."""
+    """A tokenizer, as its stages. Two files that encode and decode by the same ones compare equal."""
 
     model: Model
     source: Source = field(compare=False)
@@ -134,6 +129,14 @@ class Definition:
     """Whether `skip_special` drops a special token whatever it decodes from (DEC-1)."""
     prefers_vocabulary: bool = field(default=False, repr=False)
     """Whether an added token that the model has too decodes as the model's token (DEC-3)."""
+    # The rest has no bearing on `encode` or `decode`, and so none on equality.
+    trims: tuple[Trim, ...] = field(default=(), compare=False, repr=False)
+    span_rules: SpanRules = field(default=SpanRules(), compare=False, repr=False)
+    pair: Slots | None = field(default=None, compare=False, repr=False)
+    """The template for two texts, if the model states one."""
+    truncator: Truncator = field(default=Truncator(), compare=False, repr=False)
+    padder: Padder = field(default=Padder(), compare=False, repr=False)
+    limits: Limits = field(default=Limits(), compare=False, repr=False)
 
     @property
     def byte_level(self) -> bool:
@@ -158,6 +161,14 @@ class Definition:
         text = self.source.named_tokens[name] or ""
         added = (token.id for token in self.added if token.content == text)
         return next(added, self.model.ids.get(text))
+
+    @property
+    @implements("PREP-5")
+    def pad_id(self) -> int | None:
+        """The id to pad with, if the model states one."""
+        if self.padder.id is not None or not self.padder.uses_role:
+            return self.padder.id
+        return None if "pad" in self.source.assumed_roles else self.role_id("pad")
 
     def normalize(self, text: str) -> str:
         for step in self.normalizers:

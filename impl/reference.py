@@ -7,6 +7,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError, brief
 from tokspec.impl.models import merging
 from tokspec.impl.stages.added import AddedToken
+from tokspec.impl.stages.alignment import Span
 from tokspec.impl.stages.decoders import SentencePieceDecoder
 from tokspec.impl.stages.splitters import MarkWords, Metaspace
 from tokspec.impl.stages.steps import Piece, Step
@@ -14,6 +15,8 @@ from tokspec.spec import implements
 
 Fragment = Piece | AddedToken
 """Text that has yet to become ids, or an added token that has been cut out."""
+Segment = tuple[Piece, AddedToken | None]
+"""A fragment with its text: for an added token, all that it has taken."""
 
 
 class Observer:
@@ -71,22 +74,41 @@ def fragments(
     definition: Definition, text: str, *, parse_special: bool, observer: Observer = _NOBODY
 ) -> list[Fragment]:
     """Run every stage that comes before the model."""
-    scheme = start_scheme(definition)
-    found: list[Fragment] = [Piece(text, lead=int(scheme == "first"))] if text else []
-    found = list(_cut(definition, found, 0, parse_special))
-    observer.stage("added", "ADD-1", None, found)
+    return _fragments(segments(definition, text, parse_special=parse_special, observer=observer))
+
+
+def segments(
+    definition: Definition,
+    text: str,
+    *,
+    parse_special: bool,
+    observer: Observer = _NOBODY,
+    origins: Sequence[Span] = (),
+) -> list[Segment]:
+    """As `fragments`. If the text's characters are given `origins`, each piece has them too."""
+
+    def done(stage: str, clause: str, step: object, left: Iterable[Segment]) -> list[Segment]:
+        left = list(left)
+        if observer is not _NOBODY:
+            observer.stage(stage, clause, step, _fragments(left))
+        return left
+
+    scheme, exact = start_scheme(definition), definition.span_rules.exact_rewrites
+    found: list[Segment] = [(Piece(text, int(scheme == "first"), origins), None)] if text else []
+    found = done("added", "ADD-1", None, _cut(definition, found, 0, parse_special))
     for rewrite in definition.normalizers:
-        found = _run(rewrite, found)
-        observer.stage("normalize", rewrite.clause, rewrite, found)
+        found = done("normalize", rewrite.clause, rewrite, _run(rewrite, found, exact))
     if definition.cutters[1].tokens:
-        found = list(_cut(definition, found, 1, parse_special))
-        observer.stage("added", "ADD-6", None, found)
-    if scheme == "opening" and found and isinstance(found[0], Piece):
-        found[0] = Piece(found[0].text, lead=1)
+        found = done("added", "ADD-6", None, _cut(definition, found, 1, parse_special))
+    if scheme == "opening" and found:
+        found[0] = found[0][0]._replace(lead=1), found[0][1]
     for step in definition.splitters:
-        found = _run(step, found)
-        observer.stage("split", step.clause, step, found)
+        found = done("split", step.clause, step, _run(step, found, exact))
     return found
+
+
+def _fragments(found: list[Segment]) -> list[Fragment]:
+    return [token or piece for piece, token in found]
 
 
 def start_scheme(definition: Definition) -> str | None:
@@ -95,20 +117,25 @@ def start_scheme(definition: Definition) -> str | None:
     return next((scheme for scheme in schemes if scheme in ("first", "opening")), None)
 
 
-def _run(step: Step, found: list[Fragment]) -> list[Fragment]:
-    return [new for old in found for new in (step.pieces(old) if isinstance(old, Piece) else [old])]
+def _run(step: Step, found: list[Segment], exact: bool) -> Iterator[Segment]:
+    for piece, token in found:
+        if token:
+            yield piece, token
+        else:
+            for new in step.aligned(piece, exact=exact) if piece.origins else step.pieces(piece):
+                yield new, None
 
 
 def _cut(
-    definition: Definition, found: list[Fragment], which: int, parse_special: bool
-) -> Iterator[Fragment]:
-    for fragment in found:
-        if isinstance(fragment, AddedToken):
-            yield fragment
+    definition: Definition, found: list[Segment], which: int, parse_special: bool
+) -> Iterator[Segment]:
+    for piece, earlier in found:
+        if earlier:
+            yield piece, earlier
             continue
-        text, lead = fragment
+        text, lead, origins = piece
         for start, end, token in definition.cutters[which].cut(text, parse_special=parse_special):
-            yield token or Piece(text[start:end], max(min(lead, end) - start, 0))
+            yield Piece(text[start:end], max(min(lead, end) - start, 0), origins[start:end]), token
 
 
 @implements("DEC-1")

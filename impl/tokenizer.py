@@ -5,10 +5,14 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from tokspec.impl import preparing
 from tokspec.impl.chat.record import Chat
 from tokspec.impl.definition import Definition
+from tokspec.impl.fast import heap_merge
 from tokspec.impl.fast.decoder import FastDecoder
 from tokspec.impl.fast.encoder import FastEncoder
+from tokspec.impl.offsets import Offsets, offsets
+from tokspec.impl.stages.lengths import Prepared, Side, Strategy
 from tokspec.impl.streaming import DecodeStream
 
 if TYPE_CHECKING:
@@ -44,6 +48,45 @@ class Tokenizer:
         """
         ids = self._fast.encode(text, parse_special)
         return self.definition.template.apply(ids) if add_special else ids
+
+    def offsets(self, text: str, add_special: bool = False) -> Offsets:
+        """Return the `ids` of `text`, and in `offsets` the start and end of each, in code points.
+
+        The ids are those of `encode`. A token that `add_special` adds has the span `(0, 0)`.
+        Spans overlap where tokens share a character, and leave out what no token stands for.
+        """
+        # The readable merge loop is quadratic, and a piece may be the whole text.
+        return offsets(self.definition, text, add_special=add_special, merge=heap_merge.merge)
+
+    def prepare(
+        self,
+        text: str,
+        second: str | None = None,
+        *,
+        max_length: int | None = None,
+        truncation: Strategy = "longest_first",
+        truncation_side: Side = "right",
+        pad_to: int | None = None,
+        padding_side: Side = "right",
+    ) -> Prepared:
+        """Return a model's input for one text or a pair: `ids`, `type_ids` and `attention_mask`.
+
+        The special tokens are always added, and count towards `max_length`. `truncation` is
+        `longest_first`, `only_first` or `only_second`, and each side is `right` or `left`. Only
+        the lengths that are given apply; the model's own are in `definition.limits`. Raises
+        `EncodeError` if the texts cannot be cut as asked, and `UnsupportedError` if the model
+        does not state a pair template or a pad token that is needed.
+        """
+        return preparing.prepare(
+            self.definition,
+            self.encode,
+            [text] if second is None else [text, second],
+            max_length=max_length,
+            truncation=truncation,
+            truncation_side=truncation_side,
+            pad_to=pad_to,
+            padding_side=padding_side,
+        )
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         """Return the text of `ids`, without control tokens if `skip_special` is on."""

@@ -24,7 +24,8 @@ CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
 MORE_CHAT_TEMPLATES = "additional_chat_templates"
 """The folder of the templates that have a name."""
 GENERATION = "generation_config.json"
-NAMES = (*SETTINGS, ADDED_TOKENS, MODEL_CONFIG, *CHAT_TEMPLATES, GENERATION)
+SENTENCE_CONFIG = "sentence_bert_config.json"
+NAMES = (*SETTINGS, ADDED_TOKENS, MODEL_CONFIG, *CHAT_TEMPLATES, GENERATION, SENTENCE_CONFIG)
 MERGES = "merges.txt"
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _SERVER_REPLIES = (

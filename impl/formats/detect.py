@@ -13,6 +13,7 @@ from tokspec.impl.definition import Definition, Format, Notice, Source
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats import companions, is_tokenizer, sentencepiece_model, text_io, vocab_files
 from tokspec.impl.formats.folders import folder
+from tokspec.impl.formats.folders.limits import with_limits
 from tokspec.impl.formats.gguf import reader as gguf_reader
 from tokspec.impl.formats.gguf.container import is_gguf
 from tokspec.impl.formats.hf_json import reader as json_reader
@@ -61,7 +62,9 @@ def load_definition(
             path=path, name=name, policy=policy, pattern=pattern, special_tokens=special_tokens
         ).read()
     if is_folder and definition.source.format in folder.FORMATS:
-        definition = folder.of_folder(definition)
+        definition = with_limits(folder.of_folder(definition), path)
+    elif definition.source.format in ("vocab.json", "vocab.txt"):
+        definition = with_limits(definition, path)
     source = definition.source
     if source.format != "rank file" and (pattern is not None or special_tokens is not None):
         raise UsageError(

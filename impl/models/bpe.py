@@ -3,16 +3,28 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from itertools import accumulate
+from typing import ClassVar, NamedTuple
 
 from tokspec.impl.errors import EncodeError
-from tokspec.impl.models.base import Model
+from tokspec.impl.models.base import Located, Model
 from tokspec.impl.models.merging import Merge
 from tokspec.impl.stages import byte_table
 from tokspec.impl.stages.added import Finder
 from tokspec.spec import implements
 
 Pair = tuple[str, str]
+
+
+class _Source(NamedTuple):
+    """The characters of a piece, by index, that a symbol stands for."""
+
+    characters: list[int]
+    is_byte: bool = False
+
+    def size(self, edges: list[int]) -> int:
+        """Return its bytes, given the byte offset of each character."""
+        return 1 if self.is_byte else sum(edges[at + 1] - edges[at] for at in self.characters)
 
 
 @dataclass(frozen=True)
@@ -41,27 +53,69 @@ class MergeBpe(Model):
             return [ids[c] for part in parts for c in ([part] if part in ids else part) if c in ids]
 
     @implements("BPE-1", "BPE-4", "BPE-6")
-    def symbols(self, piece: str) -> list[str]:
-        """Return the parts that merging starts from."""
+    def symbols(self, piece: str, sources: list[_Source] | None = None) -> list[str]:
+        """Return the parts that merging starts from, and add the source of each to `sources`."""
         symbols = list(piece)
         if self.prefix:
             symbols[1:] = [self.prefix + symbol for symbol in symbols[1:]]
         symbols[-1] += self.suffix
-        if all(map(self.ids.__contains__, symbols)):
+        if sources is None and all(map(self.ids.__contains__, symbols)):
             return symbols
+        return self._known(symbols, sources)
+
+    def _known(self, symbols: list[str], sources: list[_Source] | None) -> list[str]:
         known: list[str] = []
-        pending: list[str] = []  # an unk is written only once a known symbol or the end is reached
-        for symbol in symbols:
+        pending: list[int] = []  # an unk is written only once a known symbol or the end is reached
+
+        def write_unk() -> None:
+            known.append(self.unk or "")
+            if sources is not None:
+                sources.append(_Source(pending.copy()))
+            pending.clear()
+
+        for at, symbol in enumerate(symbols):
             if symbol in self.ids:
-                known += [*pending, symbol]
-                pending = []
+                if pending:
+                    write_unk()
+                known.append(symbol)
+                if sources is not None:
+                    sources.append(_Source([at]))
             elif self.byte_fallback and (fallback := self.byte_tokens(symbol)):
                 known += fallback
+                if sources is not None:
+                    sources += [_Source([at], is_byte=True)] * len(fallback)
             elif self.unk is not None:
                 self.unk_id(symbol)
-                known += [] if self.fuse_unk else pending
-                pending = [self.unk]
-        return known + pending
+                if pending and not self.fuse_unk:
+                    write_unk()
+                pending.append(at)
+        if pending:
+            write_unk()
+        return known
+
+    @implements("OFF-5")
+    def locate(self, piece: str, merge: Merge, *, exact: bool) -> list[Located]:
+        edges = [0, *accumulate(len(character.encode()) for character in piece)]
+        tokens = [(id, self.spellings[id]) for id in self.encode(piece, merge)]
+        if self.ignore_merges and piece in self.ids:
+            return [Located(*token, 0, edges[-1]) for token in tokens]
+        sources: list[_Source] = []
+        symbols = self.symbols(piece, sources)
+        found, start, first = [], 0, 0
+        for id, spelling in tokens:
+            # Merging keeps the order, so a token is the next symbols that add up to its length.
+            joined, last = "".join(symbols[first : first + 1]), first + 1
+            while len(joined) < len(spelling) and last < len(symbols):
+                joined, last = self.join(joined, symbols[last]), last + 1
+            own, first = sources[first:last], last
+            if exact and own:
+                places = [at for source in own for at in source.characters]
+                start, end = edges[min(places)], edges[max(places) + 1]
+            else:
+                end = start + (sum(source.size(edges) for source in own) or 1)
+            found.append(Located(id, spelling, start, end))
+            start = end
+        return found
 
     def rank(self, left: str, right: str) -> float | None:
         return self.merges.get((left, right))
@@ -113,6 +167,13 @@ class ScoreBpe(Model):
 
     def encode(self, piece: str, merge: Merge) -> list[int]:
         return self.ids_of(self._parts(piece, merge))
+
+    @implements("OFF-7")
+    def locate(self, piece: str, merge: Merge, *, exact: bool) -> list[Located]:
+        def is_unknown(part: str) -> bool:
+            return part not in self.scores or part in self.unused
+
+        return self.locate_parts(self._parts(piece, merge), is_unknown, self.ids_of, by_byte=True)
 
     def ids_of(self, parts: Iterable[str]) -> list[int]:
         ids: list[int] = []

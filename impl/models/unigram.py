@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import ClassVar, Literal
 
-from tokspec.impl.models.base import Model
+from tokspec.impl.models.base import Located, Model
 from tokspec.impl.models.merging import Merge
 from tokspec.spec import implements
 
@@ -42,6 +42,10 @@ class Unigram(Model):
 
     def encode(self, piece: str, merge: Merge) -> list[int]:
         return self.ids_of(self.best_path(piece))
+
+    def locate(self, piece: str, merge: Merge, *, exact: bool) -> list[Located]:
+        path = self.best_path(piece)
+        return self.locate_parts(path, self._is_unknown, self.ids_of, by_byte=exact)
 
     @implements("UNIGRAM-2")
     def ids_of(self, path: list[str]) -> list[int]:

@@ -35,6 +35,9 @@ class WordPiece(Model):
             ids.append(self.ids[token])
         return ids
 
+    def size_of(self, token: str, *, is_first: bool) -> int:
+        return len((token if is_first else token.removeprefix(self.prefix)).encode())
+
     def longest_match(self, piece: str, start: int) -> tuple[str, int] | None:
         """Return the longest token that continues `piece` from `start`, and where it ends."""
         prefix = self.prefix if start else ""

@@ -6,10 +6,13 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import ClassVar
 
 from tokspec.impl.errors import LoadError
+from tokspec.impl.stages import alignment
 from tokspec.impl.stages.added import Finder
+from tokspec.impl.stages.alignment import Span
 from tokspec.impl.stages.steps import Rewrite
 from tokspec.impl.unicode.graphemes import graphemes
 from tokspec.spec import implements
@@ -109,6 +112,27 @@ class Precompiled(Rewrite):
                     lead -= len(key)
         return carried
 
+    @implements("OFF-3")
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        rules = [rule for cluster in graphemes(text) for rule in _rewrites(self.charsmap, cluster)]
+        if exact:
+            return _whole_keys((len(key), replacement) for key, replacement in rules)
+        uses: list[int] = []
+        for key, replacement in rules:
+            uses += [int(at < len(key)) for at in range(len(replacement))]
+            if uses:
+                uses[-1] += max(len(key) - len(replacement), 0)
+        return alignment.in_order(uses)
+
+
+def _whole_keys(rules: Iterable[tuple[int, str]]) -> list[Span]:
+    """Give each character of a replacement the whole of its key, of which the length is given."""
+    sources, at = [], 0
+    for length, replacement in rules:
+        sources += [(at, at + length)] * len(replacement)
+        at += length
+    return sources
+
 
 def _rewrites(charsmap: Charsmap, cluster: str) -> list[tuple[str, str]]:
     if len(cluster.encode()) < 6 and (rule := next(charsmap.rules_at(cluster, 0), None)):
@@ -157,6 +181,9 @@ class SentencePieceNormalizer(Rewrite):
 
     def segments(self, text: str) -> Iterator[str]:
         """Yield what each rule, protected token or untouched character becomes."""
+        return map(itemgetter(1), self._rules(text))
+
+    def _rules(self, text: str) -> Iterator[tuple[int, str]]:
         at = 0
         while at < len(text):
             end, segment = at + 1, text[at]
@@ -165,8 +192,26 @@ class SentencePieceNormalizer(Rewrite):
             elif self.charsmap:
                 for rule in self.charsmap.rules_at(text, at):
                     end, segment = rule
-            yield segment
+            yield end - at, segment
             at = end
+
+    @implements("OFF-7")
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        rules = list(self._rules(text))
+        body = "".join(segment for _, segment in rules)
+        kept = (
+            _squeeze([segment for _, segment in rules]) if self.remove_extra_whitespaces else body
+        )
+        # Only spaces are dropped, and of a run of them the first is kept.
+        left = zip(body, _whole_keys(rules), strict=True)
+        sources = [next(span for found, span in left if found == wanted) for wanted in kept]
+        sources = sources or [(0, len(text))]
+        if not self.add_dummy_prefix:
+            return sources[: len(result)]
+        if not self.whitespace_as_suffix:
+            return [sources[0], *sources][: len(result)]
+        before = sources[: len(result) - 1]
+        return [*before, (before or sources)[-1]]
 
 
 def _squeeze(segments: list[str]) -> str:

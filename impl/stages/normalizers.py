@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from tokspec.impl.patterns.classes import SPACE
 from tokspec.impl.patterns.pattern import Pattern
-from tokspec.impl.stages import byte_table
+from tokspec.impl.stages import alignment, byte_table
+from tokspec.impl.stages.alignment import Span
 from tokspec.impl.stages.steps import Rewrite
 from tokspec.impl.unicode import forms, ucd
 from tokspec.impl.unicode.charset import CharSet
@@ -38,6 +39,16 @@ class NormalForm(Rewrite):
 
     def apply(self, text: str) -> str:
         return forms.normalize(self.form, text, self.unicode)
+
+    @implements("OFF-3")
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        if result == text:
+            return alignment.unchanged(0, len(text))
+        made_of = forms.parts(self.form, text, self.unicode)
+        if exact:
+            places = ([part.source for part in parts] for parts in made_of)
+            return [(min(each), max(each) + 1) for each in places]
+        return alignment.in_order(sum(part.is_first for part in parts) for parts in made_of)
 
 
 @implements("NORM-2")
@@ -84,6 +95,10 @@ class Strip(Rewrite):
     def carry(self, text: str, lead: int) -> int:
         return len(text[:lead].lstrip(ucd.WHITE_SPACE)) if self.left else lead
 
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        start = len(text) - len(text.lstrip(ucd.WHITE_SPACE)) if self.left else 0
+        return alignment.unchanged(start, start + len(result))
+
 
 @implements("NORM-5")
 @dataclass(frozen=True)
@@ -95,6 +110,9 @@ class Prepend(Rewrite):
 
     def apply(self, text: str) -> str:
         return text and self.prefix + text
+
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        return alignment.prefixed(text, result)
 
 
 @implements("NORM-6")
@@ -124,6 +142,15 @@ class Replace(Rewrite):
             elif start < lead:
                 carried -= lead - start
         return carried
+
+    @implements("OFF-3")
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        sources, done = [], 0
+        for start, end in self.pattern.spans(text):
+            source = (start, end) if exact and start < end else (max(end - 1, 0), end)
+            sources += alignment.unchanged(done, start) + [source] * len(self.content)
+            done = end
+        return sources + alignment.unchanged(done, len(text))
 
 
 @implements("NORM-7")

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import ClassVar, Literal
 
 from tokspec.impl.patterns.pattern import Pattern, Span
+from tokspec.impl.stages import alignment
 from tokspec.impl.stages.steps import Piece, Rewrite, Step
 from tokspec.impl.unicode import ucd
 from tokspec.spec import implements
@@ -38,6 +39,9 @@ class Cutting(Step):
 
     def texts(self, text: str) -> list[str]:
         return [text[start:end] for start, end in self.spans(text) if start < end]
+
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        return [source for span in self.spans(text) for source in alignment.unchanged(*span)]
 
 
 @implements("SPLIT-1", "SPLIT-2")
@@ -152,6 +156,9 @@ class PrefixSpace(Rewrite):
     def apply(self, text: str) -> str:
         return text if text.startswith(" ") else " " + text
 
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        return alignment.prefixed(text, result)
+
 
 @implements("SPLIT-6", "SPLIT-7")
 @dataclass(frozen=True)
@@ -168,6 +175,9 @@ class Metaspace(Step):
         if wanted and not text.startswith(self.marker):
             return [Piece(self.marker + text, piece.lead and piece.lead + 1)]
         return [Piece(text, piece.lead)]
+
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        return alignment.prefixed(text, result)
 
 
 @implements("SPLIT-8")
@@ -188,3 +198,10 @@ class MarkWords(Step):
             for index, word in enumerate(words)
         ]
         return [Piece("".join(marked))] if marked else []
+
+    def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
+        sources: list[Span] = []
+        for start, end in on_whitespace().spans(text):
+            sources += [(start, start + 1)] * (not text.startswith(self.marker, start))
+            sources += alignment.unchanged(start, end)
+        return sources[len(sources) - len(result) :]  # the first word may have got no marker

@@ -7,8 +7,9 @@ across it.
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 from tokspec.impl.unicode import ucd
 from tokspec.impl.unicode.charset import BMP, CharSet
@@ -18,6 +19,19 @@ FORMS: tuple[Form, ...] = ("NFC", "NFD", "NFKC", "NFKD")
 _STDLIB = "14.0"  # the oldest data that a supported Python ships
 # The standard library reorders marks by insertion sort, which is quadratic on a long run.
 _LONGEST_STDLIB_RUN = 256
+
+
+class Part(NamedTuple):
+    """One character of a full decomposition."""
+
+    character: str
+    combining_class: int
+    source: int
+    """The index of the character that was decomposed."""
+    is_first: bool
+
+
+_Classed = TypeVar("_Classed", bound=tuple[str, int] | Part)
 
 
 def normalize(form: Form, text: str, version: str) -> str:
@@ -30,9 +44,9 @@ def normalize(form: Form, text: str, version: str) -> str:
         return text  # then so is every part of it
     if len(text) >= _LONGEST_STDLIB_RUN and _long_run().search(text):
         return normalize_by_tables(form, text, version)
-    parts = _too_new(version).split(text)
-    parts[::2] = [unicodedata.normalize(form, part) for part in parts[::2]]
-    return "".join(parts)
+    runs = _too_new(version).split(text)
+    runs[::2] = [unicodedata.normalize(form, run) for run in runs[::2]]
+    return "".join(runs)
 
 
 def normalize_by_tables(form: Form, text: str, version: str) -> str:
@@ -43,6 +57,34 @@ def normalize_by_tables(form: Form, text: str, version: str) -> str:
     if form.endswith("D"):
         return "".join(character for character, _ in ordered)
     return _compose(ordered, known)
+
+
+def parts(form: Form, text: str, version: str) -> list[list[Part]]:
+    """Return what each character of the normalized text is made of."""
+    known = ucd.assigned(version)
+    decomposed = {
+        old: [(c, combining_class(c) if c in known else 0) for c in _decompose(old, "K" in form)]
+        if old in known
+        else [(old, 0)]
+        for old in set(text)
+    }
+    ordered = _reorder(
+        [
+            Part(character, its_class, at, is_first=not place)
+            for at, old in enumerate(text)
+            for place, (character, its_class) in enumerate(decomposed[old])
+        ]
+    )
+    starters: dict[int, int] = {}
+    if form.endswith("C"):
+        _compose([part[:2] for part in ordered], known, starters.__setitem__)
+    made_of: list[list[Part]] = []
+    for at, part in enumerate(ordered):
+        if at in starters:
+            made_of[starters[at]].append(part)
+        else:
+            made_of.append([part])
+    return made_of
 
 
 def combining_class(character: str) -> int:
@@ -61,13 +103,13 @@ def _decompose(character: str, compatibility: bool) -> str:
     fields = _decomposition(character)
     if not fields or (fields[0].startswith("<") and not compatibility):
         return character
-    parts = (chr(int(field, 16)) for field in fields if not field.startswith("<"))
-    return "".join(_decompose(part, compatibility) for part in parts)
+    inner = (chr(int(field, 16)) for field in fields if not field.startswith("<"))
+    return "".join(_decompose(each, compatibility) for each in inner)
 
 
-def _reorder(characters: list[tuple[str, int]]) -> list[tuple[str, int]]:
-    ordered: list[tuple[str, int]] = []
-    marks: list[tuple[str, int]] = []
+def _reorder(characters: list[_Classed]) -> list[_Classed]:
+    ordered: list[_Classed] = []
+    marks: list[_Classed] = []
     for item in characters:
         if item[1]:
             marks.append(item)
@@ -77,14 +119,21 @@ def _reorder(characters: list[tuple[str, int]]) -> list[tuple[str, int]]:
     return ordered + sorted(marks, key=lambda mark: mark[1])
 
 
-def _compose(characters: list[tuple[str, int]], known: CharSet) -> str:
+def _compose(
+    characters: list[tuple[str, int]],
+    known: CharSet,
+    observe: Callable[[int, int], None] | None = None,
+) -> str:
+    """`observe` is told the index of each character that joins a starter, and the starter's."""
     out: list[str] = []
     starter, last_class = -1, 0
-    for character, its_class in characters:
+    for at, (character, its_class) in enumerate(characters):
         if starter >= 0 and (starter == len(out) - 1 or last_class < its_class):
             composite = compositions().get(out[starter] + character)
             if composite and composite in known:
                 out[starter] = composite
+                if observe:
+                    observe(at, starter)
                 continue
         if its_class == 0:
             starter = len(out)

@@ -34,7 +34,7 @@ class _Part(NamedTuple):
 
 def _after(step: Step, part: _Part, *, normalizing: bool) -> list[_Part]:
     """Return what a step makes of a part, if it does not panic."""
-    (text, lead), unaligned = part
+    (text, lead, _), unaligned = part
     if isinstance(step, Cutting):
         return [part.cut_out(start, end) for start, end in step.spans(text) if start < end]
     pieces = step.pieces(part.piece)
@@ -71,7 +71,7 @@ class _Misaligned(Wrapper):
             if isinstance(part, AddedToken):
                 ids.append(part.id)
                 continue
-            for (piece, _), _ in _through(definition.splitters, part, normalizing=False):
+            for (piece, *_), _ in _through(definition.splitters, part, normalizing=False):
                 ids += definition.model.encode(piece, merging.merge)
         return definition.template.apply(ids) if add_special else ids
 
@@ -95,8 +95,8 @@ class _Misaligned(Wrapper):
         for token in definition.added:
             if token.matched and token.normalized:
                 content = _Part(Piece(token.content))
-                for (spelling, _), _ in _through(definition.normalizers, content, normalizing=True):
-                    tokens.setdefault(spelling, token)
+                for piece, _ in _through(definition.normalizers, content, normalizing=True):
+                    tokens.setdefault(piece.text, token)
         return definition.cutter.over(tokens)
 
 

@@ -18,6 +18,7 @@ HUB_MODELS = [
     "google-bert/bert-base-multilingual-cased",
     "openai/whisper-tiny",
 ]
+JSON_FILES = [f"{name}/tokenizer.json" for name in ("llama2", "mistral-v0.1", "gpt-neox")]
 
 checks = pytest.mark.checks
 

@@ -19,6 +19,8 @@ _ENDS = dict.fromkeys(("bos", "eos", "unk"), _END)
 _FAIRSEQ = dict(zip(ROLES, "<s> </s> <unk> </s> <pad> <s> <mask>".split(), strict=True))
 _BRACKETS = {role: f"[{role.upper()}]" for role in ROLES[2:]}
 _AROUND = (("cls",), ("sep",))
+_BERT_PAIR = "cls A sep B:1 sep:1"
+_ROBERTA_PAIR = "cls A sep sep B sep"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class TokenizerClass:
     more_special_tokens: tuple[str, ...] = ()
     template: tuple[tuple[str, ...], tuple[str, ...]] | None = None
     """The roles before and after a text, if no setting changes them."""
+    type_ids: tuple[int, ...] = ()
+    """Those of `template`, as in `Template`."""
+    pair: str = ""
+    """The pair template that goes with `template`: roles, A and B, with type ids after a colon."""
+    pad_type_id: int = 0
     adds_bos: bool | None = None
     """The default of `add_bos_token`, if transformers 4 always builds the template from it."""
     mask_strips_in: tuple[Version, ...] = ()
@@ -60,9 +67,15 @@ QWEN2 = replace(
     GPT2, name="Qwen2", pipeline=pipelines.qwen2, roles=dict.fromkeys(("eos", "unk", "pad"), _END)
 )
 QWEN3_5 = replace(QWEN2, name="Qwen3_5", pipeline=pipelines.qwen3_5)
-ROBERTA = replace(GPT2, name="Roberta", roles=_FAIRSEQ, template=_AROUND, mask_strips_in=(4,))
-BERT = TokenizerClass("Bert", "WordPiece", "vocab.txt", pipelines.bert, _BRACKETS, template=_AROUND)
-MPNET = replace(BERT, name="MPNet", roles=_FAIRSEQ | {"unk": "[UNK]"}, mask_strips_in=(4, 5))
+ROBERTA = replace(
+    GPT2, name="Roberta", roles=_FAIRSEQ, template=_AROUND, pair=_ROBERTA_PAIR, mask_strips_in=(4,)
+)
+BERT = TokenizerClass(
+    "Bert", "WordPiece", "vocab.txt", pipelines.bert, _BRACKETS, template=_AROUND, pair=_BERT_PAIR
+)
+MPNET = replace(
+    BERT, name="MPNet", roles=_FAIRSEQ | {"unk": "[UNK]"}, pair=_ROBERTA_PAIR, mask_strips_in=(4, 5)
+)
 LLAMA = TokenizerClass(
     name="Llama",
     model="BPE",
@@ -84,6 +97,7 @@ T5 = TokenizerClass(
     pipeline=pipelines.t5,
     roles={role: _FAIRSEQ[role] for role in ("eos", "unk", "pad")},
     template=((), ("eos",)),
+    pair="A eos B eos",
     unk_id=2,
 )
 XLM_ROBERTA = replace(
@@ -92,6 +106,7 @@ XLM_ROBERTA = replace(
     pipeline=pipelines.xlm_roberta,
     roles=_FAIRSEQ,
     template=(("bos",), ("eos",)),
+    pair="bos A eos eos B eos",
     mask_strips_in=(4,),
     first_pieces=("<s>", "<pad>", "</s>", "<unk>"),
     replaced_pieces=3,
@@ -113,6 +128,9 @@ XLNET = replace(
     roles=_FAIRSEQ | {"sep": "<sep>", "cls": "<cls>"},
     more_special_tokens=("<eop>", "<eod>"),
     template=((), ("sep", "cls")),
+    type_ids=(0, 0, 2),
+    pair="A sep B:1 sep:1 cls:2",
+    pad_type_id=3,
     mask_strips_in=(4, 5),
     unk_id=0,
     before_pieces=pipelines.before_xlnet,
@@ -123,6 +141,7 @@ DEBERTA_V2 = replace(
     pipeline=pipelines.deberta_v2,
     roles=_BRACKETS | {"bos": "[CLS]", "eos": "[SEP]"},
     template=_AROUND,
+    pair=_BERT_PAIR,
     unk_id=None,
     before_pieces=pipelines.before_deberta_v2,
 )

@@ -155,7 +155,31 @@ def with_settings(file: Definition, kind: TokenizerClass, settings: Settings) ->
         named_tokens={**own.source.named_tokens, **named},
         settings_files=settings.files,
     )
-    return json_reader.with_roles(replace(definition, source=source), newer.roles)
+    definition = json_reader.with_roles(replace(definition, source=source), newer.roles)
+    return _with_padding(_with_pair(definition, older, newer), older, newer)
+
+
+@implements("PREP-7")
+def _with_pair(definition: Definition, older: Loaded, newer: Loaded) -> Definition:
+    file, source = newer.file, definition.source
+    pair, trims = newer.pair, newer.trims if older.trims == newer.trims else file.trims
+    if older.pair != newer.pair or definition.template != newer.template:
+        is_json = source.format.startswith("tokenizer.json")
+        pair = file.pair if is_json and definition.template == file.template else None
+        why = f"transformers 4 and 5 do not agree on that of {older.kind}"
+        source = replace(source, why_no_pair="" if pair else source.why_no_pair or why)
+    return replace(definition, source=source, pair=pair, trims=trims)
+
+
+@implements("PREP-7")
+def _with_padding(definition: Definition, older: Loaded, newer: Loaded) -> Definition:
+    padder = definition.padder
+    if newer.settings.merged.has("pad_token") and definition.role_id("pad") is not None:
+        padder = replace(padder, id=None)  # the settings win over the file's `padding`
+    elif older.roles.get("pad") != newer.roles.get("pad"):
+        padder = replace(padder, uses_role=False)
+    padder = replace(padder, type_id=older.kind.pad_type_id or padder.type_id)
+    return replace(definition, padder=padder)
 
 
 def _added(own: Definition, older: Loaded, newer: Loaded) -> Iterator[AddedToken]:

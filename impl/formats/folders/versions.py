@@ -20,10 +20,13 @@ from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.byte_table import ALPHABET
 from tokspec.impl.stages.charsmap import Precompiled, SentencePieceNormalizer
 from tokspec.impl.stages.normalizers import BertCleanup, PadIdeographs, Prepend
+from tokspec.impl.stages.span_rules import Trim
 from tokspec.impl.stages.splitters import PrefixSpace
+from tokspec.impl.stages.templates import Slot, Slots, Text
 from tokspec.spec import implements
 
 _FLAGS = ("add_bos_token", "add_eos_token")
+_TEXTS: dict[str, Text] = {"A": "A", "B": "B"}
 _NOT_SET_BY_MPNET = (BertCleanup, PadIdeographs)
 
 
@@ -54,6 +57,8 @@ class Loaded:
             tokens={**ordinary, **{token.id: token.content for token in self.added}},
             added=self.added,
             template=self.template,
+            pair=self.pair,
+            trims=self.trims,
             **self.pipeline._asdict(),
         )
 
@@ -79,19 +84,28 @@ class Loaded:
         found = (added.get(text, self.file.model.ids.get(text)) for text in texts if text)
         return tuple(id for id in found if id is not None)
 
-    @cached_property
-    @implements("DIR-5")
+    @property
     def template(self) -> Template:
+        return self._templates[0]
+
+    @property
+    def pair(self) -> Slots | None:
+        return self._templates[1]
+
+    @cached_property
+    @implements("DIR-5", "PREP-7")
+    def _templates(self) -> tuple[Template, Slots | None]:
         kind, flag = self.kind, self.settings.flag
         follows_flags = self.version == 4 and kind.adds_bos is not None
         if self._is_json and not follows_flags:
             if self.version == 5 and self._is(classes.GPT_NEOX):
-                return Template()
+                return Template(), _joined(Template())
             has_own = (kind.template and not self._is(classes.ALBERT)) or self._is(classes.WHISPER)
             if not (self._is_rebuilt and has_own):
-                return self.file.template
+                return self.file.template, self.file.pair
         if self._is(classes.WHISPER):
-            return Template(self._ids(*self._whisper_prefix()), self._ids(self.roles.get("eos")))
+            prefix, suffix = self._ids(*self._whisper_prefix()), self._ids(self.roles.get("eos"))
+            return Template(prefix, suffix), _joined(Template(prefix), Template((), suffix))
         has_flags = not self.settings.config.fields.keys().isdisjoint(_FLAGS)
         own = (
             None if self.version == 5 and self._is(classes.ALBERT) and has_flags else kind.template
@@ -100,9 +114,31 @@ class Loaded:
             ("bos",) * flag("add_bos_token", follows_flags and bool(kind.adds_bos)),
             ("eos",) * flag("add_eos_token", False),
         )
-        if self.version == 4 and not follows_flags and not kind.template:
+        repeats = self.version == 5 or follows_flags
+        if not repeats and not kind.template:
             before, after = before * self._is(classes.GPT2), ()
-        return Template(*(self._ids(*map(self.roles.get, roles)) for roles in (before, after)))
+        prefix, suffix = (self._ids(*map(self.roles.get, roles)) for roles in (before, after))
+        if own:
+            return Template(prefix, suffix, kind.type_ids), self._class_pair()
+        template = Template(prefix, suffix)
+        return template, _joined(template, template if repeats else Template())
+
+    def _class_pair(self) -> Slots:
+        slots: list[Slot] = []
+        for name, _, type_id in (word.partition(":") for word in self.kind.pair.split()):
+            contents = (_TEXTS[name],) if name in _TEXTS else self._ids(self.roles.get(name))
+            slots += [Slot(content, int(type_id or 0)) for content in contents]
+        return tuple(slots)
+
+    @cached_property
+    @implements("PREP-7")
+    def trims(self) -> tuple[Trim, ...]:
+        """Both versions of RoBERTa's class set the options of its post-processor."""
+        keeps_own = self.version == 4 and self._is_json and not self.file.trims
+        if keeps_own or not self._is(classes.ROBERTA):
+            return self.file.trims
+        trims = self.settings.config.fields.get("trim_offsets") is not False
+        return (Trim(self.settings.flag("add_prefix_space", False)),) * trims
 
     def _whisper_prefix(self) -> list[str]:
         language, task = (self.settings.config.get(key, str, "") for key in ("language", "task"))
@@ -179,3 +215,9 @@ class Loaded:
             return replace(model, byte_fallback=falls_back or model.byte_fallback)
         unk = self.roles.get("unk") if self._is(classes.GEMMA) else None
         return replace(model, byte_fallback=falls_back, unk=unk)
+
+
+def _joined(first: Template, second: Template | None = None) -> Slots:
+    """Return the pair template that gives type 1 to the second text and to what is around it."""
+    slots = (second or Template()).slots
+    return (*first.slots, *(Slot("B" if content == "A" else content, 1) for content, _ in slots))

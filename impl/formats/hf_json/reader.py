@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from tokspec.impl.definition import Definition, Notice, Source, Template
+from tokspec.impl.definition import Definition, Notice, Source
 from tokspec.impl.errors import UnsupportedError, brief
+from tokspec.impl.formats.hf_json import limits as json_limits
 from tokspec.impl.formats.hf_json import templates as json_templates
 from tokspec.impl.formats.hf_json.models import read_model
 from tokspec.impl.formats.hf_json.nodes import Node
@@ -38,16 +39,20 @@ def read(document: dict[str, Any], source: Source, *, policy: Policy = "full") -
     stages = StageReader(version)
     model, tokens = read_model(root.child("model"), version)
     if policy == "template-only":
-        json_templates.require_template_only(root, model.kind)
-    notices = [*source.notices, *_not_reproduced(root)]
+        json_templates.require_template_only(root, version, model.kind)
+    notices = [*source.notices]
+    limits, padder = json_limits.read(root, notices)
     added = number_added(_declared(root, version), model.ids, len(tokens), notices)
     if clash := next((t for t in added if tokens.get(t.id, t.content) != t.content), None):
         both = f"{brief(tokens[clash.id])} and the added token {brief(clash.content)}"
         notices.append(Notice("warning", f"the vocabulary has gaps, so {both} share id {clash.id}"))
     tokens |= {token.id: token.content for token in added}
-    template = Template()
+    post = json_templates.PostProcessor()
     if root.has("post_processor"):
-        template = json_templates.read_template(root.child("post_processor"), version, notices)
+        post = json_templates.read(root.child("post_processor"), version)
+    if post.why_no_pair:
+        notices.append(Notice("not reproduced", f"the pair template, because {post.why_no_pair}"))
+    template = post.template
     if absent := [id for id in template.prefix + template.suffix if id not in tokens]:
         notices.append(
             Notice("warning", f"the post-processor adds id {absent[0]}, which no token has")
@@ -59,6 +64,7 @@ def read(document: dict[str, Any], source: Source, *, policy: Policy = "full") -
             format="tokenizer.json" if version == "1.0" else "tokenizer.json 2.0",
             notices=tuple(notices),
             details={**source.details, **_special_at_first(root, added)},
+            why_no_pair=post.why_no_pair,
         ),
         tokens,
         added,
@@ -69,6 +75,10 @@ def read(document: dict[str, Any], source: Source, *, policy: Policy = "full") -
         decoders=_steps(root, "decoder", stages.decoder)
         if root.has("decoder")
         else (decoders.Fuse(" "),),
+        trims=post.trims,
+        pair=post.pair,
+        padder=padder,
+        limits=limits,
     )
     if version == "2.0":
         definition = _as_version_2(definition, root)
@@ -93,17 +103,6 @@ def _steps(root: Node, key: str, reader: Callable[[Node], Iterator[_T]]) -> tupl
     steps = tuple(islice(reader(root.child(key)), MAX_STEPS + 1)) if root.has(key) else ()
     require_at_most(len(steps), MAX_STEPS, f"or more steps in its {key}")
     return steps
-
-
-@implements("LOAD-2")
-def _not_reproduced(root: Node) -> Iterator[Notice]:
-    if root.has("truncation"):
-        length = root.child("truncation").count("max_length")
-        yield Notice("not reproduced", f"truncation to {length:,} ids: every id is returned")
-    if root.has("padding"):
-        token = root.child("padding").get("pad_token", str)
-        root.child("padding").id("pad_id")
-        yield Notice("not reproduced", f"padding with {brief(token)}: no pad id is added")
 
 
 def _declared(root: Node, version: str) -> list[AddedToken]:

@@ -10,9 +10,11 @@ from typing import Any
 from tokspec.impl import reference
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import brief
+from tokspec.impl.formats.hf_json import limits as json_limits
 from tokspec.impl.formats.hf_json import stage_writer as stages
 from tokspec.impl.formats.hf_json.reader import FLAGS
 from tokspec.impl.formats.hf_json.stage_writer import Json, Loss, cannot_say, component
+from tokspec.impl.formats.hf_json.templates import PostProcessor
 from tokspec.impl.formats.text_io import serde_float
 from tokspec.impl.models.bpe import MergeBpe, Pair, RankBpe, ScoreBpe
 from tokspec.impl.models.unigram import UNK_PENALTY, Unigram
@@ -21,6 +23,7 @@ from tokspec.impl.stages import byte_table
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.decoders import ByteLevel, byte_of
 from tokspec.impl.stages.steps import Piece
+from tokspec.impl.stages.templates import Slot, Slots, Template, Text, ids_in
 
 _NO_LIMIT = 2**32 - 1
 
@@ -44,8 +47,7 @@ def write(definition: Definition) -> tuple[dict[str, Any], list[Loss]]:
     ids = _vocabulary(definition, added)
     document = {
         "version": "1.0",
-        "truncation": None,
-        "padding": None,
+        **json_limits.write(definition),
         "added_tokens": [
             {"id": t.id, "content": t.content, **{flag: getattr(t, flag) for flag in FLAGS}}
             for t in sorted(added, key=lambda token: token.id)
@@ -129,28 +131,34 @@ def _reachable(
 
 
 def _post_processor(definition: Definition) -> Json | None:
-    prefix, suffix = definition.template.prefix, definition.template.suffix
-    if not prefix and not suffix:
-        return None
-    names = {id: definition.tokens.get(id, f"id {id}") for id in prefix + suffix}
+    steps = [
+        stages.byte_level(prefix_space=trim.add_prefix_space, split=True)
+        for trim in definition.trims
+    ]
+    single, pair = definition.template.slots, definition.pair or _usual_pair(definition)
+    if (single, pair) != (Template().slots, PostProcessor().pair):
+        names = {id: definition.tokens.get(id, f"id {id}") for id in ids_in(single + pair)}
 
-    def around(sequence: str, type_id: int) -> list[Json]:
-        before, after = (
-            [{"SpecialToken": {"id": names[id], "type_id": type_id}} for id in side]
-            for side in (prefix, suffix)
-        )
-        return [*before, {"Sequence": {"id": sequence, "type_id": type_id}}, *after]
+        def written(slots: Slots) -> list[Json]:
+            return [
+                {"SpecialToken": {"id": names[content], "type_id": type_id}}
+                if isinstance(content, int)
+                else {"Sequence": {"id": content, "type_id": type_id}}
+                for content, type_id in slots
+            ]
 
-    # The pair is not known. BERT's has no second [CLS]; the others repeat the single template.
-    second = around("B", 1)[len(prefix) if isinstance(definition.model, WordPiece) else 0 :]
-    return component(
-        "TemplateProcessing",
-        single=around("A", 0),
-        pair=around("A", 0) + second,
-        special_tokens={
-            name: {"id": name, "ids": [id], "tokens": [name]} for id, name in names.items()
-        },
-    )
+        table = {name: {"id": name, "ids": [id], "tokens": [name]} for id, name in names.items()}
+        templates = {"single": written(single), "pair": written(pair)}
+        steps.append(component("TemplateProcessing", **templates, special_tokens=table))
+    return stages.sequence("processors", steps)
+
+
+def _usual_pair(definition: Definition) -> Slots:
+    """The format must have one. BERT's has no second [CLS]; the others repeat the template."""
+    template = definition.template
+    prefix = () if isinstance(definition.model, WordPiece) else template.prefix
+    second: list[int | Text] = [*prefix, "B", *template.suffix]
+    return (*template.slots, *(Slot(content, 1) for content in second))
 
 
 def _model(definition: Definition, ids: dict[str, int], losses: list[Loss]) -> Json:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import tokenizers
 
-from support import HUB_MODELS, checks, hf1_python, hub, library, model_path, real
+from support import HUB_MODELS, JSON_FILES, checks, hf1_python, hub, library, model_path, real
 from support.documents import assert_agrees, odd_texts
 from tokspec import corpora
 from tokspec.impl.definition import Template
@@ -15,7 +15,6 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.registry import open_engine
 from tokspec.properties.generated.cross_check import compare
 
-JSON_FILES = [f"{name}/tokenizer.json" for name in ("llama2", "mistral-v0.1", "gpt-neox")]
 CHAT = (
     "<|im_start|>system\nYou are helpful.<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n"
     "<|im_start|>assistant\n"

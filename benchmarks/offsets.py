@@ -25,7 +25,7 @@ def generated(wanted: str = "2000", first_seed: str = "0") -> Counter[str]:
     totals: Counter[str] = Counter()
     for seed in count(int(first_seed)):
         comparisons = on_generated(seed)
-        totals["tokenizers compared" if comparisons else "tokenizers refused by name"] += 1
+        totals["tokenizers compared" if comparisons else "tokenizers that one cannot load"] += 1
         for comparison in comparisons:
             totals += counted(f"seed {seed}", comparison)
         if totals["tokenizers compared"] >= int(wanted):

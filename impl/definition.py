@@ -108,7 +108,7 @@ class Source:
 @implements("LOAD-1")
 @dataclass(frozen=True)
 class Definition:
-    """A tokenizer, as its stages. Two files that encode and decode by the same ones compare equal."""
+    """A tokenizer, as its stages. Two files that define the same one compare equal."""
 
     model: Model
     source: Source = field(compare=False)
@@ -117,7 +117,7 @@ class Definition:
     added: tuple[AddedToken, ...] = field(default=(), repr=False)
     normalizers: tuple[Rewrite, ...] = ()
     splitters: tuple[Step, ...] = ()
-    template: Template = Template()
+    template: Template = field(default=Template())
     decoders: tuple[Decoder, ...] = ()
     verbatim_added: bool = False
     """Whether added tokens decode as their own text, whatever it spells (DEC-3)."""

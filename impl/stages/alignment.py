@@ -1,6 +1,6 @@
 """Say which characters of a step's input each character of its output stems from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tokspec.spec import implements
 
@@ -19,16 +19,15 @@ def prefixed(text: str, result: str) -> list[Span]:
 
 
 @implements("OFF-3")
-def in_order(uses: Iterable[int]) -> list[Span]:
+def in_order(uses: Iterable[int]) -> Iterator[Span]:
     """Give each character the next one of the input, and use up as many as `uses` says.
 
     One that uses none gets the last that was used.
     """
-    spans, at = [], 0
+    at = 0
     for count in uses:
-        spans.append((at, at + 1) if count else (max(at - 1, 0), at))
+        yield (at, at + 1) if count else (max(at - 1, 0), at)
         at += count
-    return spans
 
 
 def estimated(text: str, result: str) -> list[Span]:

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from operator import itemgetter
 from typing import ClassVar
 
@@ -19,6 +20,8 @@ from tokspec.spec import implements
 
 MARKER = "\u2581"
 _Arrival = tuple[int, str | None]
+_Rule = tuple[int, str]
+"""The length of a key that was found, and its replacement."""
 
 
 @dataclass(frozen=True)
@@ -101,32 +104,38 @@ class Precompiled(Rewrite):
         return "".join([_rewritten(self.charsmap, cluster) for cluster in graphemes(text)])
 
     def carry(self, text: str, lead: int) -> int:
-        # Characters deleted at the very start pass their place on to the ones that follow.
-        carried = 0
-        for cluster in graphemes(text):
-            if lead <= 0:
-                break
-            for key, replacement in _rewrites(self.charsmap, cluster):
-                if lead > 0 and (replacement or carried):
-                    carried += len(replacement) if len(key) <= lead else min(lead, len(replacement))
-                    lead -= len(key)
-        return carried
+        sources = alignment.in_order(_uses(self._rules(text)))
+        return sum(1 for _ in takewhile(lambda source: source[0] < lead, sources))
 
     @implements("OFF-3")
     def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:
-        rules = [rule for cluster in graphemes(text) for rule in _rewrites(self.charsmap, cluster)]
-        if exact:
-            return _whole_keys((len(key), replacement) for key, replacement in rules)
-        uses: list[int] = []
-        for key, replacement in rules:
-            uses += [int(at < len(key)) for at in range(len(replacement))]
-            if uses:
-                uses[-1] += max(len(key) - len(replacement), 0)
-        return alignment.in_order(uses)
+        rules = self._rules(text)
+        return _whole_keys(rules) if exact else list(alignment.in_order(_uses(rules)))
+
+    def _rules(self, text: str) -> Iterator[_Rule]:
+        for cluster in graphemes(text):
+            yield from ((len(key), new) for key, new in _rewrites(self.charsmap, cluster))
 
 
-def _whole_keys(rules: Iterable[tuple[int, str]]) -> list[Span]:
-    """Give each character of a replacement the whole of its key, of which the length is given."""
+def _uses(rules: Iterable[_Rule]) -> Iterator[int]:
+    """Yield how many characters of the input each character of the output uses up.
+
+    What is deleted goes to the character before it, and at the very start to none.
+    """
+    held = None
+    for length, replacement in rules:
+        for at in range(len(replacement)):
+            if held is not None:
+                yield held
+            held = int(at < length)
+        if held is not None:
+            held += max(length - len(replacement), 0)
+    if held is not None:
+        yield held
+
+
+def _whole_keys(rules: Iterable[_Rule]) -> list[Span]:
+    """Give each character of a replacement the whole of its key."""
     sources, at = [], 0
     for length, replacement in rules:
         sources += [(at, at + length)] * len(replacement)
@@ -183,7 +192,7 @@ class SentencePieceNormalizer(Rewrite):
         """Yield what each rule, protected token or untouched character becomes."""
         return map(itemgetter(1), self._rules(text))
 
-    def _rules(self, text: str) -> Iterator[tuple[int, str]]:
+    def _rules(self, text: str) -> Iterator[_Rule]:
         at = 0
         while at < len(text):
             end, segment = at + 1, text[at]

@@ -48,7 +48,7 @@ class NormalForm(Rewrite):
         if exact:
             places = ([part.source for part in parts] for parts in made_of)
             return [(min(each), max(each) + 1) for each in places]
-        return alignment.in_order(sum(part.is_first for part in parts) for parts in made_of)
+        return list(alignment.in_order(sum(part.is_first for part in parts) for parts in made_of))
 
 
 @implements("NORM-2")

@@ -53,7 +53,8 @@ class Step(ABC):
         pieces = self.pieces(piece)
         result = "".join(new.text for new in pieces)
         sources = self.sources(piece.text, result, exact=exact) if result else []
-        if len(sources) != len(result):  # a subclass has changed the text in a way of its own
+        if len(sources) != len(result) or max(sources, default=(0, 0))[1] > len(piece.text):
+            # A subclass has changed the text in a way of its own.
             sources = alignment.estimated(piece.text, result)
         origins = (piece.origin(*source) for source in sources)
         return [Piece(text, lead, [next(origins) for _ in text]) for text, lead, _ in pieces]

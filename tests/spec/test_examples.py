@@ -16,7 +16,8 @@ def examples(wanted):
         pytest.param(example.body, format, id=f"{example.clause}/{example.name}/{format}")
         for clause in clauses().values()
         for example in clause.examples
-        if not example.body.keys() & {"config", "settings"}  # chats and folders have their own
+        # Chats, folders, offsets and prepared inputs have tests of their own.
+        if not example.body.keys() & {"config", "settings", *spec_files.BEYOND_IDS}
         for format in spec_files.formats_of(example.body)
         if wanted(example.body, format)
     ]

@@ -14,7 +14,7 @@ EXAMPLES = pytest.mark.parametrize(
         pytest.param(example.body, id=f"{example.clause}/{example.name}")
         for clause in clauses().values()
         for example in clause.examples
-        if "settings" in example.body
+        if example.body.keys() >= {"settings", "ids"}
     ],
 )
 PIECES = {"XLMRobertaTokenizer": "sentencepiece.bpe.model", "LlamaTokenizer": "tokenizer.model"}

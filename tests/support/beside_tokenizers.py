@@ -25,8 +25,6 @@ from tokspec.properties import generated
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.model_context import ModelContext
 
-AGREED = ("offsets agreed", "prepare agreed", "both refuse")
-
 
 def attempt(call, *arguments, **options):
     """Return None for an error. A panic of tokenizers is no `Exception`."""
@@ -65,14 +63,13 @@ def their_input(oracle, texts, padding, **options):
 class Comparison:
     """The outcomes for one tokenizer.json."""
 
-    def __init__(self, content, pad_token=None):
-        """If the file has no `padding`, it is given one with `pad_token`, or else with id 1."""
+    def __init__(self, content):
+        """A file without `padding` is given one with id 1, which no default would guess."""
         self.oracle = tokenizers.Tokenizer.from_str(content)
         document = text_io.parse_json(content)
         if not self.oracle.padding:
-            id = self.oracle.token_to_id(pad_token) if pad_token else 1
-            self.oracle.enable_padding(pad_id=id)
-            document["padding"] = {"strategy": "BatchLongest", "pad_id": id, "pad_token": ""}
+            self.oracle.enable_padding(pad_id=1)
+            document["padding"] = {"strategy": "BatchLongest", "pad_id": 1, "pad_token": ""}
         self.padding = {key: self.oracle.padding[key] for key in ("pad_id", "pad_type_id")}
         self.definition = json_reader.read(document, Source("tokenizer.json"))
         self.tokenizer = Tokenizer(self.definition)
@@ -98,7 +95,9 @@ class Comparison:
 
     def _explain_offsets(self, text, add_special, ours, theirs):
         if ours and theirs and ours[0] == theirs[0]:
-            overrun = hf_offsets.with_overruns(self.definition, text, add_special=add_special)
+            overrun = hf_offsets.with_overruns(
+                self.tokenizer.definition, text, add_special=add_special
+            )
             if astuple(overrun) == theirs:
                 return "span beyond its piece"
         return self._known_in_encode(text)
@@ -184,19 +183,27 @@ def swept_texts(definition, profile, most):
 def on_generated(seed):
     """Compare on the tokenizer of a seed, as it is and with a richer post-processor and padding.
 
-    Returns nothing for a file that the reference refuses by name.
+    Returns nothing for a file that the reference refuses by name, or that tokenizers cannot load.
     """
-    made, rng = generated.generate(seed, ["tokenizer.json"]), Random(seed)
+    made = generated.generate(seed, ["tokenizer.json"])
     content = made.content.decode()
-    padding = {"strategy": "BatchLongest", "direction": "Right", "pad_token": "x"}
-    padding |= {"pad_id": rng.randrange(4), "pad_type_id": rng.randrange(3)}
-    richer = json.loads(content) | {"post_processor": _post_processor(rng), "padding": padding}
+    richer = with_richer_sections(json.loads(content), seed)
+    if attempt(tokenizers.Tokenizer.from_str, content) is None:
+        return []
     try:
         both = [Comparison(content), Comparison(json.dumps(richer))]
     except UnsupportedError:
         return []
     texts = [*made.texts, *(f" {text} " for text in made.texts[:6])]
     return [one.run(texts, inputs=3, requests=8) for one in both]
+
+
+def with_richer_sections(document, seed):
+    """The generator's files have no padding, and few type ids or trimming options."""
+    rng = Random(seed)
+    padding = {"strategy": "BatchLongest", "direction": "Right", "pad_token": "x"}
+    padding |= {"pad_id": rng.randrange(4), "pad_type_id": rng.randrange(3)}
+    return document | {"post_processor": _post_processor(rng), "padding": padding}
 
 
 def _post_processor(rng):

@@ -13,7 +13,8 @@ from sentencepiece import sentencepiece_model_pb2 as proto
 
 from support import library
 
-ANSWERS = {"tokens", "ids", "decoded", "chunks", "refused"}
+BEYOND_IDS = {"spans", "allowed", "prepared", "limit"}
+ANSWERS = {"tokens", "ids", "decoded", "chunks", "refused", *BEYOND_IDS}
 OPTIONS = {"parse_special", "add_special", "skip_special", "repeat", "unlike"}
 TYPES = dict(
     zip("NORMAL UNKNOWN CONTROL USER_DEFINED UNUSED BYTE".split(), range(1, 7), strict=True)
@@ -83,13 +84,24 @@ def _json(body, path):
         {"id": ids.setdefault(each["content"], len(ids))} | flags | each for each in declared
     ]
     _complete_templates(document.get("post_processor") or {}, ids)
+    if padding := document.get("padding"):
+        usual = {"strategy": "BatchLongest", "direction": "Right", "pad_type_id": 0}
+        document["padding"] = usual | {"pad_id": ids[padding["pad_token"]]} | padding
     path.write_text(json.dumps(document))
     return File(path, ids)
+
+
+def typed(word):
+    """Split `name:1` into the name and its type id."""
+    name, _, type_id = word.partition(":")
+    return name, int(type_id or 0)
 
 
 def _word_level(body, added):
     lists = [*body.get("tokens", {}).values()]
     lists += [tokens for tokens, _ in body.get("decoded", []) + body.get("chunks", [])]
+    lists += [[token for token, _, _ in spans] for spans in body.get("spans", {}).values()]
+    lists += [" ".join(texts).split() for texts, _, _ in body.get("prepared", [])]
     named = dict.fromkeys(token for tokens in lists for token in tokens or () if token not in added)
     return {"type": "WordLevel", "unk_token": "[UNK]", "vocab": ["[UNK]", *named]}
 
@@ -112,18 +124,18 @@ def _complete_templates(node, ids):
         _complete_templates(inner, ids)
     if node.get("type") != "TemplateProcessing":
         return
-    names = [step for step in node["single"] + node["pair"] if step[0] != "$"]
+    names = [typed(step)[0] for step in node["single"] + node["pair"] if step[0] != "$"]
     table = {name: {"id": name, "ids": [ids[name]], "tokens": [name]} for name in names}
     node.setdefault("special_tokens", table)
     for key in ("single", "pair"):
         node[key] = [
             {
-                "Sequence" if step[0] == "$" else "SpecialToken": {
-                    "id": step.lstrip("$"),
-                    "type_id": 0,
+                "Sequence" if name[0] == "$" else "SpecialToken": {
+                    "id": name.lstrip("$"),
+                    "type_id": type_id,
                 }
             }
-            for step in node[key]
+            for name, type_id in map(typed, node[key])
         ]
 
 

@@ -42,6 +42,8 @@ class TokenizerClass:
     """Those of `template`, as in `Template`."""
     pair: str = ""
     """The pair template that goes with `template`: roles, A and B, with type ids after a colon."""
+    pair_in_4: str = ""
+    """The same in transformers 4, if that differs."""
     pad_type_id: int = 0
     adds_bos: bool | None = None
     """The default of `add_bos_token`, if transformers 4 always builds the template from it."""
@@ -74,7 +76,12 @@ BERT = TokenizerClass(
     "Bert", "WordPiece", "vocab.txt", pipelines.bert, _BRACKETS, template=_AROUND, pair=_BERT_PAIR
 )
 MPNET = replace(
-    BERT, name="MPNet", roles=_FAIRSEQ | {"unk": "[UNK]"}, pair=_ROBERTA_PAIR, mask_strips_in=(4, 5)
+    BERT,
+    name="MPNet",
+    roles=_FAIRSEQ | {"unk": "[UNK]"},
+    pair=_ROBERTA_PAIR,
+    pair_in_4="cls A sep sep B:1 sep:1",
+    mask_strips_in=(4, 5),
 )
 LLAMA = TokenizerClass(
     name="Llama",

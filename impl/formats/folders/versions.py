@@ -125,7 +125,8 @@ class Loaded:
 
     def _class_pair(self) -> Slots:
         slots: list[Slot] = []
-        for name, _, type_id in (word.partition(":") for word in self.kind.pair.split()):
+        words = ((self.version == 4 and self.kind.pair_in_4) or self.kind.pair).split()
+        for name, _, type_id in (word.partition(":") for word in words):
             contents = (_TEXTS[name],) if name in _TEXTS else self._ids(self.roles.get(name))
             slots += [Slot(content, int(type_id or 0)) for content in contents]
         return tuple(slots)

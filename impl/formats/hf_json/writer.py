@@ -131,6 +131,7 @@ def _reachable(
 
 
 def _post_processor(definition: Definition) -> Json | None:
+    """Trimming is written before the template, which loses only `Trim.after_prefix`."""
     steps = [
         stages.byte_level(prefix_space=trim.add_prefix_space, split=True)
         for trim in definition.trims

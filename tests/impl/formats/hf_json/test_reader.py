@@ -130,7 +130,7 @@ def test_mirrors_that_differ_only_in_the_pair_template_are_one_tokenizer():
     )
     assert one == other
     assert one.template == Template((0,), ())
-    assert "pair template and type_id values are discarded" in notices(one, "not reproduced")
+    assert one.pair != other.pair
 
 
 @checks("TPL-2")
@@ -234,7 +234,7 @@ def nested(depth):
         ({"normalizer": {"precompiled_charsmap": "!"}}, "must be base64"),
         ({"normalizer": {"precompiled_charsmap": "/P///w=="}}, "charsmap is damaged"),
         ({"post_processor": template("<pad> A")}, "names '<pad>', which is not in"),
-        ({"post_processor": template("A") | {"pair": [3]}}, "pair[0] must be an object"),
+        ({"post_processor": template([3])}, "single[0] must be an object"),
         ({"truncation": {"max_length": "long"}}, "truncation.max_length must be a whole number"),
         ({"normalizer": nested(MAX_NESTING)}, f"normalizer nests more than {MAX_NESTING} deep"),
         ({"normalizer": {"normalizers": [{"type": "NFC"}] * (MAX_STEPS + 1)}}, "limit is 1,000"),

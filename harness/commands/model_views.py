@@ -8,6 +8,7 @@ from tokspec.impl.errors import UsageError
 from tokspec.impl.patterns.pattern import Pattern
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import Charsmap
+from tokspec.impl.stages.templates import in_words
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.operations import Mode
 from tokspec.properties import round_trip, stop_tokens
@@ -76,6 +77,8 @@ def description(definition: Definition) -> list[Row]:
         ("algorithm", f"{model.clause} {_step(model)}"),
         ("prefix", tokens(definition.template.prefix)),
         ("suffix", tokens(definition.template.suffix)),
+        ("pair", in_words(definition.pair, definition.tokens) if definition.pair else "not stated"),
+        *_listed("limit", (f"{n:,} ({place})" for place, n in definition.limits.lengths.items())),
         *_listed("decode", (f"{s.clause} {_step(s)}" for s in definition.decoders)),
         *_listed("roles", (f"{role} {tokens([id])}" for role, id in source.roles.items())),
         ("round trip", f"normalized text comes back {promise}" if promise else "not promised"),

@@ -97,6 +97,13 @@ _ALL = (
         ("stop-token-missing", "A stop token is not declared", "CHAT-12"),
         ("stop-token-extra", "A token ends an answer that does not in the source", "CHAT-12"),
     )),
+    *(Difference(id, "prepare", title, clause=clause, parts=(), gguf_keys=(), json_field=field)
+      for id, title, clause, field in (
+        ("pair-template", "Pairs or type ids are laid out differently", "PREP-2", "post_processor"),
+        ("truncation", "Long texts are cut differently", "PREP-6", "truncation"),
+        ("padding", "Short texts are padded differently", "PREP-6", "padding"),
+        ("length-setting", "The settings give another limit or side", "PREP-6", ""),
+    )),
     Difference("unexplained", "model", "The two differ where their definitions seem not to",
         clause="PROP-4", parts=(), gguf_keys=(), json_field=""),
 )  # fmt: skip

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from tokspec.diffing.causes import KINDS
+from tokspec.diffing.stated import stated_finding
 from tokspec.findings import outcomes
-from tokspec.findings.ids import file_finding_id
 from tokspec.impl.chat.record import Chat
 from tokspec.impl.chat.renderer import special_tokens
 from tokspec.impl.definition import Definition
@@ -59,22 +58,8 @@ class _Comparer:
         return self.target.source.format == "GGUF"
 
     def _report(self, kind: str, detail: str, fix: str, excuse: str = "") -> Finding:
-        names, cause = (self.source.source.name, self.target.source.name), KINDS[kind]
-        counts = self.strict or not excuse
-        finding = Finding(
-            id=file_finding_id(kind, not excuse, *names),
-            severity="fault" if counts else "note",
-            property="equivalence",
-            engine="",
-            clause=cause.clause,
-            text=None,
-            cause=replace(cause.as_record(), detail=detail, fix=fix),
-            model=names[1],
-            stage=cause.stage,
-            excuse="" if counts else excuse,
-            summary=f"A fault because the comparison is strict: {excuse}."
-            * bool(counts and excuse),
-        )
+        names = (self.source.source.name, self.target.source.name)
+        finding = stated_finding(kind, names, detail, fix, excuse, strict=self.strict)
         self.result.findings.append(finding)
         return finding
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from tokspec.diffing import best_conversion, chat_differences, describing
+from tokspec.diffing import best_conversion, chat_differences, describing, input_differences
 from tokspec.diffing.canonical import Canonical
 from tokspec.diffing.causes import KINDS
 from tokspec.diffing.counterexamples import (
@@ -51,6 +51,7 @@ def diff(
 
     The one whose format the other is converted from counts as right; of the same format, `a`.
     Chat templates are compared by what they render, and BOS, EOS and the stop tokens by id.
+    The pair template, truncation and padding are compared where both sides can state them.
     With `strict`, a limit of the format is a fault too. `documents` are counted for how many
     change. With `native`, each counterexample is run on the libraries that read the two files.
     """
@@ -123,13 +124,17 @@ def judge(
         verdict = "no difference found" if differences else "identical"
     progress("comparing chat templates", 0, 1)
     chats = chat_differences.compare(source, target, strict=strict)
+    inputs = input_differences.compare(source, target, strict=strict)
     summary = ""
-    if verdict != "different" and (chats.findings or chats.searched):
-        summary = _on_chats(source, target, chats, is_proved=verdict == "identical")
-        verdict = "different" if chats.findings else "no difference found"
+    if verdict != "different":
+        summary = _beyond_texts(source, target, chats, inputs, is_proved=verdict == "identical")
+        if chats.findings or inputs.findings:
+            verdict = "different"
+        elif chats.searched:
+            verdict = "no difference found"
     return build_result(
         "diff",
-        [*findings, *chats.findings],
+        [*findings, *inputs.findings, *chats.findings],
         cases=len(search.cases) + chats.searched,
         summary=summary,
         seconds=time.time() - started,
@@ -139,6 +144,7 @@ def judge(
             *one.not_checked(),
             *other.not_checked(),
             *_caveats(source, target),
+            *inputs.not_checked,
             *chats.not_checked,
         ),
         facts=facts | chats.facts,
@@ -146,25 +152,36 @@ def judge(
     )
 
 
-def _on_chats(
+def _beyond_texts(
     source: Definition,
     target: Definition,
     chats: chat_differences.ChatComparison,
+    inputs: input_differences.InputComparison,
     *,
     is_proved: bool,
 ) -> str:
-    """Return the verdict on two models that tokenize alike, where chats have more to say."""
+    """Return the verdict on two models that tokenize alike, if there is more to say than that."""
     names = f"{source.source.name} and {target.source.name}"
     alike = (
         "give the same ids for every text" if is_proved else "agree on every text that was tried"
     )
-    if not chats.findings:
+    if inputs.findings or inputs.not_checked:
+        alike = "encode one text alike" if is_proved else alike
+        alike += " before it is cut or padded"
+    unlike = ["join, cut or pad inputs"] * bool(inputs.findings)
+    if unlike := unlike + ["format or end chats"] * bool(chats.findings):
+        is_fault = faults([*inputs.findings, *chats.findings])
+        how = "Different" if is_fault else "Different, but only as the notes say"
+        return f"{how}: {names} {alike}, but they do not {' alike, nor '.join(unlike)} alike."
+    if chats.searched:
         return (
             f"No difference found: {names} {alike}. Their chat templates differ in form, and "
             f"render {chats.searched:,} chats alike, which is no proof."
         )
-    how = "Different" if faults(chats.findings) else "Different, but only as the notes say"
-    return f"{how}: {names} {alike}, but they do not format or end chats alike."
+    if inputs.not_checked:
+        how = "Identical as far as both formats go" if is_proved else "No difference found"
+        return f"{how}: {names} {alike}."
+    return ""
 
 
 def _worth_reporting(candidates: list[Candidate], search: CounterexampleSearch) -> list[Candidate]:

@@ -204,7 +204,10 @@ def _stages(right: Canonical, wrong: Canonical) -> Found:
         ) == canonical_steps.in_one_unicode(wrong.definition):
             jobs = ["unicode-version"]
         yield from ((job, Item(job)) for job in jobs or ["normalizer"])
-    templates = (vars(side.definition.template) for side in (right, wrong))
+    templates = (
+        {end: getattr(side.definition.template, end) for end in ("prefix", "suffix")}
+        for side in (right, wrong)
+    )
     yield from (("template", item) for item in _differing(*templates))
     if canonical_steps.back(right.definition) != canonical_steps.back(wrong.definition):
         yield "decoder", Item("decoder")

@@ -2,7 +2,7 @@
 
 Exits 1 on a difference that nothing explains. tokenizers writes its panics to standard error.
 Usage: python benchmarks/offsets.py generated [COUNT [FIRST_SEED]]
-       python benchmarks/offsets.py real [TEXTS_PER_SWEEP]
+       python benchmarks/offsets.py real [TEXTS_PER_SWEEP [PROFILE]]
 """
 
 import sys
@@ -33,11 +33,11 @@ def generated(wanted: str = "2000", first_seed: str = "0") -> Counter[str]:
     return totals
 
 
-def real(most: str = "2000") -> Counter[str]:
+def real(most: str = "2000", profile: str = "quick") -> Counter[str]:
     totals: Counter[str] = Counter()
     for name in HUB_MODELS + JSON_FILES:
         comparison = Comparison(model_path(name).read_text(encoding="utf-8"))
-        texts = swept_texts(comparison.definition, "quick", int(most))
+        texts = swept_texts(comparison.definition, profile, int(most))
         counts = counted(name, comparison.run(texts, inputs=200, requests=30))
         print(f"{name}: {sum(map(len, texts)):,} characters, {dict(counts)}", flush=True)
         totals += counts

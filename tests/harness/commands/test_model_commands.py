@@ -50,11 +50,11 @@ def test_explain_shows_each_stage_and_merge_with_its_clause():
     assert str(REFERENCE.encode("<think>the\x1b")) in lines[-2]
 
 
-def test_inspect_says_what_is_not_reproduced():
+def test_inspect_shows_the_stages_and_both_templates():
     printed = tokspec_("inspect", real("llama2/tokenizer.json")).stdout.decode()
     assert "['<s>' 1]" in printed
     assert "byte_fallback=True, fuse_unk=True" in printed
-    assert any("not reproduced" in line and "pair" in line for line in printed.splitlines())
+    assert any("pair" in line and "'<s>' A '<s>':1 B:1" in line for line in printed.splitlines())
 
 
 @pytest.mark.parametrize(

@@ -166,15 +166,15 @@ def test_the_command_writes_its_views_and_exits_1(pair, tmp_path):
     assert json.loads((tmp_path / "r.json").read_text())["comparison"] == "different"
 
 
-def test_two_pair_templates_are_identical_and_said_not_to_be_reproduced(tmp_path, monkeypatch):
+def test_two_pair_templates_differ_in_nothing_else(tmp_path, monkeypatch):
     files.sweep_lightly(monkeypatch)
     original = real("llama2/tokenizer.json")
     variant = json.loads(original.read_bytes())
     del variant["post_processor"]["pair"][2]
     assert len(variant["post_processor"]["pair"]) == 3
     result = diff(original, files.write_json(tmp_path / "tokenizer.json", variant))
-    assert result.comparison == "identical"
-    assert all("not reproduced" in m.notices[0] and "pair" in m.notices[0] for m in result.models)
+    assert [finding.cause.id for finding in result.findings] == ["pair-template"]
+    assert "encode one text alike" in result.summary
 
 
 def test_decoders_that_differ_only_beside_ill_formed_bytes_are_different(tmp_path):

@@ -77,6 +77,8 @@ class Source:
     """The files beside it that were read for what they say of the ids."""
     file_alone: Definition | None = field(default=None, compare=False, repr=False)
     """What the file means without its folder's settings, if they change anything (DIR-1)."""
+    file_inputs: Definition | None = field(default=None, compare=False, repr=False)
+    """The same, if they change only its spans or its prepared inputs."""
     assumed_ids: frozenset[int] = field(default=frozenset(), repr=False)
     """The special tokens of a rank file that neither a file nor the user states (RANK-2)."""
     states_special_tokens: bool = True

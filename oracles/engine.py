@@ -18,6 +18,8 @@ _ABILITIES = {
     "stream": "decode as a stream",
     "render": "render a chat",
     "chat": "give the ids of a chat",
+    "offsets": "give offsets",
+    "prepare": "prepare pairs, cut or padded inputs",
 }
 Role = Literal["oracle", "subject"]
 
@@ -88,6 +90,8 @@ class EngineInfo:
     """Pairs of an operation and an option that are both in `can`, but do not go together."""
     always: tuple[tuple[str, Option], ...] = ()
     """The options that it cannot switch, with their values."""
+    offset_unit: str = "char"
+    """What it counts positions in. Its answers are converted to code points."""
     can_restart: bool = True
     is_other_model: bool = False
     """Whether it is the reference on another file."""
@@ -158,6 +162,8 @@ class LocalEngine:
     name: str
     spec: str = field(default="", kw_only=True)
     """The `model:` argument that opened it, if one did."""
+    also: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """Which of `offsets` and `prepare` it offers. Between two files, `diff` compares those."""
 
     @property
     def info(self) -> EngineInfo:
@@ -166,7 +172,7 @@ class LocalEngine:
             spec=self.spec or self.name,
             name=self.name,
             version="",
-            can=without_counts() - (frozenset() if has_template else CHAT_OPERATIONS),
+            can=(without_counts() | self.also) - (frozenset() if has_template else CHAT_OPERATIONS),
             reads="derived",
             is_other_model=bool(self.spec),
         )

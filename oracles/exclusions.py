@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from tokspec.impl.definition import Definition
 from tokspec.impl.stages.added import Finder
 from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.operations.encodings import Texts
 
 Exclusion = Callable[[Mode, Input], str | None]
 """Gives the reason why an input cannot be put to an engine, or None if it can."""
@@ -27,7 +28,7 @@ def occurrences(finder: Finder, text: str) -> Iterator[tuple[int, str]]:
 
 def stretches(definition: Definition, mode: Mode, text: str) -> Iterator[str]:
     """Yield the text between added tokens, before it is normalized."""
-    cuts = definition.cutters[0].cut(text, parse_special=mode.options["parse_special"])
+    cuts = definition.cutters[0].cut(text, parse_special=mode.parses_special)
     return (text[start:end] for start, end, token in cuts if not token)
 
 
@@ -37,7 +38,8 @@ def old_hf_exclusion(definition: Definition) -> Exclusion | None:
     ambiguous = Finder(spelling for spelling, count in spellings.items() if count > 1)
 
     def exclusion(mode: Mode, input: Input) -> str | None:
-        for text in stretches(definition, mode, input) if mode.takes_text else ():
+        texts = input.all if isinstance(input, Texts) else [input] * mode.takes_text
+        for text in (one for whole in texts for one in stretches(definition, mode, whole)):
             if ambiguous.search(definition.normalize(text)):
                 return "two added tokens normalize to the same text, and either may be chosen"
         return None

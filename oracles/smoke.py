@@ -9,8 +9,10 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import ChatTemplateError, brief
 from tokspec.oracles import deviations, operations
 from tokspec.oracles.engine import Answer, Engine, Failure, answer
-from tokspec.oracles.operations import Input, Mode, capabilities
+from tokspec.oracles.operations import Input, Mode, capabilities, units
 from tokspec.oracles.operations.base import shown
+from tokspec.oracles.operations.encodings import Texts
+from tokspec.oracles.operations.units import UNITS
 from tokspec.oracles.transport import protocol
 from tokspec.oracles.transport.protocol_engine import ProtocolEngine
 from tokspec.oracles.transport.subprocess_transport import SubprocessTransport
@@ -49,6 +51,7 @@ _FOR_FAILURE = {
     "malformed": "Reply with one line of JSON that has one item for each input (docs/protocol.md).",
 }
 _DECLINED = "Answer it. `tokspec check` cannot pass if much is declined, without --accept-declined."
+_OTHER_MODES = (operations.OFFSETS, operations.PREPARE)
 _LONG_CHARACTERS = 65_536
 _TOKENIZER = "If the adapter passes this through untouched, `tokspec check` will find the cause."
 
@@ -91,6 +94,7 @@ class Smoke:
         if "count" in self.subject.info.can:
             yield self._compare("count", operations.COUNT, WORDS)
         yield from self._chats()
+        yield from self._encodings()
         yield from self._manners()
 
     def _follows_the_file(self) -> Iterator[SmokeResult]:
@@ -121,6 +125,25 @@ class Smoke:
                 yield SmokeResult(mode.op, "skip", problem)
             else:
                 yield self._compare(mode.op, mode, accepted)
+
+    def _encodings(self) -> Iterator[SmokeResult]:
+        info, definition = self.subject.info, self.definition
+        if "offsets" in info.can:
+            texts = [WORDS[0], "", "caf\u00e9 a", *_TEXTS["surrogate pairs"]]
+            yield self._compare("offsets", operations.OFFSETS, texts)
+        if "prepare" not in info.can:
+            return
+        inputs = [Texts(WORDS[2]), *[Texts(WORDS[2], WORDS[0])] * bool(definition.pair)]
+        limit = len(definition.pair or definition.template.slots) + 2
+        cut, padded = (
+            operations.PREPARE.changed(**{one: limit}) for one in ("max_length", "pad_to")
+        )
+        yield self._compare("prepare", operations.PREPARE, inputs)
+        yield self._compare("truncation", cut, inputs)
+        if definition.pad_id is None:
+            yield SmokeResult("padding", "skip", "the model states no pad token")
+        else:
+            yield self._compare("padding", padded, [Texts("")])
 
     def _greeting(self) -> SmokeResult:
         greeting, can = self.subject.greeting, self.subject.info.can
@@ -182,7 +205,9 @@ class Smoke:
 
     def _manners(self) -> Iterator[SmokeResult]:
         # This starts it again, if the last check ended it.
-        mode = self.subject.info.modes_for([operations.ENCODE, *operations.CHAT_MODES])[0]
+        mode = self.subject.info.modes_for(
+            [operations.ENCODE, *operations.CHAT_MODES, *_OTHER_MODES]
+        )[0]
         self.subject.ask(mode, mode.operation.from_texts(WORDS[:1], ()))
         if not isinstance(session := self.subject.transport, SubprocessTransport):
             return
@@ -228,6 +253,17 @@ class Smoke:
 
     def _explain(self, mode: Mode, input: Input, given: Answer) -> str:
         """Return the slip in an adapter that gives exactly this answer, if there is one."""
+        if mode.op == "prepare":
+            return ""
+        for unit in UNITS if mode.op == "offsets" else ():
+            right = self._expected(mode, input)
+            if not isinstance(right, Failure) and right["ids"] == given["ids"]:
+                spans = units.from_code_points(input, right["offsets"], unit)
+                if (
+                    units.to_code_points(input, spans, self.subject.info.offset_unit)
+                    == given["offsets"]
+                ):
+                    return f'It counts {UNITS[unit]}; state "offset_unit": "{unit}", or convert.'
         for option, value in mode.options.items():
             flipped = mode.changed(**{option: not value})
             if given == self._expected(flipped, input):

@@ -6,8 +6,11 @@ is named unless the reference with it applied, the engine's *predictor*, gives t
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from tokspec.impl.definition import Definition
+from tokspec.impl.offsets import Offsets
+from tokspec.impl.stages.lengths import Prepared
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.spec.causes import Cause
 
@@ -21,6 +24,12 @@ class Wrapper(Tokenizer):
 
     def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
         return self.inner.encode(text, parse_special, add_special)
+
+    def offsets(self, text: str, add_special: bool = False) -> Offsets:
+        return self.inner.offsets(text, add_special)
+
+    def prepare(self, text: str, second: str | None = None, **options: Any) -> Prepared:
+        return self.inner.prepare(text, second, **options)
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         return self.inner.decode(ids, skip_special)

@@ -9,6 +9,7 @@ from tokspec.impl.chat.record import Chat
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer, Engine, Failure, answer
 from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.operations.encodings import Texts
 from tokspec.properties.model_context import ModelContext
 
 Question = tuple[Mode, Input]
@@ -111,6 +112,8 @@ def inputs_for(context: ModelContext, mode: Mode, samples: Iterable[Input]) -> l
                 if isinstance(sample, dict)
                 else [sample] * isinstance(sample, Chat)
             )
+        elif isinstance(sample, Texts):
+            found += [sample] * (mode.op == "prepare")
         elif mode.op == "decode":  # ids that no text gives may have no well-defined stream
             found.append(sample)
     return found

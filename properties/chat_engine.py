@@ -15,6 +15,7 @@ from tokspec.oracles.operations.chats import NOW, Render
 from tokspec.properties.cases import first_difference
 from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.model_context import ModelContext
+from tokspec.properties.unstated_inputs import only_what_is_stated
 from tokspec.properties.unstated_tokens import without_guesses
 from tokspec.spec import implements
 
@@ -35,7 +36,7 @@ def clock_formats(context: ModelContext) -> list[str]:
 
 def as_judged(context: ModelContext, engine: Engine) -> Engine:
     """Return the engine with all that must come between it and a comparison."""
-    return without_guesses(context, ChatEngine(context, engine))
+    return without_guesses(context, only_what_is_stated(context, ChatEngine(context, engine)))
 
 
 class ChatEngine:

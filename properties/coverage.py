@@ -69,11 +69,7 @@ def clauses_of(context: ModelContext, mode: Mode, input: Input) -> set[str]:
         whole = context.bytes_of_ids(input)
         return found | ({"DEC-4"} if whole != whole.decode(errors="ignore").encode() else set())
     present = [token for token in context.typical_added if token.content in input]
-    found |= (
-        {"ADD-3"}
-        if not mode.options["parse_special"] and any(t.special for t in present)
-        else set()
-    )
+    found |= {"ADD-3"} if not mode.parses_special and any(t.special for t in present) else set()
     with suppress(EncodeError):
         model = context.definition.model
         fragments = reference.fragments(context.definition, input, parse_special=True)

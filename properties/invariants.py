@@ -55,7 +55,7 @@ def _disagreements(context: ModelContext, engine: Engine, text: str, *ops: str) 
 
 @implements("PROP-4", "PROP-6")
 def _agreement(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
-    return _disagreements(context, engine, text, "encode", "decode")
+    return _disagreements(context, engine, text, "encode", "decode", "offsets")
 
 
 def _streaming(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:

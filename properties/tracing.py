@@ -52,7 +52,7 @@ def trace(
     try:
         if mode.takes_text:
             ids = reference.encode(
-                definition, input, parse_special=mode.options["parse_special"], observer=tracer
+                definition, input, parse_special=mode.parses_special, observer=tracer
             )
             tracer.tokens("model", definition.model.clause, definition.model.kind, ids)
             if mode.options["add_special"]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tokspec.impl.stages.added import Finder
 from tokspec.oracles.engine import Answer, Engine, Failure
 from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.operations.encodings import texts_in
 from tokspec.properties.cases import Case, is_wrong
 from tokspec.properties.model_context import ModelContext
 from tokspec.spec import implements
@@ -49,16 +50,19 @@ class _WithoutGuesses:
 
     def _reason(self, case: Case) -> str:
         mode, ids = case.mode, case.actual if isinstance(case.actual, list) else []
-        if mode.options.get("add_special"):
+        if isinstance(case.actual, dict):
+            ids = case.actual["ids"]
+        if mode.options.get("add_special") or mode.op == "prepare":
             if mode.operation.counts or not self._ordinary.issuperset(ids[:1] + ids[-1:]):
                 return _TEMPLATE
         if self._is_all_stated or mode.op == "render":
             return ""
         if mode.takes_ids:
             return "" if self._stated.issuperset(case.input) else _NAMES
-        if not mode.options.get("parse_special", True):
+        if not mode.parses_special:
             return ""
         text = self._context.prompt(case.input) or "" if mode.takes_chat else case.input
+        text = "\n".join(texts_in(text))
         if self._assumed_names.search(text):
             return _NAMES
         if ids:  # the engine may know a name that tokspec does not

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tokspec.reports import alignment, visible, wording
+from tokspec.reports import alignment, encodings, visible, wording
 from tokspec.reports.records import Call, Finding, Outcome, Result, Token
 from tokspec.reports.visible import inert, quote
 
@@ -120,6 +120,8 @@ def earlier_calls(finding: Finding) -> list[str]:
 def first_difference(finding: Finding) -> str:
     """Return where the answers part, counting from 0, or nothing if they cannot be compared."""
     expected, actual = finding.expected, finding.actual
+    if expected and (found_in := encodings.first_difference(expected, actual)):
+        return f"token {expected.skipped_tokens + found_in.at:,}, in {found_in.name}"
     if expected and (at := alignment.first_token_difference(expected, actual)) is not None:
         if expected.skipped_tokens:
             return f"token {expected.skipped_tokens + at:,}"
@@ -188,10 +190,13 @@ def _answers(finding: Finding) -> list[Line]:
     token_at = alignment.first_token_difference(finding.expected, finding.actual)
     text_at = alignment.first_text_difference(finding.expected, finding.actual) or 0
     is_chat = bool(finding.call and finding.call.chat is not None)
+    if found_in := encodings.first_difference(finding.expected, finding.actual):
+        token_at = found_in.at
     rows = []
     for side in sides:
         texts = _prompt(side, text_at) if is_chat else _texts(side, text_at)
         parts = _tokens(side, token_at, sides) + texts
+        parts += _lists(side, token_at, finding.text or "")
         if side.count is not None:
             parts.append(Line("", wording.counted(side.count, "token")))
         if side.failure is not None:
@@ -215,6 +220,20 @@ def _tokens(outcome: Outcome, focus: int | None, sides: list[Outcome]) -> list[L
         start = sum(len(item) + len(" | ") for item in items[:at])
         marked = (start, start + len(items[at]))
     return [Line("", " | ".join(items + _more(shown.after)) or "(no tokens)", marked)]
+
+
+def _lists(outcome: Outcome, focus: int | None, text: str) -> list[Line]:
+    """Return a line for the spans, the type ids and the mask of the tokens that are shown."""
+    shown = alignment.window(outcome, focus or 0, before=_TOKENS_OF_CONTEXT, width=_TOKENS_SHOWN)
+    start, rows = shown.before - outcome.skipped_tokens, []
+    for name, values in encodings.lists(outcome).items():
+        items = [encodings.item_text(one, text) for one in values[start : start + _TOKENS_SHOWN]]
+        gap, label, marked = " | " if name == "offsets" else " ", f"{name}: ", None
+        if focus is not None and 0 <= focus - start < len(items):
+            begins = len(label) + sum(len(item + gap) for item in items[: focus - start])
+            marked = (begins, begins + len(items[focus - start]))
+        rows.append(Line("", label + (gap.join(items) or "(none)"), marked))
+    return rows
 
 
 def _token(token: Token, sides: list[Outcome]) -> str:

@@ -12,7 +12,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from tokspec.reports import alignment, evidence, markdown, plots, visible, wording
+from tokspec.reports import alignment, encodings, evidence, markdown, plots, visible, wording
 from tokspec.reports.records import Checked, Finding, Result
 from tokspec.spec import clauses
 
@@ -84,6 +84,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         alignment=alignment,
+        encodings=encodings,
         evidence=evidence,
         plots=plots,
         visible=visible,
@@ -173,7 +174,8 @@ def _streams(finding: Finding) -> list[tuple[str, alignment.Window, alignment.Ro
     """Return who, which tokens and their columns, for each side that answered with tokens."""
     expected, actual = finding.expected, finding.actual
     sides = [side for side in (expected, actual) if side and side.tokens is not None]
-    focus = alignment.first_token_difference(expected, actual) or 0
+    found = encodings.first_difference(expected, actual)
+    focus = found.at if found else alignment.first_token_difference(expected, actual) or 0
     windows = [
         alignment.window(side, focus, before=_TOKENS_OF_CONTEXT, width=_TOKENS_SHOWN)
         for side in sides

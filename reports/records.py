@@ -11,6 +11,7 @@ from tokspec.spec.causes import Cause as Cause
 SCHEMA = 1
 
 Seconds = Annotated[float, Meta(ge=-float_info.max, le=float_info.max)]  # so not NaN or infinite
+Position = int | float
 Severity = Literal["fault", "note"]
 Verdict = Literal["pass", "fail", "inconclusive"]
 Place = Literal["model file", "server flag", "server code"]
@@ -46,6 +47,10 @@ class Outcome:
     failure: str | None = None
     stderr: str = ""
     count: int | None = None
+    offsets: tuple[tuple[Position, ...], ...] | None = None
+    """The start and end of each of `tokens`, in code points."""
+    type_ids: tuple[int, ...] | None = None
+    attention_mask: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)

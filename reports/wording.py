@@ -28,6 +28,8 @@ _WITHOUT_A_CAUSE = {
     "IN-2": "Token ids differ (cause not identified)",
     "CHAT-4": "The prompt differs (cause not identified)",
     "CHAT-10": "The ids of a chat differ (cause not identified)",
+    "OFF-1": "Offsets differ (cause not identified)",
+    "PREP-1": "The prepared input differs (cause not identified)",
     "DEC-1": "Decoded text differs (cause not identified)",
 }
 """These clauses are cited for any unexplained difference, so their titles would mislead."""

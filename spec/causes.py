@@ -5,7 +5,17 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
 Stage = Literal[
-    "load", "input", "added", "normalize", "split", "model", "template", "decode", "chat"
+    "load",
+    "input",
+    "added",
+    "normalize",
+    "split",
+    "model",
+    "template",
+    "decode",
+    "chat",
+    "offsets",
+    "prepare",
 ]
 _STAGE_ONLY_IDS = {stage: f"unidentified-in-{stage}" for stage in get_args(Stage)}
 

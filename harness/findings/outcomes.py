@@ -1,12 +1,14 @@
 """Turn calls and answers into the records that reports are drawn from."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.oracles.engine import Answer, Failure
 from tokspec.oracles.operations import DECODE, ENCODE, Input, Mode
+from tokspec.oracles.operations.encodings import Encoding
 from tokspec.properties import tracing
 from tokspec.properties.cases import first_difference
 from tokspec.properties.model_context import ModelContext
@@ -48,17 +50,37 @@ def outcome(context: ModelContext, who: str, mode: Mode, answer: Answer, other: 
         return Outcome(who, chunks=tuple(answer))
     if kind == "count":
         return Outcome(who, count=answer)
+    if kind == "encoding":
+        return _of_encoding(context, who, answer, other)
     if kind != "ids":
         return Outcome(who, text=answer if kind == "text" else json.dumps(answer))
     start = 0
     if isinstance(other, list) and max(len(answer), len(other)) > MOST_TOKENS:
         start = max(first_difference(answer, other) - 4, 0)
-    shown = answer[start : start + MOST_TOKENS]
+    text = context.text_of_ids(answer) if mode.takes_chat else None
+    return replace(_of_ids(context, who, answer, start), text=text)
+
+
+def _of_ids(context: ModelContext, who: str, ids: list[int], start: int) -> Outcome:
+    shown = ids[start : start + MOST_TOKENS]
     spellings = context.definition.tokens
     tokens = tuple(Token(id, spellings.get(id), context.bytes_of_ids([id]).hex()) for id in shown)
-    total = len(answer) if len(shown) < len(answer) else None
-    text = context.text_of_ids(answer) if mode.takes_chat else None
-    return Outcome(who, tokens, skipped_tokens=start, total_tokens=total, text=text)
+    total = len(ids) if len(shown) < len(ids) else None
+    return Outcome(who, tokens, skipped_tokens=start, total_tokens=total)
+
+
+def _of_encoding(context: ModelContext, who: str, answer: Encoding, other: Answer) -> Outcome:
+    """Cut every list down to the same places, around the first difference in any of them."""
+    start = 0
+    if isinstance(other, dict) and max(len(answer["ids"]), len(other["ids"])) > MOST_TOKENS:
+        places = (first_difference(v, other[k]) for k, v in answer.items() if v != other[k])
+        start = max(min(places, default=0) - 4, 0)
+    lists: dict[str, Any] = {
+        name: tuple(tuple(v) if name == "offsets" else v for v in values[start:][:MOST_TOKENS])
+        for name, values in answer.items()
+        if name != "ids"
+    }
+    return replace(_of_ids(context, who, answer["ids"], start), **lists)
 
 
 def trace(definition: Definition, mode: Mode, input: Input) -> tuple[TraceStep, ...]:

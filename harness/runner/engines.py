@@ -14,11 +14,14 @@ from tokspec.oracles.engine_spec import EngineSpec, OtherModelSpec, ServerSpec, 
 from tokspec.oracles.operations import (
     CHAT_OPERATIONS,
     COUNT_OPERATIONS,
+    ENCODING_OPERATIONS,
     Mode,
     capabilities,
     operations,
 )
+from tokspec.oracles.operations.base import shown
 from tokspec.oracles.registry import chat_oracles, default_oracles, open_engine
+from tokspec.properties import unstated_inputs
 from tokspec.properties.chat_engine import clock_formats
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.chats.template_facts import facts_of
@@ -138,7 +141,9 @@ class EngineSet:
             return ["A chat template was given, but no engine renders chats."] * bool(unused)
         # An engine for texts may offer chats on any model, and a library on a template that is bad.
         ours = info.library or info.is_other_model
-        is_meant = info.can.isdisjoint({"encode", "count"}) or source.given_template
+        is_meant = (
+            info.can.isdisjoint({"encode", "count", *ENCODING_OPERATIONS}) or source.given_template
+        )
         if (is_meant or (source.chat_templates and not ours)) and self._chat_problem:
             return [f"{name} was asked no chat, because {self._chat_problem}."]
         return []
@@ -150,7 +155,7 @@ class EngineSet:
         offered = info.can if has_template else info.can | CHAT_OPERATIONS
         if self.roles[name] == "oracle":  # one oracle is for texts, and another for chats
             offered |= CHAT_OPERATIONS if "encode" in info.can else {*capabilities()}
-        offered |= COUNT_OPERATIONS
+        offered |= COUNT_OPERATIONS | ENCODING_OPERATIONS
         fixed = dict(info.always)
         offered |= {
             o.capability_of[k] for o in operations().values() for k in o.capability_of if k in fixed
@@ -167,7 +172,14 @@ class EngineSet:
         if lacking and not info.server:  # whose description says what it can
             yield f"{name} cannot {listed(lacking)}."
         for option, value in () if info.server else info.always:
-            yield f"{name} with {option} {'off' if value else 'on'}: it says that it cannot switch."
+            others = (
+                ("off" if value else "on") if type(value) is bool else f"other than {shown(value)}"
+            )
+            yield f"{name} with {option} {others}: it says that it cannot switch."
+        is_users = self.roles[name] == "subject" and info.reads == "native" and not info.server
+        if is_users and "encode" in info.can and (absent := sorted(ENCODING_OPERATIONS - info.can)):
+            yield f"{name} does not offer {' or '.join(absent)}."
+        yield from unstated_inputs.not_checked(self.context.definition, info, name)
         for op in sorted(COUNT_OPERATIONS & info.can):
             if (whole := Mode(op).operation.counts) not in info.can:
                 yield (

@@ -10,7 +10,14 @@ from itertools import islice, zip_longest
 from tokspec.impl.errors import EncodeError
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer
-from tokspec.oracles.operations import DECODE, DECODE_SKIPPING, STREAM, Input, Mode
+from tokspec.oracles.operations import (
+    DECODE,
+    DECODE_SKIPPING,
+    ENCODING_OPERATIONS,
+    STREAM,
+    Input,
+    Mode,
+)
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import predict
 from tokspec.properties.diagnosis.probes import general_probes
@@ -93,7 +100,7 @@ class Cover:
         faults = [
             fault
             for fault in CATALOGUE.values()
-            if not fault.allowed and fault.stage != "chat"
+            if not fault.allowed and fault.stage not in ("chat", *ENCODING_OPERATIONS)
             if (self._shape.decoding or fault.stage != "decode")
         ]
         for done, fault in enumerate(faults):

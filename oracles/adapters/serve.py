@@ -19,7 +19,7 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,9 @@ CAPABILITY = {
 REPLY_KEYS = {"encode": "ids", "decode": "texts", "stream": "chunks", "count": "counts"}
 CHAT_METHODS = {"render": "render_chat", "chat": "encode_chat", "count_chat": "count_chat"}
 CHAT_REPLY_KEYS = {"render": "texts", "chat": "ids", "count_chat": "counts"}
-ON_TEXTS = ("encode", "count")
+ON_TEXTS = ("encode", "count", "offsets")
+FIELDS = {"offsets": ("ids", "offsets"), "prepare": ("ids", "type_ids", "attention_mask")}
+PREPARE_OPTIONS = ("max_length", "truncation", "truncation_side", "pad_to", "padding_side")
 START_FIELDS = ("chat_template", "chat_templates", "roles")
 
 
@@ -49,6 +51,7 @@ class Subject:
         count = found.pop("count")
         if not callable(found["encode"]):
             found = {"encode": tokenizer} if callable(tokenizer) else {"count": count}
+        found.update(encoding_methods(tokenizer))
         is_data = isinstance(tokenizer, (str, bytes, list, tuple))
         if is_data or not (any(map(callable, found.values())) or self.on_chats):
             raise TypeError(
@@ -60,6 +63,9 @@ class Subject:
         self.options = {
             op: set(OPTIONS) & parameters(method) for op, method in self.methods.items()
         }
+        self.options.pop("prepare", None)
+        if "offsets" in self.options:
+            self.options["offsets"] = {"add_special"}
         taken = {CAPABILITY[name] for names in self.options.values() for name in names}
         name, version = (getattr(tokenizer, field, None) for field in ("name", "version"))
         always = getattr(tokenizer, "always", None)
@@ -72,20 +78,55 @@ class Subject:
                 [op, CAPABILITY[name]]
                 for op, names in self.options.items()
                 for name in OPTIONS
-                if (name == "skip_special") != (op in ON_TEXTS)
+                if (name == "skip_special") != (op in ON_TEXTS) and op != "offsets"
                 if CAPABILITY[name] in taken and name not in names and name not in always
             ],
             **({"always": always} if always else {}),
         }
+        if "offsets" in self.methods:
+            self.greeting["offset_unit"] = getattr(tokenizer, "offset_unit", "char")
 
     def reply(self, request: dict[str, Any]) -> dict[str, Any]:
         op = request["op"]
         if op in CHAT_METHODS:
             method = functools.partial(with_chat, self.on_chats[op])
             return {CHAT_REPLY_KEYS[op]: [*attempts(method, request["chats"], {})]}
-        options = {name: request[name] for name in self.options[op] if name in request}
+        names = PREPARE_OPTIONS if op == "prepare" else self.options[op]
+        options = {name: request[name] for name in names if name in request}
+        if op in FIELDS:
+            method = functools.partial(encoding, self.methods[op], FIELDS[op])
+            inputs = request["inputs"] if op == "prepare" else [[t] for t in request["texts"]]
+            return {"encodings": [*attempts(method, inputs, options)]}
         inputs = request["texts" if op in ON_TEXTS else "ids"]
         return {REPLY_KEYS[op]: [*attempts(self.methods[op], inputs, options)]}
+
+
+def encoding_methods(tokenizer: Any) -> Iterator[tuple[str, Any]]:
+    """Yield `offsets` and `prepare` if their parameters show that they are the protocol's."""
+    for op, names in (("offsets", ("add_special",)), ("prepare", PREPARE_OPTIONS)):
+        method = None
+        with contextlib.suppress(Exception):  # an unrelated property may raise anything
+            method = getattr(tokenizer, op, None)
+        named = parameters(method)
+        if named.issuperset(names) or (op == "prepare" and "second" in named and is_open(method)):
+            yield op, method
+
+
+def is_open(method: Any) -> bool:
+    return any(p.kind == p.VAR_KEYWORD for p in inspect.signature(method).parameters.values())
+
+
+def encoding(method: Any, fields: tuple[str, ...], texts: list[str], **options: Any) -> Any:
+    """Copy the fields of a mapping or an object. One that is missing makes the reply malformed."""
+    result = method(*texts, **options)
+    if isinstance(result, Mapping):
+        return {k: copied(result[k]) for k in (*fields, "error", "unsupported") if k in result}
+    return {name: copied(getattr(result, name)) for name in fields if hasattr(result, name)}
+
+
+def copied(value: Any) -> Any:
+    value = unwrapped(value)
+    return value[:] if isinstance(value, list) else value
 
 
 def with_chat(method: Callable[..., Any], chat: dict[str, Any]) -> Any:

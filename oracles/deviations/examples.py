@@ -38,7 +38,9 @@ def call_of(example: Example) -> tuple[Mode, Input]:
     if "ids" in example:
         return Mode(example.get("op", "decode"), **options), tuple(example["ids"])
     text = example["text"]
-    return Mode(**options), text if isinstance(text, str) else text[0] * text[1]
+    return Mode(example.get("op", "encode"), **options), text if isinstance(text, str) else text[
+        0
+    ] * text[1]
 
 
 def _tokens(example: Example, base: Iterable[str]) -> list[str]:

@@ -78,7 +78,7 @@ def _longest_space(text: str) -> int:
 
 
 def _cuts(definition: Definition, mode: Mode, text: str) -> int:
-    return len(definition.cutters[0].cut(text, parse_special=mode.options["parse_special"]))
+    return len(definition.cutters[0].cut(text, parse_special=mode.parses_special))
 
 
 def many_added_tokens(definition: Definition, mode: Mode, text: str) -> bool:
@@ -114,7 +114,7 @@ def strips_overlap(definition: Definition, mode: Mode, text: str) -> bool:
     for cutter, texts in zip(definition.cutters, passes, strict=True):
         inner = [found for found, token in cutter.tokens.items() if token.lstrip]
         for one in texts:
-            for start, end, token in cutter.cut(one, parse_special=mode.options["parse_special"]):
+            for start, end, token in cutter.cut(one, parse_special=mode.parses_special):
                 if token and token.rstrip:
                     taken = one[start:end].removeprefix(one[start:end].rstrip(WHITE_SPACE))
                     if any(found in taken[:-1] for found in inner):

@@ -107,9 +107,7 @@ def _inserting(definition: Definition) -> list[Replace]:
 
 def inserts_at_the_start(definition: Definition, mode: Mode, text: str) -> bool:
     """Say whether a Replace inserts something before the first character of a stretch."""
-    for start, end, token in definition.cutters[0].cut(
-        text, parse_special=mode.options["parse_special"]
-    ):
+    for start, end, token in definition.cutters[0].cut(text, parse_special=mode.parses_special):
         stretch = "" if token else text[start:end]
         for step in definition.normalizers:
             if stretch and isinstance(step, Replace) and step.carry(stretch, 0):

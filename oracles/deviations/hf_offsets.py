@@ -7,6 +7,8 @@ from tokspec.impl import offsets
 from tokspec.impl.definition import Definition
 from tokspec.impl.fast import heap_merge
 from tokspec.impl.offsets import Offsets, Token
+from tokspec.oracles.deviations.table import Change, Predictor
+from tokspec.oracles.variation import Wrapper
 
 
 def with_overruns(definition: Definition, text: str, *, add_special: bool) -> Offsets:
@@ -23,3 +25,17 @@ def with_overruns(definition: Definition, text: str, *, add_special: bool) -> Of
 
     found = list(map(placed, offsets.tokens(definition, text, heap_merge.merge)))
     return offsets.post_processed(definition, text, found, add_special=add_special)
+
+
+class _Overrunning(Wrapper):
+    def offsets(self, text: str, add_special: bool = False) -> Offsets:
+        return with_overruns(self.definition, text, add_special=add_special)
+
+
+def overruns(definition: Definition) -> Change | None:
+    model = definition.model
+    has_affix = getattr(model, "prefix", "") or getattr(model, "suffix", "")
+    return Change(wrap=_Overrunning) if has_affix and getattr(model, "byte_fallback", 0) else None
+
+
+PREDICTORS: dict[str, Predictor] = {"hf-span-beyond-piece": overruns}

@@ -8,6 +8,7 @@ from tokspec.oracles.deviations import (
     derived,
     hf,
     hf_alignment,
+    hf_offsets,
     llama_decoding,
     llama_encoding,
 )
@@ -18,7 +19,7 @@ from tokspec.oracles.variation import Variation, apply_variations
 
 PREDICTORS = {
     id: predictor
-    for module in (classes, derived, hf, hf_alignment, llama_encoding, llama_decoding)
+    for module in (classes, derived, hf, hf_alignment, hf_offsets, llama_encoding, llama_decoding)
     for id, predictor in module.PREDICTORS.items()
 }
 

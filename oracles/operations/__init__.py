@@ -13,13 +13,17 @@ from tokspec.oracles.operations.base import Operation as Operation
 from tokspec.oracles.operations.base import Option, shown
 from tokspec.oracles.operations.chats import EncodeChat, Render
 from tokspec.oracles.operations.counts import Count, CountChat
+from tokspec.oracles.operations.encodings import Offsets, Prepare
 from tokspec.oracles.operations.texts import Decode, Encode, Stream
 
 _BUILT_IN = {
-    kind.name: kind() for kind in (Encode, Decode, Stream, Render, EncodeChat, Count, CountChat)
+    kind.name: kind()
+    for kind in (Encode, Decode, Stream, Render, EncodeChat, Count, CountChat, Offsets, Prepare)
 }
 _COUNTED_BY = {one.counts: name for name, one in _BUILT_IN.items() if one.counts}
 COUNT_OPERATIONS = frozenset(_COUNTED_BY.values())
+ENCODING_OPERATIONS = frozenset({"offsets", "prepare"})
+"""Those that give more than ids. Each is also the stage of its faults."""
 
 
 @cache
@@ -38,8 +42,8 @@ def capabilities() -> tuple[str, ...]:
 
 
 def without_counts() -> frozenset[str]:
-    """Return the capabilities of a whole tokenizer, which has no need to offer counts."""
-    return frozenset(capabilities()) - COUNT_OPERATIONS
+    """Return the capabilities of a tokenizer that gives ids and text, and so needs no counts."""
+    return frozenset(capabilities()) - COUNT_OPERATIONS - ENCODING_OPERATIONS
 
 
 @dataclass(frozen=True, init=False)
@@ -61,7 +65,7 @@ class Mode:
             raise UsageError(f"{op} has no option {brief(min(unknown))}")
         options = {**defaults, **options}
         for name, default in defaults.items():
-            if default is not None and type(options[name]) is not type(default):
+            if not operation.accepts(name, options[name]):
                 raise UsageError(
                     f"{name} cannot be {shown(options[name])}; its default is {shown(default)}"
                 )
@@ -83,6 +87,11 @@ class Mode:
         return Mode(op, **self.options) if (op := _COUNTED_BY.get(self.op)) else None
 
     @property
+    def encode_mode(self) -> "Mode":
+        """For `offsets`, the mode of `encode` that must give the same ids."""
+        return Mode(**self.options)
+
+    @property
     def takes_text(self) -> bool:
         return self.operation.takes == "text"
 
@@ -94,6 +103,15 @@ class Mode:
     def takes_chat(self) -> bool:
         return self.operation.takes == "chat"
 
+    @property
+    def gives_encoding(self) -> bool:
+        return self.op in ENCODING_OPERATIONS
+
+    @property
+    def parses_special(self) -> bool:
+        """An operation that lacks the option always parses control tokens."""
+        return bool(self.options.get("parse_special", True))
+
     def size(self, inputs: Sequence[Input]) -> int:
         """Return the work in a request. An input costs something even when it is empty."""
         return sum(map(self.operation.size, inputs)) + 20 * len(inputs)
@@ -102,8 +120,9 @@ class Mode:
         """Return the modes in which a wrong answer is easier to explain, the plainest first."""
         base, defaults = self.reference_mode, self.operation.defaults
         reset = (self.changed(**{name: defaults[name]}) for name in reversed([*defaults]))
+        smaller = (self.changed(**one) for one in self.operation.smaller_options(self.options))
         earlier = [Mode(op)] if (op := self.operation.builds_on) else []
-        modes = dict.fromkeys([*earlier, Mode(base.op), base, Mode(self.op), *reset])
+        modes = dict.fromkeys([*earlier, Mode(base.op), base, Mode(self.op), *reset, *smaller])
         return [mode for mode in modes if mode != self]
 
 
@@ -124,6 +143,9 @@ STREAM_SKIPPING = Mode("stream", skip_special=True)
 RENDER = Mode("render")
 CHAT = Mode("chat")
 CHAT_MODES = (RENDER, CHAT)
+OFFSETS = Mode("offsets")
+OFFSETS_WRAPPED = Mode("offsets", add_special=True)
+PREPARE = Mode("prepare")
 COUNT = Mode("count")
 COUNT_CHAT = Mode("count_chat")
 CHAT_OPERATIONS = frozenset(mode.op for mode in (*CHAT_MODES, COUNT_CHAT))

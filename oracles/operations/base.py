@@ -34,7 +34,7 @@ class Operation:
     takes: ClassVar[str] = "input"
     """The field of a `Call` that records the input: `text`, `ids`, `chat` or `input`."""
     gives: ClassVar[str] = "value"
-    """How reports draw an answer: as `ids`, `text`, `chunks` or a `count`, or as a JSON `value`."""
+    """How reports draw an answer: as `ids`, `text`, `chunks`, `count`, `encoding` or `value`."""
     same_as: ClassVar[str | None] = None
     """Another operation whose answer its `comparable` answer must equal."""
     builds_on: ClassVar[str | None] = None
@@ -46,6 +46,10 @@ class Operation:
     property_name: ClassVar[str] = "agreement"
     clause: ClassVar[str] = ""
     mismatch: ClassVar[str] = "gives another answer than the reference"
+
+    def accepts(self, option: str, value: object) -> bool:
+        """Say whether one of its options can have this value."""
+        return self.defaults[option] is None or type(value) is type(self.defaults[option])
 
     def answer(self, tokenizer: Tokenizer, input: Input, /, *options: Any) -> Any:
         """Return what a tokenizer in this process says, or raise `EncodeError`."""
@@ -75,6 +79,10 @@ class Operation:
         """Say quickly that no item is a refusal or has a `complaint`. False proves nothing."""
         return False
 
+    def received(self, item: Any, input: Input, offset_unit: str) -> Any:
+        """Return an item that has no `complaint` in the form of `answer`."""
+        return item
+
     def comparable(self, answer: Any) -> Any:
         """Return the form in which two answers must be equal."""
         return answer
@@ -89,6 +97,10 @@ class Operation:
 
     def simpler(self, input: Input) -> Iterator[Input]:
         """Yield inputs that are one step smaller, for an input that `shrink` cannot take apart."""
+        return iter(())
+
+    def smaller_options(self, options: Mapping[str, Any]) -> Iterator[Mapping[str, Option]]:
+        """Yield changes that make a number among the options smaller."""
         return iter(())
 
     def contains(self, input: Input, part: Input) -> bool:

@@ -1,6 +1,6 @@
 """The operations between a text and its ids: `encode`, `decode` and `stream`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any, ClassVar, get_args
 
@@ -12,6 +12,7 @@ from tokspec.oracles.operations.base import (
     Fails,
     Input,
     Operation,
+    Option,
     ShrinkSequence,
     shown,
 )
@@ -32,13 +33,13 @@ class Encode(_OnSequences):
 
     name, inputs_key, answers_key, takes, gives = "encode", "texts", "ids", "text", "ids"
     defaults: ClassVar = {"parse_special": True, "add_special": False}
-    variants = tuple(
+    variants: ClassVar[Sequence[Mapping[str, Option]]] = tuple(
         {"parse_special": parse, "add_special": add}
         for add in (False, True)
         for parse in (True, False)
     )
     capability_of: ClassVar = {"parse_special": "plain", "add_special": "add_special"}
-    stages = frozenset(get_args(Stage)) - {"decode", "chat"}
+    stages = frozenset(get_args(Stage)) - {"decode", "chat", "offsets", "prepare"}
     clause, mismatch = "IN-2", "gives other ids than the reference"
 
     def answer(self, tokenizer: Tokenizer, input: str, /, *options: bool) -> list[int]:
@@ -49,11 +50,11 @@ class Encode(_OnSequences):
 
     def from_json(self, value: Any) -> str:
         if not isinstance(value, str) or SURROGATE.search(value):
-            raise ValueError("encode takes a text without a lone surrogate")
+            raise ValueError(f"{self.name} takes a text without a lone surrogate")
         return value
 
     def complaint(self, item: Any, input: str) -> str:
-        return _wrong_list(item, int, "integer ids")
+        return wrong_list(item, int, "integer ids")
 
     def are_well_formed(self, items: list[Any]) -> bool:
         return {*map(type, items)} <= {list} and {*map(type, chain.from_iterable(items))} <= {int}
@@ -120,7 +121,7 @@ class Stream(Decode):
         return tokenizer.stream(input, *options)
 
     def complaint(self, item: Any, input: Input) -> str:
-        complaint = _wrong_list(item, str, "strings") or _wrong_text("".join(item))
+        complaint = wrong_list(item, str, "strings") or _wrong_text("".join(item))
         if not complaint and len(item) != len(input):
             return f'gave {len(item)} chunks for {len(input)} ids; give "" for an id held back'
         return complaint
@@ -132,7 +133,7 @@ class Stream(Decode):
         return "".join(answer)
 
 
-def _wrong_list(item: object, kind: type, name: str) -> str:
+def wrong_list(item: object, kind: type, name: str) -> str:
     if not isinstance(item, list):
         return f"answered {shown(item)}, not a list of {name}"
     wrong = (member for member in item if type(member) is not kind)

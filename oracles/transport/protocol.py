@@ -8,21 +8,26 @@ from typing import Any
 from tokspec.impl.chat.renderer import special_tokens
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import brief
-from tokspec.oracles.engine import Answer, Failure
+from tokspec.oracles.engine import Answer, EngineError, Failure
 from tokspec.oracles.operations import (
     CHAT_OPERATIONS,
     COUNT_OPERATIONS,
+    ENCODING_OPERATIONS,
     Input,
     Mode,
+    Operation,
     capabilities,
     operations,
 )
 from tokspec.oracles.operations.base import SURROGATE, Option, shown
+from tokspec.oracles.operations.units import UNITS
 from tokspec.oracles.transport.base import TransportError
 
 VERSION = 1
 _LONGEST_MESSAGE = 500
-_OPENING = re.compile(rb'\{\s*"(?:ids|texts|chunks|counts|name|version|can|error|unsupported)"\s*:')
+_OPENING = re.compile(
+    rb'\{\s*"(?:ids|texts|chunks|counts|encodings|name|version|can|error|unsupported)"\s*:'
+)
 
 
 class WrongShape(TransportError):
@@ -70,18 +75,31 @@ def offered(greeting: Mapping[str, Any]) -> frozenset[str]:
             if capability := one.capability_of.get(name):
                 is_needed = value != one.defaults[name]
                 listed = listed | {capability} if is_needed else listed - {capability}
-    return listed if listed & (CHAT_OPERATIONS | COUNT_OPERATIONS) else listed | {"encode"}
+    others = CHAT_OPERATIONS | COUNT_OPERATIONS | ENCODING_OPERATIONS
+    return listed if listed & others else listed | {"encode"}
+
+
+def offset_unit(greeting: Mapping[str, Any]) -> str:
+    """Return the unit that a start reply states. It means nothing unless `offsets` is offered."""
+    unit = greeting.get("offset_unit", "char") if "offsets" in greeting.get("can", ()) else "char"
+    if not isinstance(unit, str) or unit not in UNITS:
+        raise EngineError(
+            f'could not start: "offset_unit" is {shown(unit)}; give one of {", ".join(UNITS)}'
+        )
+    return unit
 
 
 def always(greeting: Mapping[str, Any]) -> dict[str, Option]:
     """Return the options that a start reply fixes. `tokspec smoke` names what is passed over."""
     given = greeting.get("always")
-    defaults = {
-        name: value for one in operations().values() for name, value in one.defaults.items()
-    }
+    owners = {name: one for one in operations().values() for name in one.defaults}
     # Before this key had a meaning, an adapter was free to put anything there.
     pairs = given.items() if isinstance(given, dict) else ()
-    return {k: value for k, value in pairs if k in defaults and type(value) is type(defaults[k])}
+    return {k: value for k, value in pairs if k in owners and _can_be_fixed(owners[k], k, value)}
+
+
+def _can_be_fixed(operation: Operation, option: str, value: object) -> bool:
+    return type(value) is type(operation.defaults[option]) and operation.accepts(option, value)
 
 
 def declaration(option: str, value: Option) -> str:
@@ -164,7 +182,9 @@ def printable(value: object) -> str:
     return SURROGATE.sub("\ufffd", str(value)[:_LONGEST_MESSAGE])
 
 
-def answers(reply: Mapping[str, Any], mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
+def answers(
+    reply: Mapping[str, Any], mode: Mode, inputs: Sequence[Input], unit: str = "char"
+) -> list[Answer]:
     """Return the items of a reply. One of the wrong type spoils only itself."""
     operation, key = mode.operation, mode.operation.answers_key
     if not isinstance(items := reply.get(key), list):
@@ -174,11 +194,12 @@ def answers(reply: Mapping[str, Any], mode: Mode, inputs: Sequence[Input]) -> li
         raise TransportError("malformed", problem)
     if operation.are_well_formed(items):
         return items
-    return [_checked(item, mode, input) for item, input in zip(items, inputs, strict=True)]
+    return [_checked(item, mode, input, unit) for item, input in zip(items, inputs, strict=True)]
 
 
-def _checked(item: Any, mode: Mode, input: Input) -> Answer:
+def _checked(item: Any, mode: Mode, input: Input, unit: str) -> Answer:
     if failure := refusal(item):
         return failure
-    complaint = mode.operation.complaint(item, input)
-    return Failure("malformed", complaint) if complaint else item
+    if complaint := mode.operation.complaint(item, input):
+        return Failure("malformed", complaint)
+    return mode.operation.received(item, input, unit)

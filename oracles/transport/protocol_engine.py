@@ -68,6 +68,7 @@ class ProtocolEngine:
             library=library,
             lacks=protocol.lacking(self.greeting),
             always=tuple(protocol.always(self.greeting).items()),
+            offset_unit=protocol.offset_unit(self.greeting),
             can_restart=can_restart,
         )
         self._exclusions = [
@@ -136,6 +137,7 @@ class ProtocolEngine:
         can = reply.get("can", [])
         if not isinstance(can, list) or not all(isinstance(name, str) for name in can):
             raise EngineError('could not start: "can" must be a list of strings')
+        protocol.offset_unit(reply)
         return reply
 
     def _answer_batch(self, mode: Mode, inputs: Sequence[Input]) -> list[Answer]:
@@ -211,7 +213,7 @@ class ProtocolEngine:
         try:
             reply = transport.exchange(protocol.request(mode, inputs), self._seconds(mode, inputs))
             refused = None if mode.operation.answers_key in reply else protocol.refusal(reply)
-            outcome = refused or protocol.answers(reply, mode, inputs)
+            outcome = refused or protocol.answers(reply, mode, inputs, self.info.offset_unit)
         except TransportError as error:
             self._drop()
             return Failure(error.kind, error.message, transport.log())

@@ -113,6 +113,8 @@ class HistorySearch:
 
         if case.mode.takes_chat and earlier[0].takes_chat and not case.failure:
             return self._shrunk_chats(earlier, case)
+        if earlier[0].gives_encoding:
+            return [earlier], case
         # Half a character has no one right stream.
         if case.failure or case.mode.op not in ("encode", "decode") or earlier[0].takes_chat:
             return [earlier], case
@@ -157,6 +159,8 @@ class HistorySearch:
         if any(on_chats):
             is_pair = on_chats == [True, True] and not case.failure
             return chat_history.cause(self.predictor, earlier[0][1], case) if is_pair else None
+        if any(mode.gives_encoding for mode, _ in (*earlier, (case.mode, ""))):
+            return None
         if len(earlier) == 1 and not case.failure and case.mode.operation.stages:
             if found := self._left_over(*earlier[0], case) or self._stale(*earlier[0], case):
                 return found

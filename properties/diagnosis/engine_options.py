@@ -17,6 +17,7 @@ from tokspec.impl.stages.normalizers import StripMarks
 from tokspec.oracles.deviations.predictors import variations
 from tokspec.oracles.deviations.table import deviations
 from tokspec.oracles.engine import EngineInfo, ServerInfo
+from tokspec.oracles.operations import ENCODING_OPERATIONS
 from tokspec.oracles.variation import Variation
 from tokspec.properties.cases import first_difference
 from tokspec.properties.faults import CATALOGUE
@@ -74,14 +75,18 @@ def choices(options: Sequence[Option], stages: Set[str]) -> list[tuple[Option, .
 def _follows_the_file(info: EngineInfo, definition: Definition) -> Iterator[Option]:
     source = definition.source
     is_given_the_file = info.reads == "native" or info.copied
-    if (alone := source.file_alone) and is_given_the_file and info.library != "transformers":
+    gives_encodings = not ENCODING_OPERATIONS.isdisjoint(info.can)
+    alone = source.file_alone or (source.file_inputs if gives_encodings else None)
+    if alone and is_given_the_file and info.library != "transformers":
+        # Every engine is told the folder's pad token, in `roles`.
+        padder = replace(alone.padder, id=definition.pad_id)
         follows = Variation(
             *(FOLLOWS_THE_FILE, "load", "Follows the tokenizer file, without its settings"),
             fix="To give the ids that AutoTokenizer gives for the folder, apply those settings.",
             clause="DIR-1",
             detail=f"the folder means what {' and '.join(source.settings_files)} add too",
             edit=lambda edited: replace(
-                alone, source=replace(edited.source, roles=alone.source.roles)
+                alone, padder=padder, source=replace(edited.source, roles=alone.source.roles)
             ),
             replaces=True,
         )

@@ -13,10 +13,11 @@ from typing import Any
 
 from tokspec.impl.errors import LoadError
 from tokspec.impl.tokenizer import Tokenizer
-from tokspec.oracles.engine import Answer, Engine
+from tokspec.oracles.engine import Answer, Engine, Failure
 from tokspec.oracles.operations import RENDER, Input, Mode
 from tokspec.oracles.variation import Variation, apply_variations
 from tokspec.properties.cases import (
+    NOT_ASKED,
     Case,
     Question,
     can_compare,
@@ -200,6 +201,9 @@ class Experiments:
     def _general_probes(self) -> Sequence[Input]:
         return general_probes(self.context)
 
+    def _is_tried(self, fault: Fault) -> bool:
+        return fault.stage in self.mode.operation.stages or fault.decodes
+
     def _instances(self, fault: Fault) -> Iterable[Params]:
         return fault.guess(self) if fault.guess else fault.variants
 
@@ -220,8 +224,7 @@ class Experiments:
         seen = comparable_form(self.mode, self.actual)
         numbers = count()
         for fault in CATALOGUE.values():
-            in_stage = fault.stage in self.mode.operation.stages
-            if fault.narrow != narrow or not (in_stage or fault.decodes):
+            if fault.narrow != narrow or not self._is_tried(fault):
                 continue
             too_long = self.case.size > LONG_INPUT and not fault.long
             if not fault.allowed if only_allowed else too_long:
@@ -246,6 +249,8 @@ class Experiments:
         for input, given in zip(fresh, self.engine.ask(mode, fresh) if fresh else [], strict=True):
             self._asked[mode, input] = given
             expected = predict(self.base, mode, input)
+            if mode.gives_encoding and isinstance(given, Failure) and given.kind in NOT_ASKED:
+                continue  # such as a request with no valid answer, which refutes nothing
             if comparable_form(mode, given) == expected:
                 self._agreements.append((mode, input, expected))
             elif can_compare(expected, given):

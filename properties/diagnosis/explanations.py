@@ -182,7 +182,8 @@ class Explanations:
 def _needs_a_trigger(group: FailureGroup) -> bool:
     is_named, mode = group.cause and group.cause.is_identified, group.case.mode
     is_settled = group.earlier is None and not (group.is_cut_short or group.is_unsure)
-    return is_settled and not is_named and (mode.takes_text or mode.takes_ids)
+    is_searched = (mode.takes_text or mode.takes_ids) and not mode.gives_encoding
+    return is_settled and not is_named and is_searched
 
 
 def _key(group: FailureGroup, parts: Sequence[Variation]) -> object:

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from tokspec.oracles.budget import until
 from tokspec.oracles.engine import Engine, Role
-from tokspec.oracles.operations import Input
+from tokspec.oracles.operations import ENCODING_OPERATIONS, Input
 from tokspec.oracles.variation import Variation
 from tokspec.properties.cases import Case, Question, explains, predict
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis import smallest_case
 from tokspec.properties.diagnosis.backlog import MOST_FAILURES, Backlog
+from tokspec.properties.diagnosis.encode_faults import EncodeFaults
 from tokspec.properties.diagnosis.experiments import FaultInstance, refutes
 from tokspec.properties.diagnosis.explanations import Explanations
 from tokspec.properties.diagnosis.failure_group import FailureGroup
@@ -30,6 +31,10 @@ class Grouping:
         self.context, self.engine, self.name, self.role = context, engine, name, role
         self.limits = Limits()
         self.causes = KnownCauses(context, engine.info)
+        self._encode_faults = None
+        if "encode" in engine.info.can and not ENCODING_OPERATIONS.isdisjoint(engine.info.can):
+            engine = EncodeFaults(context, engine, self.causes, self._is_excused)
+            self.engine = self._encode_faults = engine
         self._backlog = Backlog()
         self._groups: dict[Variation, FailureGroup] = {}
         self._unshrunk: set[Variation] = set()
@@ -63,6 +68,8 @@ class Grouping:
         likely = [c for c in known if c.stage in case.mode.operation.stages]
         if self.causes.options and case.mode.takes_ids:  # its vocabulary may be another
             likely = [c for c in known if c.stage != "chat"]
+        if case.mode.gives_encoding:  # a cause of any earlier stage may show in it
+            likely = [c for c in known if c.stage not in ("chat", "decode")]
         if len(likely) < 2:
             return (likely or known)[0]
         # A fault goes before a note, so that an input with both is never excused.
@@ -120,6 +127,10 @@ class Grouping:
 
     def _excuse(self, cause: Variation) -> str:
         return self.causes.excuse(cause, self.name, self.role)
+
+    def _is_excused(self, case: Case) -> bool:
+        cause = self._cause_of(case)
+        return bool(cause and self._excuse(cause))
 
     @property
     def has_fault(self) -> bool:

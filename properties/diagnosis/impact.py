@@ -49,6 +49,8 @@ class Impacts:
         case = group.case
         if group.earlier is not None or group.property or case.failure == "timeout":
             return None
+        if case.mode.op == "prepare":  # how often it shows depends on the caller's lengths
+            return None
         key = case.mode, case.input, self._seen, len(self._causes.all)
         if key not in self._measured:
             outcomes = self._outcomes(group, self._inputs(case.mode), limits)

@@ -23,6 +23,7 @@ from tokspec.properties.diagnosis import chat_stages, growth, smallest_case
 from tokspec.properties.diagnosis.backlog import MOST_FAILURES, MOST_UNDIAGNOSED
 from tokspec.properties.diagnosis.call_history import HistorySearch, repeatable
 from tokspec.properties.diagnosis.chat_experiments import ChatExperiments
+from tokspec.properties.diagnosis.encoding_experiments import OffsetsExperiments, PrepareExperiments
 from tokspec.properties.diagnosis.experiments import Experiments, FaultInstance
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.grouping import Grouping
@@ -38,6 +39,7 @@ MOST_NARROW = 10
 _MOST_TRIED_ALONE = 20
 _TRIED_ON_OPTIONS = 2
 _ROOM_FOR_ALL = 1000
+_KINDS = {"offsets": OffsetsExperiments, "prepare": PrepareExperiments}
 _ALWAYS = "It does so on ordinary inputs too; `tokspec smoke` tries an adapter in a second."
 _SETTLING_SECONDS = 0.4
 _OVERLAPS = "Another finding's cause bears on this input too, so fixing that may mend it."
@@ -60,6 +62,9 @@ class Investigator(Grouping):
         """Count the wrong answers, so that none is lost if the run stops before `diagnose`."""
         self._retract(comparison.agreements)
         cases = comparison.disagreements
+        with suppress(RunEnded):
+            if self._encode_faults:
+                cases = self._encode_faults.at_their_source(cases)
         derived = (one for one in cases if one.mode == CHAT or one.mode.operation.counts)
         unexplained = [one for one in derived if not self._cause_of(one)]
         with suppress(RunEnded):
@@ -231,7 +236,7 @@ class Investigator(Grouping):
 
     def _experiments(self, case: Case, known: Sequence[Variation] | None = None) -> Experiments:
         known = self.causes.all if known is None else known
-        kind = ChatExperiments if case.mode.takes_chat else Experiments
+        kind = ChatExperiments if case.mode.takes_chat else _KINDS.get(case.mode.op, Experiments)
         return kind(self.context, self.engine, known, case, self.limits)
 
     def _diagnose(

@@ -10,13 +10,15 @@ from tokspec.impl.stages.normalizers import Prepend
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.impl.unicode import forms, ucd
 from tokspec.oracles.engine import Engine, Failure
+from tokspec.oracles.operations import ENCODE
+from tokspec.oracles.operations.encodings import texts_in
 from tokspec.properties.cases import Case, predict
 from tokspec.properties.diagnosis import chat_stages
 from tokspec.properties.faults.registry import id_list
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.inputs.sweeps.vocabulary import texts_for
 from tokspec.properties.model_context import ModelContext
-from tokspec.spec.causes import Cause, in_stage
+from tokspec.spec.causes import Cause, Stage, in_stage
 
 _LONG_RUN = 500
 _LONGEST_WORD = 16
@@ -43,6 +45,8 @@ def localize(
     if case.mode.takes_ids:
         evidence = "the ids were given, so only decoding took part"
         return in_stage("decode", case.mode.operation.clause, evidence)
+    if case.mode.gives_encoding:
+        return _beyond_encode(context, engine, case)
     if case.mode.op != "encode":
         return None
     fixed = dict(engine.info.always)
@@ -64,6 +68,17 @@ def localize(
     if localizer.added_ids.intersection(expected + localizer.actual):
         return localizer.added()
     return localizer.normalize() or localizer.split_or_model()
+
+
+def _beyond_encode(context: ModelContext, engine: Engine, case: Case) -> Cause | None:
+    stage: Stage = "offsets" if case.mode.op == "offsets" else "prepare"
+    clause, texts = case.mode.operation.clause, texts_in(case.input)
+    if not case.failure:
+        if case.actual["ids"] == predict(context.reference, case.mode, case.input)["ids"]:
+            return in_stage(stage, clause, "the ids are right")
+    if engine.info.offers(ENCODE) and engine.ask(ENCODE, texts) == [*map(context.ids, texts)]:
+        return in_stage(stage, clause, "encode is right on the same text")
+    return None
 
 
 @dataclass

@@ -1,17 +1,18 @@
 """What a finding says beside its cause: how a chat differs, or which properties a text breaks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tokspec.oracles.engine import Engine
+from tokspec.oracles.operations.units import UNITS
 from tokspec.oracles.variation import Variation
-from tokspec.properties import invariants
+from tokspec.properties import encoding_rules, invariants
 from tokspec.properties.diagnosis import chat_stages
 from tokspec.properties.diagnosis.backlog import Backlog
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.known_causes import KnownCauses
 from tokspec.properties.diagnosis.resemblances import habit, other_file
-from tokspec.properties.faults import CATALOGUE
+from tokspec.properties.faults import CATALOGUE, own_limits
 from tokspec.properties.model_context import ModelContext
 from tokspec.spec.causes import merged
 
@@ -33,6 +34,17 @@ def by_cause_id(
     return folded
 
 
+def _on_encoding(context: ModelContext, engine: Engine, group: FailureGroup) -> Iterator[str]:
+    case, unit = group.case, engine.info.offset_unit
+    yield group.remark
+    if case.failure or group.earlier is not None:
+        return
+    if claims := encoding_rules.broken(context.definition, engine, case):
+        yield f"This breaks the rule that {', and that '.join(claims)}."
+    if case.mode.op == "offsets" and unit != "char":
+        yield f"It states {UNITS[unit]}; its spans are shown in code points."
+
+
 def with_remarks(
     context: ModelContext, engine: Engine, causes: KnownCauses, group: FailureGroup
 ) -> FailureGroup:
@@ -43,8 +55,11 @@ def with_remarks(
         if rivals := " or ".join(rival.id for rival in causes.rivals.get(id or "", ())):
             said.append(f"The cause may instead be {rivals}, which would give the same answers.")
         return replace(group, remark=" ".join(filter(None, said)))
+    if group.case.mode.gives_encoding:
+        return replace(group, remark=" ".join(filter(None, _on_encoding(context, engine, group))))
     cause = next((one for one in causes.all if one.id == id), None)
     said = [group.remark, habit(context, engine, group), other_file(context, causes, group)]
+    said.append(own_limits.beside_the_limit(context.definition, group.cause))
     group = replace(group, remark=" ".join(filter(None, said)))
     if not cause or not group.case.mode.takes_text or len(text) > _LONGEST_REMARKED:
         return group

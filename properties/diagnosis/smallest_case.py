@@ -15,6 +15,7 @@ from tokspec.properties.diagnosis.shrinking import COSTLY, FRUGAL, THOROUGH, Eff
 
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
 _MOST_FRUGAL_TRIES = 150
+_MOST_ROUNDS = 12
 
 
 def on_engine(engine: Engine, limits: Limits, case: Case, counts: Callable[[Case], bool]) -> Case:
@@ -34,18 +35,26 @@ def on_engine(engine: Engine, limits: Limits, case: Case, counts: Callable[[Case
         tried = (failing(mode, [one.input])[0] for mode in offered if mode != one.mode)
         return next(filter(None, tried), one)
 
-    plainest = in_plainest_mode(case)
-    seen: dict[Input, Case] = {}
+    def shrunk(one: Case) -> Case:
+        plainest = in_plainest_mode(one)
+        seen: dict[Input, Case] = {}
 
-    def fails(inputs: list[Input]) -> list[bool]:
-        cases = failing(plainest.mode, inputs)
-        seen.update((one.input, one) for one in cases if one)
-        return list(map(bool, cases))
+        def fails(inputs: list[Input]) -> list[bool]:
+            cases = failing(plainest.mode, inputs)
+            seen.update((one.input, one) for one in cases if one)
+            return list(map(bool, cases))
 
-    effort = _EFFORTS.get(case.failure, FRUGAL if meter.is_tight else THOROUGH)
-    input = shrink_input(case.mode, case.input, fails, effort)
-    # Shrinking may have taken away what made an option matter.
-    small = in_plainest_mode(seen[input]) if input in seen else plainest
+        effort = _EFFORTS.get(case.failure, FRUGAL if meter.is_tight else THOROUGH)
+        input = shrink_input(one.mode, one.input, fails, effort)
+        # Shrinking may have taken away what made an option matter.
+        return in_plainest_mode(seen[input]) if input in seen else plainest
+
+    before, small = case, shrunk(case)
+    # A shorter limit lets the texts shrink further, and shorter texts the limit.
+    for _ in range(_MOST_ROUNDS if case.mode.op == "prepare" and not case.stopped_engine else 0):
+        if small.mode == before.mode:
+            break
+        before, small = small, shrunk(small)
     return replace(small, source=case.source)
 
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from inspect import Signature, signature
 from typing import Any, Protocol, TypeVar
 
 from tokspec.impl.definition import Definition
+from tokspec.impl.errors import EncodeError
 from tokspec.impl.fast import tables
-from tokspec.impl.models.base import Model
+from tokspec.impl.models.base import Located, Model
 from tokspec.impl.models.merging import Merge
 from tokspec.impl.stages.steps import Rewrite
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer
-from tokspec.oracles.operations import Input, Mode
+from tokspec.oracles.operations import PREPARE, Input, Mode
+from tokspec.oracles.operations.encodings import Texts
 from tokspec.oracles.variation import Variation, Wrapper
 from tokspec.properties.faults.parameters import instance_names
 from tokspec.properties.model_context import ModelContext
@@ -135,7 +138,14 @@ class _Hooked(Wrapper):
         def decode(ids: Iterable[int], skip_special: bool = False) -> Any:
             return hook(inner, list(ids), skip_special, *params)
 
-        setattr(self, method, encode if method == "encode" else decode)
+        def offsets(text: str, add_special: bool = False) -> Any:
+            return hook(inner, text, add_special, *params)
+
+        def prepare(text: str, second: str | None = None, **options: Any) -> Any:
+            return hook(inner, Texts(text, second), PREPARE.options | options, *params)
+
+        methods = {"encode": encode, "offsets": offsets, "prepare": prepare}
+        setattr(self, method, methods.get(method, decode))
 
 
 @dataclass(frozen=True)
@@ -191,6 +201,14 @@ class FaultRegistry:
         """`(tokenizer, ids, skip_special) -> chunks`"""
         return self._adder("wrap", 3, lambda f: partial(_Hooked, "stream", f), *about, **fields)
 
+    def offsets(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(tokenizer, text, add_special) -> Offsets`"""
+        return self._adder("wrap", 3, lambda f: partial(_Hooked, "offsets", f), *about, **fields)
+
+    def prepare(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
+        """`(tokenizer, texts, options) -> Prepared`"""
+        return self._adder("wrap", 3, lambda f: partial(_Hooked, "prepare", f), *about, **fields)
+
     def text(self, *about: str, **fields: Any) -> Callable[[_Function], _Function]:
         """`(text) -> text`, or a list of texts to encode one by one; it runs before all stages."""
 
@@ -230,6 +248,14 @@ class Around(Model):
 
     def encode(self, piece: str, merge: Merge) -> list[int]:
         return self.run(self.inner, piece, merge)
+
+    def locate(self, piece: str, merge: Merge, *, exact: bool) -> list[Located]:
+        """Only the real model knows its tokens' sizes, so it places those that are its own."""
+        with suppress(EncodeError):
+            found = self.inner.locate(piece, merge, exact=exact)
+            if [token.id for token in found] == self.encode(piece, merge):
+                return found
+        return super().locate(piece, merge, exact=exact)
 
 
 def around_model(

@@ -43,6 +43,8 @@ SHARES = {
     "long pieces": (1, 2),
     "documents": (0, 1),
     "hypothesis": (1, 0),
+    "offsets": (3, 4),
+    "prepared inputs": (0, 12),
     "everyday chats": (1, 6),
     "tool use": (8, 16),
     "chat structure": (2, 12),

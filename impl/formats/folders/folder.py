@@ -47,7 +47,13 @@ def of_folder(file: Definition) -> Definition:
     if problem:
         definition = _warned(definition, f"{problem}, so only the added tokens were applied")
     source = replace(definition.source, file_alone=file if definition != file else None)
+    if definition == file and _inputs(definition) != _inputs(file):
+        source = replace(source, file_inputs=file)
     return replace(definition, source=source)
+
+
+def _inputs(definition: Definition) -> object:
+    return definition.trims, definition.pair, definition.template.slots, definition.padder.type_id
 
 
 def _warned(definition: Definition, text: str) -> Definition:

@@ -14,8 +14,10 @@ from tokspec.properties.inputs.sweeps import (
     decoding,
     documents,
     hazards,
+    prepared,
     random_text,
     sizes,
+    spans,
     state,
     vocabulary,
 )
@@ -50,6 +52,8 @@ SWEEPS = {
         Sweep("hypothesis", random_text.hypothesis, (1, 1, 16), seeded=True),
         Sweep("documents", documents.documents, (4, 4, 16), seeded=True),
         Sweep("long pieces", sizes.long_pieces, (2, 4, 8), seeded=True),
+        Sweep("offsets", spans.offsets, (1, 4, 14), seeded=True, needs="offsets"),
+        Sweep("prepared inputs", prepared.prepared_inputs, (1, 4, 8), seeded=True, needs="prepare"),
         Sweep("everyday chats", chats.everyday, of_chats=True),
         Sweep("tool use", chats.tools, (1, 2, 2), of_chats=True),
         Sweep("chat structure", chats.structure, (1, 2, 8), of_chats=True),
@@ -102,10 +106,12 @@ def plan(
     `can` has the operations that some engine offers.
     """
     wanted = kinds_for(context, can)
+    on_any_text = not (CHAT_OPERATIONS | {"prepare"}).issuperset(can)
     counts = {
         name: sweep.count(context, profile)
         for name, sweep in SWEEPS.items()
         if name not in without and wanted[sweep.of_chats]
+        if (sweep.needs in can if sweep.needs else sweep.of_chats or on_any_text)
     }
     units = [
         Unit(sweep=name, profile=profile, seed=seed, index=i, count=n)

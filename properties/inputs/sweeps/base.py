@@ -73,6 +73,8 @@ class Sweep:
     seeded: bool = False
     """Whether another seed gives other inputs."""
     of_chats: bool = False
+    needs: str = ""
+    """The operation that some engine must offer for it to be planned, if it asks only one."""
 
     def count(self, context: ModelContext, profile: Profile) -> int:
         most = self.parts[PROFILES.index(profile)]

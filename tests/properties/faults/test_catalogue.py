@@ -62,7 +62,12 @@ RARE = {
 }
 
 
-OF_TEXT = [id for id, fault in CATALOGUE.items() if fault.stage != "chat" and not fault.of_counts]
+# These need a model that states its limits; tests/harness/test_encodings.py has them in an engine.
+RARE |= {"own-limits-applied", "padded-with-another-id"}
+OTHER_STAGES = ("chat", "offsets", "prepare")
+OF_TEXT = [
+    id for id, one in CATALOGUE.items() if one.stage not in OTHER_STAGES and not one.of_counts
+]
 
 
 def one_in_sixteen_is_quick(id):

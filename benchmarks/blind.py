@@ -12,6 +12,7 @@ from tokspec.oracles.engine import LocalEngine
 from tokspec.oracles.variation import Wrapper
 from tokspec.properties.compare import Comparer
 from tokspec.properties.inputs import sweeps
+from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.runner.engines import EngineSet
 from tokspec.runner.gc_tuning import collecting_rarely
 from tokspec.runner.job import Job
@@ -27,11 +28,14 @@ class Remembering(Wrapper):
 
 
 class BlindRuns:
-    def __init__(self, context):
+    def __init__(self, context, profile="standard"):
         self.context, self.remembering = context, copy.copy(context)
         self.remembering.reference = Remembering(context.reference)
-        self.units = sweeps.plan(context, "standard", 0, without=("regressions", "hypothesis"))
+        self.units = sweeps.plan(context, profile, 0, without=("regressions", "hypothesis"))
         self._comparer, self._prepared = Comparer(self.remembering, {}), {}
+        # Of the last run: its investigator, a sample of its wrong answers, and the CPU seconds
+        # that went into grouping, shrinking and explaining them.
+        self.investigator, self.wrong, self.explaining = None, [], 0.0
 
     def _compare(self, engine, sweep, batches, limits=None):
         self._comparer.engines = {NAME: engine}
@@ -53,14 +57,22 @@ class BlindRuns:
         """
         runner = Runner(EngineSet(Job(""), self.context).add(engine, "subject"))
         counts = runner.totals.tallies[NAME].counts
+        self.investigator, self.wrong, self.explaining = runner.investigators[NAME], [], 0.0
         seconds, first = 0.0, None
         for unit in self.units:
             batches, saved = self._prepare(unit)
             started = process_time()
-            runner.take(self._compare(engine, unit.sweep, batches, runner.limits))
+            comparison = self._compare(engine, unit.sweep, batches, runner.limits)
+            self.wrong += spread(comparison.engines[NAME].disagreements, 60)
+            self._explaining(runner.take, comparison)
             seconds += saved + process_time() - started
             if first is None and counts["diverged"] + counts["errored"]:
                 first = seconds
-            if first is not None and enough(runner.investigators[NAME]):
+            if first is not None and enough(self.investigator):
                 break
-        return [finding for finding in runner.findings() if finding.engine], first
+        return [one for one in self._explaining(runner.findings) if one.engine], first
+
+    def _explaining(self, function, *arguments):
+        started, result = process_time(), function(*arguments)
+        self.explaining += process_time() - started
+        return result

@@ -1,10 +1,14 @@
 """Plant each catalogued fault of text in real models, and run `standard` on it blind.
 
     python benchmarks/faults.py [MODEL]... [--only REGEX] [--whole] [--jobs N]
+    python benchmarks/faults.py [MODEL]... --uncatalogued [--only REGEX] [--jobs N]
 
 A run stops once it has named the planted fault and has nothing else open, unless --whole is given.
 On some models two faults give the same answers on every input of the run; naming the other is
 counted apart.
+
+With --uncatalogued, the planted fault is no candidate for a cause. A run goes on for six units of
+work after the first wrong answer, and its causes and triggers are judged on fresh inputs.
 """
 
 import argparse
@@ -14,10 +18,14 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
+from itertools import chain, count
 from statistics import median
 from time import process_time
+from unittest.mock import patch
 
+import judging
 import models
 from blind import NAME, BlindRuns
 
@@ -36,6 +44,7 @@ RIGHT, EQUIVALENT, UNNAMED, WRONG, MISSED = VERDICTS = (
 )
 PEERS = ("`st.text()` catches", "Golden strings catch")
 COLUMNS = ("Planted", *VERDICTS, *PEERS)
+UNITS_AFTER_THE_FIRST = 6
 TEXT_FAULTS = [id for id, fault in CATALOGUE.items() if fault.stage != "chat"]
 
 # In a process of its own, because Hypothesis harvests strings from the modules that are imported.
@@ -109,6 +118,29 @@ def measure(options, peers, model):
     return tally, seconds, planted
 
 
+def measure_uncatalogued(options, model):
+    context = ModelContext(read_model(models.locate(model)))
+    runs, judgements = BlindRuns(context), []
+    for id in filter(re.compile(options.only).search, TEXT_FAULTS):
+        # An allowed answer that is not in the catalogue is rightly called a fault.
+        for plant in (one for one in plants(context, id) if not one.fault.allowed):
+            engine, units = LocalEngine(plant.tokenizer(context), NAME), count()
+            with patch.dict(CATALOGUE, {id: replace(plant.fault, variants=(), guess=None)}):
+                runs.run(engine, lambda _, units=units: next(units) == UNITS_AFTER_THE_FIRST)
+                judgements.append(judging.judge(runs, engine, [plant.fault.stage]))
+            judgements[-1].show(f"{model}: {id} {plant.params!a:.60}")
+    return judgements
+
+
+def uncatalogued(options):
+    with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as pool:
+        each = [*pool.map(partial(measure_uncatalogued, options), options.models)]
+    every = [*chain.from_iterable(each)]
+    for name, judgements in [*zip(options.models, each, strict=True), ("All", every)]:
+        print(f"{name}: {judging.summary(judgements)}")
+    return int(any(one.verdict in (judging.UNTRUE, judging.MISSED) for one in every))
+
+
 def row(name, tally, seconds):
     timing = f"{median(seconds):.1f} s, {max(seconds):.0f} s" if seconds else ""
     print(f"| {name} | {' | '.join(f'{tally[c]:,}' for c in COLUMNS)} | {timing} |", flush=True)
@@ -121,7 +153,10 @@ def main():
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--jobs", type=int, default=1, help="how many models to work on at once")
     parser.add_argument("--verbose", action="store_true", help="print a line for every plant")
+    parser.add_argument("--uncatalogued", action="store_true", help="judge triggers instead")
     options = parser.parse_args()
+    if options.uncatalogued:
+        return uncatalogued(options)
     golden = list(documents([models.under_models("qwen2/vocab.gguf.inp")]))
     drawn = subprocess.run([sys.executable, "-c", DRAW], capture_output=True, check=True).stdout
     work = partial(measure, options, dict(zip(PEERS, (json.loads(drawn), golden), strict=True)))

@@ -1,6 +1,8 @@
 """Run `standard` blind on the faults in plants/.
 
-python benchmarks/foreign_faults.py [--only REGEX] [--whole] [--jobs N]
+python benchmarks/foreign_faults.py [--only REGEX] [--whole] [--explain] [--jobs N]
+
+With --explain, each run goes to its end, and its causes and triggers are judged on fresh inputs.
 """
 
 import argparse
@@ -10,7 +12,9 @@ import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import chain
 
+import judging
 import models
 from blind import NAME, BlindRuns
 from plants import PLANTS
@@ -49,7 +53,8 @@ def grade(stages, findings):
 
 
 def measure(options, short):
-    tally = Counter()
+    """Return the verdict on each fault of one model, or with --explain its judgement."""
+    found, is_whole = [], options.whole or options.explain
     chosen = re.compile(options.only).search
     names = [n for n, (model, _, port) in PLANTS.items() if model == short and chosen(port.label)]
     runs = names and BlindRuns(ModelContext(read_model(models.locate(models.OF_PLANTS[short]))))
@@ -57,24 +62,33 @@ def measure(options, short):
     for name in names:
         _, stages, port = PLANTS[name]
         engine = PortEngine(port(copy.deepcopy(document)))
-        findings, first = runs.run(engine, lambda found: found.has_fault and not options.whole)
-        tally[verdict := grade(stages, findings)] += 1
+        findings, first = runs.run(engine, lambda seen: seen.has_fault and not is_whole)
+        if options.explain:
+            found.append(judging.judge(runs, engine, stages))
+            found[-1].show(name)
+            continue
+        found.append(verdict := grade(stages, findings))
         seen = [
             (f.cause and f"{f.cause.id}: {f.cause.detail[:60]}", f"{f.text!a:.40}")
             for f in findings
         ]
         print(f"{verdict:12} {name} ({first or 0:.0f} s) {seen}", flush=True)
-    return tally
+    return found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern for `module.fault`")
     parser.add_argument("--whole", action="store_true", help="go on after the first finding")
+    parser.add_argument("--explain", action="store_true", help="judge causes and triggers")
     parser.add_argument("--jobs", type=int, default=1, help="how many models to work on at once")
     options = parser.parse_args()
     with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as pool:
-        tally = sum(pool.map(partial(measure, options), models.OF_PLANTS), Counter())
+        found = [*chain.from_iterable(pool.map(partial(measure, options), models.OF_PLANTS))]
+    if options.explain:
+        print(judging.summary(found))
+        return int(any(one.verdict in (judging.UNTRUE, judging.MISSED) for one in found))
+    tally = Counter(found)
     print(f"{tally.total()} planted: {dict(tally)}")
     return int(bool(tally["missed"] or tally["wrong stage"]))
 

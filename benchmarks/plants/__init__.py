@@ -11,6 +11,8 @@ from plants import (
     later_mistakes,
     other_families,
     port_mistakes,
+    unseen_bpe,
+    unseen_others,
 )
 from plants.port import PLANTS
 
@@ -22,4 +24,6 @@ __all__ = [
     "later_mistakes",
     "other_families",
     "port_mistakes",
+    "unseen_bpe",
+    "unseen_others",
 ]

@@ -1,5 +1,6 @@
 """A group of wrong answers that is reported as one finding."""
 
+import builtins
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +18,8 @@ class Trigger:
     near_misses: tuple[Question, ...]
     matches: Callable[[Input], bool] = field(compare=False, repr=False)
     """What the words say, as a test."""
+    is_exact: bool = True
+    """Whether an input that meets it fails. If not, it says only what failing ones have."""
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,12 @@ class FailureGroup:
     tested: tuple[Case, ...] = ()
     """The wrong answers on which its trigger was tested."""
     impact: Impact | None = None
+    decodes_alike: bool = False
+    """Whether the engine decodes these wrong ids to the right text."""
+
+    @builtins.property
+    def needs_a_trigger(self) -> bool:
+        is_named = self.cause and self.cause.is_identified
+        is_settled = self.earlier is None and not (self.is_cut_short or self.is_unsure)
+        takes = self.case.mode.operation.takes
+        return is_settled and not is_named and takes in ("text", "ids", "chat")

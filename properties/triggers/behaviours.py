@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokspec.properties.cases import Case
-from tokspec.properties.triggers.conditions import Pattern
 from tokspec.properties.triggers.effects import Effect
 from tokspec.properties.triggers.generalizing import Tested
+from tokspec.properties.triggers.patterns import Pattern
 from tokspec.properties.triggers.symbols import Symbol
 
 
@@ -22,14 +22,10 @@ class Observed:
 
     def describe(self) -> str:
         """Return the words that follow "Fails"."""
-        effect = self.effect.exact or self.effect.general
-        if self.tested.is_about_an_edge:
+        condition, effect = self.tested.condition, self.effect.exact or self.effect.general
+        if isinstance(condition, Pattern) and condition.edge:
             effect = f"{effect or 'splits it otherwise'}, wherever that changes the tokens"
-        return (
-            f"when {self.tested.condition.describe()}"
-            + f"; the engine {effect}" * bool(effect)
-            + "."
-        )
+        return condition.describe() + f"; the engine {effect}" * bool(effect) + "."
 
     def needs_a_symbol_of(self, other: "Observed") -> bool:
         """Say whether the other's case has a symbol that this names, as opposed to any letter."""

@@ -7,6 +7,9 @@ from tokspec.impl.models.merging import merge
 from tokspec.properties.cases import Case
 from tokspec.properties.model_context import ModelContext
 
+_REACH = 60
+"""How many characters on each side may bear on the tokens at an edge."""
+
 
 @dataclass(frozen=True)
 class Edge:
@@ -18,11 +21,13 @@ class Edge:
 
     def can_show(self, text: str, start: int) -> bool:
         """Say whether it would change the ids, which depends on the vocabulary."""
+        first = max(start - _REACH, 0)
+        text, at = text[first : start + self.at + _REACH], start + self.at - first
         ids = self.context.ids(text)
         if self.is_extra:
-            left = self.context.ids(text[: start + self.at])
+            left = self.context.ids(text[:at])
             return ids[: len(left)] != left
-        return _joined(self.context, text, start + self.at) not in (None, ids)
+        return _joined(self.context, text, at) not in (None, ids)
 
     def fits(self, case: Case, start: int) -> bool:
         """Say whether the engine's answer is what it would give."""

@@ -47,6 +47,11 @@ def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: 
         return Effect("", "")
     if unknown := [id for id in actual if id not in context.definition.tokens]:
         return Effect(f"gives id {unknown[0]}, which no token has", "gives an id that no token has")
+    if shift := _shift(expected, actual):
+        way = "high" if shift > 0 else "low"
+        return Effect(f"gives ids that are {abs(shift):,} too {way}", "changes the text")
+    if words := _on_added_tokens(context, expected, actual):
+        return Effect(words, words)
     ours, theirs = ([context.bytes_of_ids([id]) for id in ids] for ids in (expected, actual))
     data = b"".join(ours)
     if data != b"".join(theirs):
@@ -57,13 +62,30 @@ def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: 
         return Effect(*["gives other ids that spell the same text"] * 2)
     at = min(right ^ given)
     last, first = data[:at].decode(errors="ignore")[-1:], data[at:].decode(errors="ignore")[:1]
-    if _edges(context, case.input, data) - given:
-        at = min(_edges(context, case.input, data) - given)
+    if case.mode.takes_text and (joined := _edges(context, case.input, data) - given):
+        at = min(joined)
         last, first = data[:at].decode(errors="ignore")[-1:], data[at:].decode(errors="ignore")[:1]
         return Effect(f"joins {brief(last)} and {brief(first)} across the edge of a piece", _JOINS)
     if at in given:
         return Effect(f"ends a token after {brief(last)}, where the reference does not", _ENDS)
     return Effect("", _DIVIDES)
+
+
+def _on_added_tokens(context: ModelContext, expected: list[int], actual: list[int]) -> str:
+    """Return words for an added token that became ordinary tokens, or was made of them."""
+    added = context.added_ids - {context.definition.unk_id}
+    ours, theirs = (sum(id in added for id in ids) for ids in (expected, actual))
+    more_ordinary = (len(actual) - theirs) - (len(expected) - ours)
+    if theirs < ours and more_ordinary > 0:
+        return "encodes an added token as plain text"
+    return "takes plain text for an added token" if theirs > ours and more_ordinary < 0 else ""
+
+
+def _shift(expected: list[int], actual: list[int]) -> int:
+    """Return the number by which every wrong id is off, unless that may be chance."""
+    pairs = {*zip(expected, actual, strict=True)} if len(expected) == len(actual) else set()
+    shifts = [theirs - ours for ours, theirs in pairs if ours != theirs]
+    return shifts[0] if len({*shifts}) == 1 and (shifts[1:] or abs(shifts[0]) == 1) else 0
 
 
 def _edges(context: ModelContext, text: str, data: bytes) -> set[int]:

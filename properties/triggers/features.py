@@ -1,88 +1,194 @@
-"""Conditions on an input as a whole, such as its length, that no pattern can state."""
+"""What can be said of a text or a list of ids as a whole, such as its length."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
 from itertools import accumulate, groupby
 
-from tokspec.impl.errors import EncodeError
+from tokspec.impl.errors import EncodeError, brief
 from tokspec.oracles.operations import Input
+from tokspec.properties.cases import Case, predict
+from tokspec.properties.inputs.sweeps.base import distinct
 from tokspec.properties.triggers.conditions import Feature
+from tokspec.properties.triggers.id_symbols import Ids, is_unfinished
 from tokspec.properties.triggers.symbols import Alphabet
 
-LONG_FOR_FEATURES = 16
+Measure = Callable[[Input], int]
+_LONG = 16
 _LONGEST_SPLIT = 3000
 """Pieces are found on the readable path, which is too slow for many longer texts."""
+_MOST_LISTED = 3
+_ANY = ("any character", "any id")
+_REMEMBERED = 4096
 
 
-def features(alphabet: Alphabet, example: Input) -> Iterator[Feature]:
-    """Yield those that the example has. A length is the example's own, as that is the least."""
-    is_text = isinstance(example, str)
-    if len(example) > LONG_FOR_FEATURES:
-        yield from _of_length(alphabet, example)
-    elif is_text:
-        yield from (one for one in _of_text(alphabet) if one.matches(example))
-    elif (width := _widest_character(alphabet, example)) > 1:
-        words = f"a character is spread over {width} tokens or more"
-        yield Feature(words, lambda ids: _widest_character(alphabet, ids) >= width)
+class Features:
+    """Lists the features of a failing input. The plainest come first."""
 
+    def __init__(self, alphabet: Alphabet, outcomes: Mapping[Input, bool]) -> None:
+        self._alphabet, self._context, self._outcomes = alphabet, alphabet.context, outcomes
+        self._ids = lru_cache(_REMEMBERED)(self._context.ids)
+        self._pieces = lru_cache(_REMEMBERED)(self._split)
+        self._symbols = lru_cache(_REMEMBERED)(lambda input: {*alphabet.split(input)})
 
-def _of_length(alphabet: Alphabet, example: Input) -> Iterator[Feature]:
-    def at_least(what: str, unit: str, measure: Callable[[Input], int]) -> Feature:
-        least = measure(example)
-        return Feature(f"{what} has {least:,} {unit} or more", lambda one: measure(one) >= least)
+    def of(self, case: Case) -> list[Feature]:
+        example = case.input
+        own = self._of_text(example) if isinstance(example, str) else self._of_ids(example)
+        every = (*own, *self._of_blocks(case), *self._of_symbols(example))
+        return [one for one in every if one.matches(example)]
 
-    whole = f"the {alphabet.whole}"
-    yield at_least(whole, alphabet.unit, len)
-    if isinstance(example, str):
-        yield at_least(whole, "bytes", lambda text: len(text.encode()))
-        yield at_least(whole, "tokens", lambda text: len(alphabet.context.ids(text)))
-        if len(example) <= min(
-            _LONGEST_SPLIT, 2 * _longest_piece(alphabet, example[:_LONGEST_SPLIT])
-        ):
-            yield at_least("one piece", "bytes", partial(_longest_piece, alphabet))
+    def _at_least(self, words: str, measure: Measure, example: Input) -> Iterator[Feature]:
+        """`words` has {} for the number: the least that fails, and the one that divides best."""
+        if (own := measure(example)) < 2:
+            return
+        gains, failing = Counter[int](), [own]
+        for input, fails in self._outcomes.items():
+            gains[value := min(measure(input), own)] += 1 if fails else -2
+            failing += [value] * fails
+        values = sorted({*gains, own}, reverse=True)
+        totals = dict(zip(values, accumulate(gains[one] for one in values), strict=True))
+        for least in distinct([max(values, key=totals.__getitem__), min(failing)]):
+            if least > 1:
+                said = words.format(f"{least:,}") + " or more"
+                yield Feature(said, partial(lambda least, one: measure(one) >= least, least))
 
+    def _of_lengths(self, example: Input, units: dict[str, Measure]) -> Iterator[Feature]:
+        for unit, measure in units.items():
+            words, own = f"the {self._alphabet.whole} has {{}} {unit}", measure(example)
+            yield from self._at_least(words, measure, example)
+            if len(example) > _LONG:
+                is_exactly = partial(lambda measure, own, one: measure(one) == own, measure, own)
+                yield Feature(words.format(f"exactly {own:,}"), is_exactly)
 
-def _of_text(alphabet: Alphabet) -> list[Feature]:
-    context, unk = alphabet.context, alphabet.context.definition.unk_id
-    return [
-        Feature("the text gives no token of its own", lambda text: not context.ids(text)),
-        Feature("the reference gives its unk token", lambda text: unk in context.ids(text)),
-        Feature("a piece takes more than one token", partial(_is_divided, alphabet)),
-        Feature("a token holds a part of a character", partial(_cuts_a_character, alphabet)),
-        Feature("the normalizer changes the text", lambda t: context.definition.normalize(t) != t),
-    ]
+    def _of_text(self, example: str) -> Iterator[Feature]:
+        context, ids, pieces = self._context, self._ids, self._pieces
+        definition = context.definition
 
+        def count_added(text: str) -> int:
+            return sum(is_token for _, is_token in context.added_finder.split(text))
 
-def _is_divided(alphabet: Alphabet, text: str) -> bool:
-    context = alphabet.context
-    try:
-        pieces = context.pieces(text)
-    except EncodeError:
-        return False
-    unk = context.definition.unk_id
-    ids = [id for id in context.ids(text) if id not in context.added_ids or id == unk]
-    return len(ids) > len(pieces)
-
-
-def _cuts_a_character(alphabet: Alphabet, text: str) -> bool:
-    parts = (alphabet.context.bytes_of_ids([id]) for id in alphabet.context.ids(text))
-    return any(data.decode(errors="ignore").encode() != data for data in parts)
-
-
-def _widest_character(alphabet: Alphabet, ids: Input) -> int:
-    """Return the most tokens over which one well-formed character is spread."""
-    parts = [alphabet.context.bytes_of_ids([id]) for id in ids]
-    text = b"".join(parts).decode(errors="surrogateescape")
-    owners = [at for at, c in enumerate(text) for _ in c.encode(errors="surrogateescape")]
-    edges = (at for at in accumulate(map(len, parts)) if 0 < at < len(owners))
-    cut = (owners[at] for at in edges if owners[at] == owners[at - 1])
-    return 1 + max((len([*same]) for _, same in groupby(cut)), default=0)
-
-
-def _longest_piece(alphabet: Alphabet, text: str) -> int:
-    try:
-        return max(
-            map(len, map(alphabet.context.unspell, alphabet.context.pieces(text))), default=0
+        yield Feature("the text is not empty", bool)
+        yield from self._of_lengths(
+            example,
+            {
+                "characters": len,
+                "bytes": lambda text: len(text.encode()),
+                "UTF-16 units": lambda text: len(text.encode("utf-16-le")) // 2,
+                "tokens": lambda text: len(ids(text)),
+                "lines": lambda text: text.count("\n") + 1,
+                "added tokens": count_added,
+            },
         )
-    except EncodeError:
-        return 0
+        yield Feature("the text gives no token of its own", lambda text: not ids(text))
+        yield Feature("the text gives a token of its own", ids)
+        yield Feature("the normalizer changes the text", lambda t: definition.normalize(t) != t)
+        if len(example) <= _LONGEST_SPLIT:
+            yield Feature("a piece takes more than one token", self._is_divided)
+            for unit, size in (("bytes", len), ("characters", _count_characters)):
+                longest = partial(lambda size, t: max(map(size, pieces(t)), default=0), size)
+                yield from self._at_least(f"one piece has {{}} {unit}", longest, example)
+            for piece in pieces(example)[:1] if len(example) <= 2 * _LONG else ():
+                said = f"one piece is {brief(piece.decode(errors='replace'))}"
+                yield Feature(said, partial(lambda piece, text: piece in pieces(text), piece))
+        yield Feature("the text has more tokens than characters", lambda t: len(ids(t)) > len(t))
+        if len(example) <= _LONG:
+            yield from self._of_tokens(example)
+
+    def _of_tokens(self, example: str) -> Iterator[Feature]:
+        """Yield what is true of the tokens that the reference gives."""
+        ids, tokens, gives = self._ids, Ids(self._context), "the reference gives"
+        own = distinct(ids(example))[:_MOST_LISTED]
+        if (unk := self._context.definition.unk_id) is not None:
+            yield Feature(f"{gives} its unk token", lambda text: unk in ids(text))
+        for id in own:
+            yield Feature(f"{gives} {tokens.name(id)}", partial(lambda id, t: id in ids(t), id))
+        for kind in distinct(c for id in own for c in tokens.classes(id)[1:] if c.contains(id)):
+            has = partial(lambda kind, text: any(map(kind.contains, ids(text))), kind)
+            yield Feature(f"{gives} {kind.name}", has)
+
+        def longest(text: str) -> int:
+            return max((len(self._context.bytes_of_ids([id])) for id in ids(text)), default=0)
+
+        yield from self._at_least(f"{gives} a token of {{}} bytes", longest, example)
+        yield from self._at_least(f"{gives} an id of {{}}", lambda t: max([0, *ids(t)]), example)
+
+    def _of_ids(self, example: Input) -> Iterator[Feature]:
+        spell = self._context.bytes_of_ids
+        yield Feature("the list of ids is not empty", bool)
+        yield from self._of_lengths(example, {"ids": len, "bytes": lambda ids: len(spell(ids))})
+        yield from self._at_least("the list has an id of {}", lambda i: max([0, *i]), example)
+        yield Feature("the ids spell ill-formed UTF-8", lambda ids: _count_ill_formed(spell(ids)))
+        yield Feature("the ids end inside a character", lambda ids: is_unfinished(spell(ids)))
+        yield Feature("the ids spell a character cut short", lambda ids: _is_cut_short(spell(ids)))
+        yield from self._at_least(
+            "the ids spell {} ill-formed bytes", lambda ids: _count_ill_formed(spell(ids)), example
+        )
+        yield from self._at_least("a character is spread over {} tokens", self._spread, example)
+        if 0 < len(data := spell(example)) <= _LONG and not _count_ill_formed(data):
+            yield Feature(f"the ids spell {brief(data.decode())}", lambda ids: data in spell(ids))
+
+    def _of_blocks(self, case: Case) -> Iterator[Feature]:
+        """Yield that a long input is cut into blocks, if that gives just the engine's answer."""
+        reference, mode, unit = self._context.reference, case.mode, self._alphabet.unit
+
+        def in_blocks(size: int, input: Input) -> list[object]:
+            blocks = (input[at : at + size] for at in range(0, len(input), size))
+            return [item for block in blocks for item in _items(predict(reference, mode, block))]
+
+        def matters(size: int, input: Input) -> bool:
+            whole = _items(predict(reference, mode, input))
+            return len(input) > size and in_blocks(size, input) != whole
+
+        sizes = range(case.size - 1, max(case.size - _LONG, _LONG), -1)
+        fitting = (size for size in sizes if in_blocks(size, case.input) == _items(case.actual))
+        # Of sizes that fit as well, the roundest.
+        if size := max(fitting, key=lambda size: size & -size, default=0):
+            words = f"a cut after every {size:,} {unit} would change the answer"
+            yield Feature(words, partial(matters, size))
+
+    def _of_symbols(self, example: Input) -> Iterator[Feature]:
+        alphabet, symbols = self._alphabet, self._symbols
+        own = distinct(alphabet.split(example))[:_MOST_LISTED] if len(example) <= _LONG else []
+        for kind in distinct(c for one in own for c in alphabet.kinds(one) if c.name not in _ANY):
+            for verb, test in (("has", any), ("has nothing but", all)):
+                has = partial(
+                    lambda test, kind, i: test(map(kind.contains, symbols(i))), test, kind
+                )
+                yield Feature(f"the {alphabet.whole} {verb} {kind.name}", has)
+
+    def _split(self, text: str) -> list[bytes]:
+        try:
+            return [*map(self._context.unspell, self._context.pieces(text[:_LONGEST_SPLIT]))]
+        except EncodeError:
+            return []
+
+    def _is_divided(self, text: str) -> bool:
+        added = self._context.added_ids - {self._context.definition.unk_id}
+        ids = self._ids(text[:_LONGEST_SPLIT])
+        return sum(id not in added for id in ids) > len(self._pieces(text))
+
+    def _spread(self, ids: Input) -> int:
+        """Return the most tokens over which one well-formed character is spread."""
+        parts = [self._context.bytes_of_ids([id]) for id in ids]
+        text = b"".join(parts).decode(errors="surrogateescape")
+        owners = [at for at, c in enumerate(text) for _ in c.encode(errors="surrogateescape")]
+        edges = (at for at in accumulate(map(len, parts)) if 0 < at < len(owners))
+        cut = (owners[at] for at in edges if owners[at] == owners[at - 1])
+        return 1 + max((len([*same]) for _, same in groupby(cut)), default=0)
+
+
+def _items(answer: object) -> list[object]:
+    return [*answer] if isinstance(answer, str | list) else []
+
+
+def _count_characters(data: bytes) -> int:
+    return len(data.decode(errors="replace"))
+
+
+def _count_ill_formed(data: bytes) -> int:
+    return len(data) - len(data.decode(errors="ignore").encode())
+
+
+def _is_cut_short(data: bytes) -> bool:
+    """Say whether two bytes or more of a character lack the rest, and so give one U+FFFD."""
+    return len(data.decode(errors="replace")) < len(data.decode(errors="surrogateescape"))

@@ -1,31 +1,33 @@
-"""Widen a smallest failing input to a condition, and test that on fresh inputs."""
+"""Widen a smallest failing input to a pattern, and test that on fresh inputs."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress, groupby, islice, pairwise
-from random import Random
 
+from tokspec.impl.models.words import WordPiece
 from tokspec.oracles.operations import Input
 from tokspec.properties.cases import Case
 from tokspec.properties.inputs.sweeps.base import distinct, spread
-from tokspec.properties.triggers.conditions import Choice, Condition, Feature, Part, Pattern
+from tokspec.properties.triggers.character_classes import SymbolClass
+from tokspec.properties.triggers.choices import NOTHING, Choice, fitting, narrowest
+from tokspec.properties.triggers.conditions import Condition
 from tokspec.properties.triggers.edges import edge_of
-from tokspec.properties.triggers.features import LONG_FOR_FEATURES
+from tokspec.properties.triggers.instances import Instance, Instances
+from tokspec.properties.triggers.patterns import END, FREE, Part, Pattern, Side
 from tokspec.properties.triggers.symbols import Alphabet, Symbol
-from tokspec.properties.triggers.trials import Trials
+from tokspec.properties.triggers.trials import LEAST_SHARE, LONG, Trials
 
-LEAST_SHARE = 0.95
-"""Of the fresh inputs that meet a condition, so many must fail."""
 _MOST_PARTS = 24
 _MOST_WIDELY_TRIED = 5
 _SHORTEST_RUN = 4
 _MOST_HALVINGS = 12
-_LONG = 200
 _LONGEST_REPEATED = 30
 _LEAST_FITTING = 0.8
 """Less than all, since the text around a pattern may show the same fault earlier."""
 _FIRST_ASKED = 25
 _FRESH, _FEW_FRESH = 100, 6
+Variant = Callable[[Symbol], list[Symbol]]
+"""Gives the smallest input with a symbol put somewhere in it."""
 
 
 @dataclass(frozen=True)
@@ -35,117 +37,115 @@ class Tested:
     condition: Condition
     matched: dict[Input, str]
     """For each of those inputs, the text that the condition matched."""
-    is_about_an_edge: bool = False
-    """Whether inputs were left out on which that edge would change no id."""
-    edge_effect: str = ""
+    effect: str = ""
+    """What the engine does, if the experiments have shown it."""
+
+    @property
+    def is_vague(self) -> bool:
+        return isinstance(self.condition, Pattern) and self.condition.is_vague
 
 
 class Generalizer:
     """The experiments on one smallest case."""
 
     def __init__(self, alphabet: Alphabet, trials: Trials, case: Case) -> None:
-        self._alphabet, self._trials, self._random = alphabet, trials, Random(0)
+        self._alphabet, self._trials = alphabet, trials
         self._symbols = alphabet.split(case.input)
-        self._is_few = trials.is_frugal or case.size > _LONG
+        self._is_few = trials.is_frugal or case.size > LONG
         self._tried: list[Symbol] = [*self._symbols]
-        self._drawn: dict[Choice, list[Symbol]] = {}
         self._runs: list[tuple[Symbol, int]] = []
         for symbol, same in groupby(self._symbols):
             count = len([*same])
             self._runs += [(symbol, count)] if count >= _SHORTEST_RUN else [(symbol, 1)] * count
         is_plain = len(self._runs) == len(case.input) <= _MOST_PARTS
         self._edge = edge_of(alphabet.context, case) if is_plain else None
-        self._starts: dict[Input, int] = {}
-        """Where the pattern begins in each fresh input."""
-
-    def of_feature(self, feature: Feature, example: Input) -> Tested | None:
-        """Test a feature both ways, as nothing was learned that makes it likely."""
-        fresh = distinct([*self._any_inputs(len(example)), *self._variations()])
-        having, lacking = (
-            [i for i in fresh if feature.matches(i) == side] for side in (True, False)
+        context = alphabet.context
+        # WordPiece gives one unk token for a whole word, whatever else is wrong with it.
+        self._is_hidden_by_unk = (
+            case.mode.takes_text
+            and not case.failure
+            and context.definition.model.kind == WordPiece.kind
+            and isinstance(case.actual, list)
+            and context.definition.unk_id not in (*context.ids(case.input), *case.actual)
         )
-        most = _FEW_FRESH if self._is_few else _FRESH
-        if True in self._trials.fail(spread(lacking, 4 * most)):
-            return None
-        return self._tested(feature, dict.fromkeys(spread(having, most), ""))
+        self._was_hidden = False
+        self._guesses: dict[int, Part] = {}
+        """For a place where hardly any symbol could show the fault: a class that none refuted."""
 
-    def _variations(self) -> Iterator[Input]:
-        """Yield the example with other symbols in it, for a feature that few inputs have."""
-        alphabet, random, symbols = self._alphabet, self._random, self._symbols
-        others = alphabet.to_try(alphabet.ordinary[0])
-        for _ in range(_FEW_FRESH if self._is_few else 2 * _FRESH):
-            at, other = random.randrange(len(symbols) + 1), random.choice(others)
-            yield alphabet.join([*symbols[:at], other, *symbols[at + random.randrange(2) :]])
-        yield from (alphabet.join(symbols * times) for times in (2, 3))
-
-    def _any_inputs(self, length: int) -> Iterator[Input]:
-        alphabet, random = self._alphabet, self._random
-        for _ in range(40 if length > _LONG else 400):
-            symbols = alphabet.scrap(random)[: random.randint(1, 12)]
-            symbols += random.choices(alphabet.many, k=not symbols or random.random() < 0.3)
-            if length > LONG_FOR_FEATURES:
-                wanted = int(length * random.choice((0.3, 0.6, 0.9, 1.1, 2, 5)))
-                some = [one for _ in range(20) for one in alphabet.scrap(random)] or symbols
-                symbols = (some * (wanted // len(some) + 1))[:wanted]
-            yield alphabet.join(symbols)
-
-    def of_pattern(self) -> Tested | None:
+    def tested(self) -> Tested | None:
         """Return the widest pattern that holds."""
         if len(self._runs) > _MOST_PARTS:
             return None
+        if not self._runs:
+            return Tested(Pattern(self._alphabet, (), END, END), {})
+        patterns = distinct(self._patterns())
+        instances, wanted = Instances(self._alphabet, self._tried), _FRESH
+        if self._is_few:
+            wanted = 1 if self._trials.is_slow else _FEW_FRESH
+        found = (self._test(one, instances.of(one, wanted)) for one in patterns)
+        return next(filter(None, found), None)
+
+    def _patterns(self) -> Iterator[Pattern]:
+        """Yield the widest, then ever narrower ones: places that each allow a class may not
+        allow it together."""
         exact = tuple(Part(Choice(also=(symbol,)), count) for symbol, count in self._runs)
-        if not exact:
-            return Tested(Pattern(self._alphabet, (), Choice(), Choice()), {})
-        wide = tuple(map(self._part, range(len(exact))))
-        before, after = self._neighbour(is_before=True), self._neighbour(is_before=False)
-        # Places that each allow a class may not allow it together, so narrow them one by one.
+        plain = Pattern(self._alphabet, exact, edge=self._edge)
+        if self._trials.is_slow:
+            yield plain
+            return
+        wide = self._with_ties(tuple(map(self._part, range(len(exact)))))
+        sides = [self._side(is_before=True), self._side(is_before=False)]
+        widest = replace(plain, parts=wide, before=sides[0], after=sides[1])
+        widest = replace(widest, needs_known_words=self._was_hidden)
+        if self._guesses:
+            yield replace(widest, parts=tuple(self._guesses.get(*pair) for pair in enumerate(wide)))
+        elif not self._is_few and len(exact) <= _MOST_WIDELY_TRIED:
+            widest = self._with_skipped(widest)
+            yield self._with_gaps(widest)
         one_wide = ((*exact[:at], wide[at], *exact[at + 1 :]) for at in range(len(exact)))
         one_exact = ((*wide[:at], exact[at], *wide[at + 1 :]) for at in range(len(exact)))
-        choices = distinct(
-            [
-                wide,
-                *islice(one_exact, _MOST_WIDELY_TRIED),
-                *islice(one_wide, _MOST_WIDELY_TRIED),
-                exact,
-            ]
-        )
-        ends = [(before, after), (Choice(), after), (before, Choice()), (Choice(), Choice())]
-        for around in distinct(ends):
-            for parts in choices:
-                pattern = Pattern(self._alphabet, parts, *around)
-                if tested := self._tested(pattern, dict(self._instances(pattern))):
-                    return tested
-        return None
+        narrower = [*islice(one_exact, _MOST_WIDELY_TRIED), *islice(one_wide, _MOST_WIDELY_TRIED)]
+        for before in (widest.before, END):
+            for after in (widest.after, END):
+                for parts in (wide, *narrower, exact):
+                    yield replace(widest, parts=parts, before=before, after=after)
+
+    def _replacing(self, places: Sequence[int]) -> Variant:
+        def variant(symbol: Symbol) -> list[Symbol]:
+            runs = ((symbol if at in places else old, n) for at, (old, n) in enumerate(self._runs))
+            return [one for one, times in runs for _ in range(times)]
+
+        return variant
 
     def _part(self, at: int) -> Part:
         like, count = self._runs[at]
-
-        def with_symbol(symbol: Symbol) -> list[Symbol]:
-            runs = [*self._runs[:at], (symbol, count), *self._runs[at + 1 :]]
-            return [one for one, times in runs for _ in range(times)]
-
+        variant = self._replacing([at])
         if len(self._runs) > _MOST_WIDELY_TRIED:  # most places of so long a case are literal
-            some = self._few_to_try(like)
-            if not any(self._outcomes({one: (with_symbol(one), 0) for one in some}).values()):
-                return Part(Choice(also=(like,)), count)
-        fails = self._outcomes({one: (with_symbol(one), 0) for one in self._to_try(like)})
-        fails = {like: True} | fails
-        classes = self._alphabet.classes(like)
-        if len(self._symbols) > 1 and not self._is_few:
-            # One that fails by itself tells nothing about this place.
-            named = [one for one in Choice.fitting(fails, classes).also if fails[one]]
-            alone = self._trials.fail([self._alphabet.join([one]) for one in named])
-            for one in {*compress(named, alone)} - {like}:
-                del fails[one]
-        if Choice.fitting(fails, classes).also[1:] and not self._is_few:
-            for _ in range(_MOST_HALVINGS):
-                fails |= self._outcomes(
-                    {one: (with_symbol(one), 0) for one in self._edges(like, fails)}
-                )
-        classes += self._alphabet.range_around(like, fails)
-        return Part(Choice.fitting(fails, classes), count)
+            some = self._outcomes(variant, self._few_to_try(like))
+            if sum(some.values()) < 2:
+                return Part(Choice(also=(like, *compress(some, some.values()))), count)
+        tried = self._to_try(like)
+        fails = {like: True} | self._outcomes(variant, tried)
+        choice = self._fitting(variant, fails, like)
+        if self._edge and not choice.classes and len(fails) < len(tried) // 8:
+            if guess := narrowest(fails, self._alphabet.kinds(like)):
+                self._guesses[at] = Part(guess)
+        return Part(choice, count)
 
-    def _edges(self, like: Symbol, fails: dict[Symbol, bool]) -> Iterator[Symbol]:
+    def _fitting(self, variant: Variant, fails: dict[Symbol, bool], like: Symbol) -> Choice:
+        """Return the symbols that fail at a place, after more experiments on those of no class."""
+        alphabet = self._alphabet
+        classes = alphabet.classes(like)
+        named = [one for one in fitting(fails, classes).also if fails[one] and one != like]
+        if named and not self._is_few:
+            if len(self._symbols) > 1:  # one that fails by itself tells nothing about this place
+                alone = self._trials.fail([alphabet.join([one]) for one in named])
+                fails = {one: fails[one] for one in fails if one not in {*compress(named, alone)}}
+            for _ in range(_MOST_HALVINGS):
+                fails |= self._outcomes(variant, [*self._halves(like, fails)])
+        return fitting(fails, [*classes, *alphabet.ranges(like, fails)])
+
+    def _halves(self, like: Symbol, fails: dict[Symbol, bool]) -> Iterator[Symbol]:
         """Yield the symbols that halve the doubt about where failing ones end on each side."""
         for side in (sorted(fails), sorted(fails, reverse=True)):
             onward = pairwise(side[side.index(like) :])
@@ -153,16 +153,99 @@ class Generalizer:
             if edge and (middle := self._alphabet.between(*edge)) is not None:
                 yield middle
 
-    def _neighbour(self, *, is_before: bool) -> Choice | None:
-        like = self._alphabet.ordinary[0]
-        inputs = {
-            one: ([one, *self._symbols], 1) if is_before else ([*self._symbols, one], 0)
-            for one in self._to_try(like)[: 3 if self._trials.is_costly else None]
-        }
-        fails = self._outcomes(inputs)
+    def _with_ties(self, parts: tuple[Part, ...]) -> tuple[Part, ...]:
+        """Tie the places of one symbol if others fail there too, but only when they are equal."""
+        for like in distinct(symbol for symbol, _ in self._runs):
+            places = [at for at, (symbol, _) in enumerate(self._runs) if symbol == like]
+            if places[1:] and not any(parts[at].choice.classes for at in places):
+                variant = self._replacing(places)
+                if sum(self._outcomes(variant, self._few_to_try(like)).values()) > 1:
+                    fails = {like: True} | self._outcomes(variant, self._to_try(like))
+                    choice = self._fitting(variant, fails, like)
+                    return self._tied(parts, places, choice)
+            elif (
+                parts[at := places[0]].count > 1
+                and not places[1:]
+                and self._needs_one_symbol(at, parts[at])
+            ):
+                return self._tied(parts, places, parts[at].choice)
+        return parts
+
+    def _tied(self, parts: Sequence[Part], places: list[int], choice: Choice) -> tuple[Part, ...]:
+        tied = {at: replace(parts[at], choice=choice, is_tied=True) for at in places}
+        self._guesses.clear()
+        return tuple(tied.get(at, part) for at, part in enumerate(parts))
+
+    def _needs_one_symbol(self, at: int, run: Part) -> bool:
+        """Say whether a run passes when two of the symbols that fail there take turns."""
+        like = self._runs[at][0]
+        others = [one for one in self._few_to_try(like) if one in run.choice][:1]
+        start = sum(count for _, count in self._runs[:at])
+        mixed = [*self._symbols]
+        mixed[start : start + run.count] = ([like, *others] * run.count)[: run.count]
+        return self._trials.fail([self._alphabet.join(mixed)]) == [False]
+
+    def _side(self, *, is_before: bool) -> Side:
+        alphabet, symbols = self._alphabet, self._symbols
+        like = alphabet.ordinary[0]
+        tried = distinct([symbols[0 if is_before else -1], *self._to_try(like)])
+        fails = self._outcomes(
+            lambda one: [one, *symbols] if is_before else [*symbols, one],
+            tried[: 3 if self._trials.is_costly else None],
+            start=int(is_before),
+        )
         if sum(fails.values()) >= 0.98 * len(fails):
-            return None
-        return Choice.fitting(fails, self._alphabet.classes(like))
+            return FREE
+        return Side(fitting(fails, [*alphabet.classes(like), *alphabet.ranges(None, fails)]))
+
+    def _with_skipped(self, pattern: Pattern) -> Pattern:
+        """Tell the neighbours that allow the fault from those that only fail to prevent it."""
+        alphabet, symbols, sides = self._alphabet, self._symbols, []
+        for side, way in ((pattern.after, 1), (pattern.before, -1)):
+            tried = self._to_try(alphabet.ordinary[0])
+            stop = next((one for one in (*alphabet.ordinary, *tried) if one not in side.next), None)
+            if side not in (FREE, END) and stop is not None and not self._edge:
+                allowed = [one for one in distinct([*symbols, *tried]) if one in side.next]
+                fails = self._outcomes(
+                    lambda one: [*symbols[::way], one, stop][::way],  # noqa: B023
+                    allowed,
+                )
+                if skipped := {one for one in fails if not fails[one]}:
+                    classes = [*alphabet.classes(stop), *alphabet.classes(min(skipped))]
+                    side = self._skipping(side, {one: fails.get(one) for one in tried}, classes)
+            sides.append(side)
+        return replace(pattern, after=sides[0], before=sides[1])
+
+    def _skipping(
+        self, side: Side, fails: dict[Symbol, bool | None], classes: Sequence[SymbolClass]
+    ) -> Side:
+        """`fails` says of each allowed neighbour whether it fails with a barred one behind it."""
+        if not any(fails.values()):
+            return Side(NOTHING, side.next)
+        skipped = {one: failed is False for one, failed in fails.items()}
+        ending = {one: bool(failed) for one, failed in fails.items() if failed is not False}
+        return Side(fitting(ending, classes), fitting(skipped, classes))
+
+    def _with_gaps(self, pattern: Pattern) -> Pattern:
+        """Find what may stand between two parts."""
+        alphabet, parts, end = self._alphabet, [*pattern.parts], 0
+        for at, part in enumerate(parts[:-1] if not self._edge else ()):
+            end += part.count
+
+            def variant(one: Symbol, end: int = end) -> list[Symbol]:
+                return [*self._symbols[:end], one, *self._symbols[end:]]
+
+            def telling(some: Sequence[Symbol], known: Pattern = pattern) -> list[Symbol]:
+                return [one for one in some if not known.matches(alphabet.join(variant(one)))]
+
+            like = self._runs[at][0]
+            if any(self._outcomes(variant, telling([like, *self._few_to_try(like)])).values()):
+                fails = self._outcomes(variant, telling(self._to_try(like)))
+                fits = all((one in part.choice) == fails[one] for one in fails)
+                more = part.choice if fits else fitting(fails, alphabet.classes(like))
+                parts[at] = replace(part, more=NOTHING if more.is_vague else more)
+                pattern = replace(pattern, parts=tuple(parts))
+        return pattern
 
     def _to_try(self, like: Symbol) -> list[Symbol]:
         return self._few_to_try(like) if self._is_few else self._alphabet.to_try(like)
@@ -171,88 +254,51 @@ class Generalizer:
         some = distinct([*spread(self._alphabet.ordinary, 8), *self._alphabet.akin(like, 4)])
         return [one for one in some if one != like]
 
-    def _outcomes(self, inputs: dict[Symbol, tuple[list[Symbol], int]]) -> dict[Symbol, bool]:
-        """Return whether each fails. One on which the effect could not show tells nothing."""
-        self._tried += inputs
-        joined = {key: self._alphabet.join(symbols) for key, (symbols, _) in inputs.items()}
-        outcomes = zip(inputs, self._trials.fail([*joined.values()]), strict=True)
-        return {
-            key: fails
-            for key, fails in outcomes
-            if fails or (fails is False and self._can_show(joined[key], inputs[key][1]))
-        }
+    def _outcomes(
+        self, variant: Variant, tried: Sequence[Symbol], start: int = 0
+    ) -> dict[Symbol, bool]:
+        """Return whether each fails. One on which the effect could not show tells nothing.
 
-    def _can_show(self, input: Input, start: int) -> bool:
-        return self._edge is None or self._edge.can_show(input, start)
+        `start` is how many symbols of a variant come before the pattern.
+        """
+        self._tried += tried
+        inputs = [self._alphabet.join(variant(one)) for one in tried]
+        found = {}
+        for one, input, fails in zip(tried, inputs, self._trials.fail(inputs), strict=True):
+            if fails is False and self._edge:
+                is_one_character = len(one) == 1
+                fails = False if is_one_character and self._edge.can_show(input, start) else None
+            elif fails is False and self._is_hidden_by_unk and not self._is_known(input):
+                fails, self._was_hidden = None, True
+            if fails is not None:
+                found[one] = fails
+        return found
 
-    def _instances(self, pattern: Pattern) -> Iterator[tuple[Input, str]]:
-        """Yield fresh inputs that have the pattern among ordinary symbols, with its text."""
-        alphabet, random = self._alphabet, self._random
-        members = [self._members(part.choice) for part in pattern.parts]
-        sides = [
-            None if one is None else self._members(one) for one in (pattern.before, pattern.after)
-        ]
-        wanted, made = _FEW_FRESH if self._is_few else _FRESH, set()
-        for _ in range(30 * wanted if self._edge else 2 * wanted):
-            parts = zip(members, pattern.parts, strict=True)
-            core = [one for some, part in parts for one in random.choices(some, k=part.count)]
-            (far_before, near_before), (far_after, near_after) = map(self._side, sides)
-            before, after = far_before + near_before, near_after + far_after
-            input = alphabet.join([*before, *core, *after])
-            start = len(alphabet.join(before))
-            if input not in made and self._can_show(input, start) and pattern.matches(input):
-                made.add(input)
-                self._starts[input] = start
-                yield input, alphabet.text_of(core)
-            if len(made) == wanted:
-                return
+    def _is_known(self, text: str) -> bool:
+        context = self._alphabet.context
+        return context.definition.unk_id not in context.ids(text)
 
-    def _members(self, choice: Choice) -> list[Symbol]:
-        """Return some of them, of which about half are common ones if it has any."""
-        if choice not in self._drawn:
-            self._drawn[choice] = self._some_members(choice)
-        return self._drawn[choice]
-
-    def _some_members(self, choice: Choice) -> list[Symbol]:
-        is_wide = choice.classes or choice.is_negated
-        every = distinct([*self._alphabet.many, *self._tried]) if is_wide else []
-        rare = [one for one in every if one in choice]
-        common = [one for one in self._alphabet.many[:128] if one in choice]
-        common += [one for one in choice.also if one in choice]
-        return [*self._random.sample(rare, min(len(rare), 300)), *common * 3]
-
-    def _side(self, members: Sequence[Symbol] | None) -> tuple[list[Symbol], list[Symbol]]:
-        """Return what stands on one side of the pattern: further off, and directly beside it."""
-        if members == [] or self._random.random() < 0.15:
-            return [], []
-        return self._alphabet.scrap(self._random), [self._random.choice(members)] if members else []
-
-    def _tested(self, condition: Condition, inputs: dict[Input, str]) -> Tested | None:
-        first = self._trials.fail([*inputs][:_FIRST_ASKED])
-        if first.count(False) > (1 - LEAST_SHARE) * len(inputs):
+    def _test(self, pattern: Pattern, fresh: dict[Input, Instance]) -> Tested | None:
+        first = self._trials.fail([*fresh][:_FIRST_ASKED])
+        if first.count(False) > (1 - LEAST_SHARE) * len(fresh):
             return None
-        outcomes = dict(zip(inputs, self._trials.fail([*inputs]), strict=True))
-        failing = {input: inputs[input] for input in inputs if outcomes[input]}
-        answered = len(inputs) - [*outcomes.values()].count(None)
-        is_enough = len(failing) >= max(2, min(len(inputs) // 2, 10))
-        if is_enough and len(failing) >= LEAST_SHARE * answered:
-            if self._edge and isinstance(condition, Pattern):
-                return Tested(condition, failing, True, self._about_the_edge(condition, failing))
-            return Tested(condition, failing)
-        return None
+        outcomes = self._trials.fail([*fresh])
+        failing = dict(compress(fresh.items(), outcomes))
+        least = 1 if pattern.before == pattern.after == END else min(len(fresh) // 2, 10)
+        if len(failing) < max(least, 1, LEAST_SHARE * (len(fresh) - outcomes.count(None))):
+            return None
+        matched = {input: one.text for input, one in failing.items()}
+        return Tested(pattern, matched, self._about_the_edge(pattern, failing))
 
-    def _about_the_edge(self, pattern: Pattern, failing: Collection[Input]) -> str:
+    def _about_the_edge(self, pattern: Pattern, failing: dict[Input, Instance]) -> str:
         """Return where the engine splits or does not, if the fresh inputs bear that out."""
-        edge = self._edge
-        assert edge
-        fitting = sum(edge.fits(self._trials.cases[one], self._starts[one]) for one in failing)
-        if fitting < _LEAST_FITTING * len(failing):
+        if (edge := self._edge) is None:
             return ""
-        last = pattern.parts[edge.at - 1].choice.describe(self._alphabet)
-        is_clear = [part.choice for part in pattern.parts].count(
-            pattern.parts[edge.at - 1].choice
-        ) == 1
-        place = (
-            last if is_clear and len(last) < _LONGEST_REPEATED else f"character {edge.at} of these"
-        )
+        fits = sum(edge.fits(self._trials.cases[i], one.start) for i, one in failing.items())
+        if fits < _LEAST_FITTING * len(failing):
+            return ""
+        choices = [part.choice for part in pattern.parts]
+        place = choices[edge.at - 1].describe(self._alphabet)
+        if choices.count(choices[edge.at - 1]) > 1 or len(place) >= _LONGEST_REPEATED:
+            place = f"character {edge.at} of these"
         return f"{'ends a piece' if edge.is_extra else 'does not end the piece'} after {place}"

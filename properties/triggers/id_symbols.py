@@ -1,18 +1,31 @@
 """A list of ids as a sequence of symbols, and the classes of token that a condition can name."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+import codecs
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import accumulate
 from random import Random
 
 from tokspec.impl.errors import brief
 from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.inputs.sweeps.base import distinct, spread
 from tokspec.properties.model_context import ModelContext
-from tokspec.properties.triggers.symbols import ORDINARY, Alphabet, Symbol, SymbolClass
+from tokspec.properties.triggers.character_classes import SymbolClass
+from tokspec.properties.triggers.symbols import ORDINARY, Alphabet, Symbol
+
+
+def is_unfinished(data: bytes) -> bool:
+    """Say whether bytes end with the first ones of a character."""
+    return codecs.utf_8_decode(data, "replace", False)[1] < len(data)
 
 
 def alphabet_of(context: ModelContext, mode: Mode) -> Alphabet:
     return Ids(context) if mode.takes_ids else Alphabet(context)
+
+
+@lru_cache(2)
+def _texts_of(context: ModelContext) -> dict[int, str]:
+    return {id: context.bytes_of_ids([id]).decode(errors="replace") for id in context.all_ids}
 
 
 class Ids(Alphabet):
@@ -20,6 +33,10 @@ class Ids(Alphabet):
 
     whole = "list of ids"
     unit = "ids"
+
+    def __init__(self, context: ModelContext) -> None:
+        super().__init__(context)
+        self._to_try: dict[Symbol, list[Symbol]] = {}
 
     def split(self, input: Input) -> list[Symbol]:
         return [*input]
@@ -35,7 +52,7 @@ class Ids(Alphabet):
 
     @cached_property
     def _texts(self) -> dict[int, str]:
-        return {id: self.text_of([id]) for id in self.context.all_ids}
+        return _texts_of(self.context)
 
     @cached_property
     def ordinary(self) -> list[Symbol]:
@@ -43,6 +60,11 @@ class Ids(Alphabet):
         return distinct([*ids, *(token.id for token in self.context.typical_added[:2])])
 
     def to_try(self, like: Symbol) -> list[Symbol]:
+        if like not in self._to_try:
+            self._to_try[like] = self._of_every_class(like)
+        return self._to_try[like]
+
+    def _of_every_class(self, like: Symbol) -> list[Symbol]:
         every = self.context.all_ids
         of_each = (spread([*filter(one.contains, every)], 20) for one in self._like(like))
         added = (token.id for token in self.context.typical_added)
@@ -54,8 +76,8 @@ class Ids(Alphabet):
         return self.context.all_ids
 
     def _of_texts(self, name: str, contains: Callable[[str], object]) -> SymbolClass:
-        ordinary = self._texts.keys() - self.context.added_ids
-        return SymbolClass(name, lambda id: id in ordinary and contains(self._texts[id]))
+        texts, added = self._texts, self.context.added_ids
+        return SymbolClass(name, lambda id: id not in added and contains(texts.get(id, "")))
 
     def _like(self, like: Symbol) -> list[SymbolClass]:
         """Return the classes of tokens that share a part of their text with one."""
@@ -86,6 +108,7 @@ class Ids(Alphabet):
             SymbolClass("a byte's token", {*self.context.byte_ids.values()}.__contains__),
             self._of_texts("a token with a part of a character", lambda text: "\ufffd" in text),
             SymbolClass("a token that begins inside a character", self._continues),
+            SymbolClass("a token that ends inside a character", self._is_unfinished),
             SymbolClass("the first byte of a longer character", self._opens),
             self._of_texts("a token that is not ASCII", lambda text: not text.isascii()),
             self._of_texts("a token of whitespace", str.isspace),
@@ -94,16 +117,23 @@ class Ids(Alphabet):
             *self._like(like),
         ]
 
+    def kinds(self, symbol: Symbol) -> list[SymbolClass]:
+        return [one for one in self.classes(symbol) if one.contains(symbol)]
+
     def _continues(self, id: int) -> bool:
         return b"\x80" <= self.context.bytes_of_ids([id]) < b"\xc0"
+
+    def _is_unfinished(self, id: int) -> bool:
+        return is_unfinished(self.context.bytes_of_ids([id]))
 
     def _opens(self, id: int) -> bool:
         return len(data := self.context.bytes_of_ids([id])) == 1 and b"\xc2" <= data <= b"\xf4"
 
-    def range_around(self, like: Symbol, fails: dict[Symbol, bool]) -> Sequence[SymbolClass]:
-        low = max((id + 1 for id in fails if not fails[id]), default=0)
-        first = min((id for id in fails if id >= low), default=low)
-        return [SymbolClass(f"an id from {first} on", lambda id: id >= first)]
+    def ranges(self, like: Symbol | None, fails: dict[Symbol, bool]) -> Iterator[SymbolClass]:
+        ids = sorted(fails, reverse=True)
+        gains = accumulate(1 if fails[id] else -4 for id in ids)
+        first = max(zip(gains, ids, strict=True), default=(0, 0))[1]
+        yield SymbolClass(f"an id from {first} on", lambda id: id >= first)
 
     def scrap(self, random: Random) -> list[Symbol]:
         texts = self._of_text

@@ -1,33 +1,47 @@
-"""Find the conditions that account for a group of wrong answers, and put them in a sentence."""
+"""Find the conditions that account for a group of wrong answers, and measure them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import compress, filterfalse
+from operator import or_
 
 from tokspec.oracles.engine import Engine
 from tokspec.oracles.operations import Input, Mode
-from tokspec.properties.cases import Case
+from tokspec.properties.cases import Case, inputs_for
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.failure_group import Trigger
 from tokspec.properties.diagnosis.known_causes import KnownCauses
-from tokspec.properties.diagnosis.shrinking import Effort, shrink_input
+from tokspec.properties.diagnosis.shrinking import Effort, shrink, shrink_input
 from tokspec.properties.inputs.sweeps.base import distinct, spread
 from tokspec.properties.model_context import ModelContext
-from tokspec.properties.triggers import effects
+from tokspec.properties.triggers import conjunctions, effects, sentences
 from tokspec.properties.triggers.behaviours import Observed, by_behaviour
-from tokspec.properties.triggers.conditions import listed
-from tokspec.properties.triggers.features import features
-from tokspec.properties.triggers.generalizing import LEAST_SHARE, Generalizer, Tested
+from tokspec.properties.triggers.chat_features import ChatFeatures
+from tokspec.properties.triggers.conditions import Condition
+from tokspec.properties.triggers.examples import examples_of, near_misses, one_step_smaller
+from tokspec.properties.triggers.features import Features
+from tokspec.properties.triggers.generalizing import Generalizer, Tested
 from tokspec.properties.triggers.id_symbols import alphabet_of
-from tokspec.properties.triggers.trials import Trials
+from tokspec.properties.triggers.patterns import Pattern
+from tokspec.properties.triggers.sample import Draws, Sample
+from tokspec.properties.triggers.trials import LEAST_SHARE, Trials
 
-_MOST_CONDITIONS = 6
-_MOST_SAID = 3
-_LONGEST_ASIDE = 200
-_MOST_ATTEMPTS = 9
-_EXAMPLES = 3
+_MOST_CONDITIONS = 8
+_MOST_ATTEMPTS = 10
+_MOST_FRUITLESS = 2
+_LEAST_GAIN = 0.1
+"""A condition that accounts for less of what was left is a sign that no pattern will do."""
+_ALL, _MOST = 0.99, 0.7
 _LONGEST_COUNTED = 5000
+_MOST_MATCHED, _FEW = 100, 6
+_EFFORT = Effort(20_000)
+_LEAST_FOR_FEATURES = 0.5
+"""Features that account for less of the failing texts are likely to be a coincidence."""
+_A_FAIR_PART = 0.2
+_CLEAR_LEAD = 1.03
+"""By how much features must beat a pattern that takes fewer words."""
 
 
 @dataclass(frozen=True)
@@ -45,130 +59,206 @@ class Search:
     """The experiments on the wrong answers of one symptom."""
 
     def __init__(
-        self, context: ModelContext, engine: Engine, causes: KnownCauses, limits: Limits, case: Case
+        self,
+        context: ModelContext,
+        engine: Engine,
+        causes: KnownCauses,
+        limits: Limits,
+        shrunk: Sequence[Case],
+        others: Sequence[Case],
     ) -> None:
-        """`case` has been shrunk."""
-        self._context, self._causes, self._case = context, causes, case
-        self._trials = Trials(engine, limits, case, causes)
+        """The first of `shrunk` is the case to explain. `others` have not been shrunk."""
+        self._context, self._causes = context, causes
+        self._case = case = shrunk[0]
+        self._trials = trials = Trials(engine, limits, case, causes)
         self._alphabet = alphabet_of(context, case.mode)
-        self._known, self._kinds = {case.input: case}, dict[Input, str]()
-        self._options = _options(case.mode, engine.info.fixed(Mode(case.mode.op)))
+        self._usual = engine.info.fixed(Mode(case.mode.op))
+        longest = max(_LONGEST_COUNTED, 4 * case.size)
+        alike = [one for one in (*shrunk, *others) if one.mode == case.mode and one.size <= longest]
+        trials.add(alike)
+        known = [one.input for one in alike if one.input in trials.cases]
+        self._required = [one.input for one in shrunk[1:] if one.input in known]
+        self._draws = Draws(context, case.mode, distinct([case.input, *known]))
+        drawn = self._draws.some(trials.sample_size)
+        drawn += inputs_for(context, case.mode, [""] * bool(drawn))
+        self._sample = Sample(trials, [case.input, *spread(known, trials.most_known), *drawn])
+        self._features = (
+            ChatFeatures(self._alphabet)
+            if case.mode.takes_chat
+            else Features(self._alphabet, self._sample.outcomes)
+        )
+        self._kinds: dict[Input, str] = {}
 
-    def behaviours(self, others: Sequence[Case], shrunk: Sequence[Case] = ()) -> list[Behaviour]:
-        """Return the case's own behaviour, then any other that `others` or `shrunk` show.
+    def behaviours(self) -> list[Behaviour]:
+        """Return the case's own behaviour, then any other that the wrong answers show.
 
-        Several are told apart only if together they account for what is known to fail.
+        Several are told apart only if together they account for fresh failing inputs.
         """
-        case = self._case
-        if case.failure == "timeout":
-            return []
-        alike = {one.input: one for one in others if one.mode == case.mode}
-        known = [input for input in alike if len(input) <= max(_LONGEST_COUNTED, 4 * case.size)]
-        self._known |= alike
-        required = [one.input for one in shrunk if one.mode == case.mode]
-        if not (found := _without_subsumed([*self._observed(required, known)])):
-            return []
+        fresh = Sample(self._trials, self._draws.some(self._trials.sample_size // 2))
+        found = self._without_redundant(_without_subsumed([*self._observed()]))
+        # Few fresh inputs fail if the fault needs a rare one, and then the known ones tell more.
+        judged = fresh if fresh.failing.bit_count() >= 20 else self._sample
         matches = _any_of(found)
-        is_whole = sum(map(matches, known)) >= LEAST_SHARE * len(known)
-        if is_whole and all(map(matches, [case.input, *required])):
-            return [*map(self._behaviour, by_behaviour(found))]
-        known = distinct([*known, *required])
-        found = _most_telling(found, known)
-        share = f"{sum(map(_any_of(found), known))} of the {len(known)}"
-        return [self._behaviour(found, f"That accounts for {share} failing inputs that were kept.")]
+        accuracy = judged.accuracy(judged.meeting(matches))
+        if accuracy.recall >= LEAST_SHARE and all(
+            map(matches, [self._case.input, *self._required])
+        ):
+            return [self._behaviour(one, sentences.whole(one)) for one in by_behaviour(found)]
+        if accuracy.recall < _MOST and (rough := self._rough(judged)):
+            return [rough]
+        found = sentences.most_telling(found, judged)
+        share = judged.accuracy(judged.meeting(_any_of(found)))
+        return [self._behaviour(found, sentences.partial(found, share))] if found else []
 
-    def _observed(self, required: list[Input], known: list[Input]) -> Iterator[Observed]:
+    def _without_redundant(self, found: list[Observed]) -> list[Observed]:
+        """Leave out any condition that adds next to nothing to those of the same bug."""
+        sample, needed = self._sample, [self._case.input, *self._required]
+        met = {id(one): sample.meeting(one.tested.condition.matches) for one in found}
+        for group in by_behaviour(found):
+            for one in sorted(group, key=lambda one: -len(one.describe())):
+                rest = [other for other in group if other is not one and other in found]
+                others = reduce(or_, (met[id(other)] for other in rest), 0)
+                own = (met[id(one)] & ~others & sample.failing).bit_count()
+                is_needed = any(map(_any_of([one]), filterfalse(_any_of(rest), needed)))
+                if rest and not is_needed and own <= (1 - _ALL) * sample.failing.bit_count():
+                    found = [other for other in found if other is not one]
+        return found
+
+    def _rough(self, judged: Sample) -> Behaviour | None:
+        """Return what all failing inputs have in common, where no condition says which fail."""
+        condition = conjunctions.necessary(self._sample, self._features.of(self._case))
+        if condition is None or self._trials.is_costly:
+            return None
+        met = judged.meeting(condition.matches)
+        accuracy = judged.accuracy(met)
+        if accuracy.recall < LEAST_SHARE or accuracy.met < 2:
+            return None
+        found = self._with_effect(self._tested(condition, judged, met), self._case)
+        return self._behaviour([found], sentences.rough(found, accuracy), is_exact=False)
+
+    def _observed(self) -> Iterator[Observed]:
         """Yield a condition for the case, then for failing inputs that none so far accounts for."""
-        trials, case, found = self._trials, self._case, list[Tested]()
-        left, allowed = sorted(known, key=len), (1 - LEAST_SHARE) * len(known)
-        required, tried = [*required], Counter([self._kind(case.input)])
+        sample, found, tried = self._sample, list[Condition](), Counter[str]()
+        left, skipped, fruitless = sample.failing, {self._case.input}, 0
+        case: Case | None = self._case
+        for _ in range(1 if self._trials.is_frugal else _MOST_ATTEMPTS):
+            before = left.bit_count()
+            if case and (tested := self._best(case, left or sample.failing)):
+                found.append(tested.condition)
+                left &= ~sample.meeting(tested.condition.matches)
+                yield self._with_effect(tested, case)
+            fruitless += left.bit_count() > (1 - _LEAST_GAIN) * before
+            unmet = [i for i in self._required if not any(one.matches(i) for one in found)]
+            if left.bit_count() > (1 - _ALL) * sample.failing.bit_count():
+                # Short inputs are quick to shrink, but may all be of one rare kind.
+                by_size = sorted(sample.members(left), key=len)
+                unmet += by_size[len(by_size) * fruitless // 4 :]
+            unmet = [one for one in unmet if one not in skipped]
+            if not unmet or len(found) == _MOST_CONDITIONS or fruitless > _MOST_FRUITLESS:
+                return
+            # The shortest input of the kind of effect that has been looked at least.
+            input = min(unmet, key=lambda one: (one not in self._required, tried[self._kind(one)]))
+            tried[self._kind(input)] += 1
+            skipped.add(input)
+            case = None if self._trials.is_frugal else self._shrunk(input, found)
 
+    def _shrunk(self, input: Input, found: Sequence[Condition]) -> Case:
         def fails_anew(inputs: list[Input]) -> list[bool]:
-            new = [i for i in inputs if not any(one.condition.matches(i) for one in found)]
-            failing = {*compress(new, trials.fail(new))}
+            new = [i for i in inputs if not any(one.matches(i) for one in found)]
+            failing = {*compress(new, self._trials.fail(new))}
             return [input in failing for input in inputs]
 
-        for attempt in range(1 if trials.is_frugal else _MOST_ATTEMPTS):
-            if attempt:
-                if (len(left) <= allowed and not required) or len(found) == _MOST_CONDITIONS:
-                    return
-                if not trials.fail(
-                    [input := required.pop(0) if required else self._next(left, tried)]
-                )[0]:
-                    continue
-                case = trials.cases[shrink_input(case.mode, input, fails_anew, Effort(20_000))]
-            if tested := self._best(case, left):
-                found.append(tested)
-                left, required = (
-                    [input for input in some if not tested.condition.matches(input)]
-                    for some in (left, required)
-                )
-                yield Observed(
-                    tested, case, self._alphabet.split(case.input), self._effect(tested, case)
-                )
-
-    def _next(self, left: list[Input], tried: Counter[str]) -> Input:
-        """Take out the shortest input of the kind of effect that has been looked at least."""
-        input = min(left, key=lambda one: tried[self._kind(one)])
-        tried[self._kind(input)] += 1
-        left.remove(input)
-        return input
+        mode, join = self._case.mode, self._alphabet.join
+        if mode.takes_text and len(symbols := self._alphabet.split(input)) < len(input):
+            small = shrink(tuple(symbols), lambda some: fails_anew([*map(join, some)]), _EFFORT)
+            if len(input := join(small)) > len(small):  # an added token is needed, and stays whole
+                return self._trials.cases[input]
+        return self._trials.cases[shrink_input(mode, input, fails_anew, _EFFORT)]
 
     def _kind(self, input: Input) -> str:
         if input not in self._kinds:
-            effect = effects.effect_of(self._context, self._causes.predictor, self._known[input])
-            self._kinds[input] = effect.kind
+            case = self._trials.cases[input]
+            self._kinds[input] = effects.effect_of(self._context, self._causes.predictor, case).kind
         return self._kinds[input]
 
-    def _best(self, case: Case, known: list[Input]) -> Tested | None:
-        """Prefer a feature that accounts for all that is known, as it is the shorter to say."""
-        generalizer, sample = Generalizer(self._alphabet, self._trials, case), spread(known, 100)
-        for feature in features(self._alphabet, case.input):
-            if sum(map(feature.matches, sample)) >= LEAST_SHARE * len(sample):
-                if tested := generalizer.of_feature(feature, case.input):
-                    return tested
-        return generalizer.of_pattern()
+    def _best(self, case: Case, left: int) -> Tested | None:
+        """Return a pattern or features, whichever accounts for more of `left`, or is shorter."""
+        pattern = None if case.mode.takes_chat else self._pattern(case)
+        if self._trials.is_slow or (pattern and not self._trials.sample_size):
+            return pattern
+        near = Sample(self._trials, one_step_smaller(self._alphabet, case))
+        features = conjunctions.sufficient(self._sample, near, self._features.of(case), left)
+        if features is None:
+            return pattern
 
-    def _effect(self, tested: Tested, case: Case) -> effects.Effect:
+        def share(condition: Condition) -> float:
+            return (self._sample.meeting(condition.matches) & left).bit_count() / left.bit_count()
+
+        if pattern:
+            is_shorter = len(features.describe()) < len(pattern.condition.describe())
+            own = share(pattern.condition)
+            if share(features) < own * (1 if is_shorter else _CLEAR_LEAD):
+                return pattern
+            # Several features may only come close to what a few patterns say exactly.
+            if features.features[1:] and own >= _A_FAIR_PART and not pattern.is_vague:
+                return pattern
+        if share(features) < _LEAST_FOR_FEATURES and not case.mode.takes_chat:
+            return pattern
+        # They were chosen to fit the sample, so they are tested on inputs unlike it.
+        unlike = self._draws.meeting(features.matches, max(self._trials.sample_size // 5, _FEW))
+        sample = Sample(self._trials, [case.input, *unlike])
+        accuracy = sample.accuracy(sample.every)
+        if accuracy.met < 2 or accuracy.precision < LEAST_SHARE:
+            return pattern
+        return self._tested(features, sample, sample.every)
+
+    def _pattern(self, case: Case) -> Tested | None:
+        """Return one that also holds on the sample, without what makes little difference there."""
+        found, sample = Generalizer(self._alphabet, self._trials, case).tested(), self._sample
+        if found is None or not isinstance(pattern := found.condition, Pattern):
+            return found
+        accuracy = sample.accuracy(sample.meeting(pattern.matches))
+        if accuracy.wrongly_met > max(1, (1 - LEAST_SHARE) * accuracy.met):
+            return None
+        enough = _ALL * accuracy.met
+        while simpler := next(
+            (
+                p
+                for p in pattern.simpler()
+                if sample.accuracy(sample.meeting(p.matches)).met >= enough
+            ),
+            None,
+        ):
+            pattern = simpler
+        matched = {input: text for input, text in found.matched.items() if pattern.matches(input)}
+        return replace(found, condition=pattern, matched=matched)
+
+    def _tested(self, condition: Condition, sample: Sample, met: int) -> Tested:
+        failing = spread(sample.members(met & sample.failing), _MOST_MATCHED)
+        return Tested(condition, dict.fromkeys(failing, ""))
+
+    def _with_effect(self, tested: Tested, case: Case) -> Observed:
         predictor, cases = self._causes.predictor, self._trials.cases
         seen = (tested.matched or {case.input: ""}).items()
         each = [effects.effect_of(self._context, predictor, cases[i], text) for i, text in seen]
-        found = effects.in_common(each, LEAST_SHARE)
-        return found._replace(exact=tested.edge_effect or found.exact)
+        effect = effects.in_common(each, LEAST_SHARE)
+        symbols = [] if case.mode.takes_chat else self._alphabet.split(case.input)
+        return Observed(tested, case, symbols, effect._replace(exact=tested.effect or effect.exact))
 
-    def _behaviour(self, found: Sequence[Observed], remark: str = "") -> Behaviour:
-        matches, first, mode = _any_of(found), found[0].case, self._case.mode
-        opening = f"With {self._options}, it fails" if self._options else "Fails"
-        sentences = [
-            f"{'It also fails' if at else opening} {one.describe()}" for at, one in enumerate(found)
-        ]
-        fresh = (i for one in found for i in sorted(one.tested.matched, key=len)[:_EXAMPLES])
-        examples = distinct([*filter(matches, (one.case.input for one in found)), *fresh])
+    def _behaviour(
+        self, found: Sequence[Observed], said: str, *, is_exact: bool = True
+    ) -> Behaviour:
+        matches, first, trials = _any_of(found), found[0].case, self._trials
+        passing = self._sample.members(self._sample.every & ~self._sample.failing)
         trigger = Trigger(
-            description=" ".join([*sentences, remark]).strip(),
-            examples=tuple((mode, input) for input in examples),
-            near_misses=tuple((mode, input) for input in self._near_misses(first.input, matches)),
+            description=sentences.with_options(said, first.mode, self._usual),
+            examples=examples_of(trials, found),
+            near_misses=near_misses(self._alphabet, trials, first, matches, passing),
             matches=matches,
+            is_exact=is_exact,
         )
-        failures = (self._trials.cases[i] for one in found for i in one.tested.matched)
+        failures = (trials.cases[i] for one in found for i in one.tested.matched)
         return Behaviour(trigger, first, (first, *failures))
-
-    def _near_misses(self, example: Input, matches: Callable[[Input], bool]) -> list[Input]:
-        """Return inputs that pass and meet no condition, the most like the example first."""
-        alphabet, symbols = self._alphabet, self._alphabet.split(example)
-        places, ordinary = spread(range(len(symbols)), 6), alphabet.ordinary
-        changed = [
-            [*symbols[:at], one, *symbols[at + 1 :]] for one in ordinary[:4] for at in places
-        ]
-        shorter = [symbols[:at] + symbols[at + 1 :] for at in places]
-        longer = [some for one in ordinary[:2] for some in ([one, *symbols], [*symbols, one])]
-        found: list[Input] = []
-        self._trials.allow_a_few_more()
-        for group in (changed, shorter, longer):
-            inputs = [one for one in distinct(map(alphabet.join, group)) if not matches(one)]
-            outcomes = zip(inputs, self._trials.fail(inputs), strict=True)
-            found += [input for input, fails in outcomes if fails is False][:1]
-        return distinct(found)
 
 
 def _any_of(found: Sequence[Observed]) -> Callable[[Input], bool]:
@@ -185,21 +275,3 @@ def _without_subsumed(found: list[Observed]) -> list[Observed]:
                 kept[at] = one
         kept = [old for at, old in enumerate([*kept, one]) if old not in kept[:at]]
     return kept
-
-
-def _most_telling(found: Sequence[Observed], known: Sequence[Input]) -> list[Observed]:
-    """Return the first, and others that account for a tenth of the known or do something new."""
-    counts = [sum(map(one.tested.condition.matches, known)) for one in found]
-    places = sorted(range(1, len(found)), key=lambda at: -counts[at])
-    said = [found[0]]
-    for at in places:
-        is_new = found[at].effect.kind not in ("", *(one.effect.kind for one in said))
-        is_new = is_new and len(found[at].describe()) <= _LONGEST_ASIDE
-        if is_new or (counts[at] * 10 >= len(known) and len(said) < _MOST_SAID):
-            said.append(found[at])
-    return said
-
-
-def _options(mode: Mode, usual: Mode) -> str:
-    changed = (name for name, value in mode.options.items() if value != usual.options[name])
-    return listed([f"{name} {'on' if mode.options[name] else 'off'}" for name in changed], "and")

@@ -1,10 +1,9 @@
-"""An input as a sequence of symbols, and the classes of symbol that a condition can name."""
+"""An input as a sequence of symbols, and which others to try in the place of one."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from itertools import groupby, takewhile
 from random import Random
 from typing import Any
 
@@ -14,89 +13,18 @@ from tokspec.impl.unicode import ucd
 from tokspec.oracles.operations import Input
 from tokspec.properties.inputs.sweeps.base import distinct, spread
 from tokspec.properties.model_context import ModelContext
+from tokspec.properties.triggers import character_classes
+from tokspec.properties.triggers.character_classes import SymbolClass, of_characters
 
 Symbol = Any
 """A character or an added token of a text, or an id."""
 ORDINARY = "a e Z 7 . - ( é Ж 中 😀".split() + list(" \n\t\u0301")
 _NAMES = {" ": "a space", "\n": "a line feed", "\r": "a carriage return", "\t": "a tab"}
 _NAMES |= {"'": "an apostrophe", "\0": "NUL"}
+_ADDED_TRIED = 4
+_LONGEST_WORD = 100
+_SHORTEST_RANGE = 6
 _NEARBY = (1, 2, 3, 5, 8, 16, 32, 64, 128, 256, 1024, 4096)
-
-
-@dataclass(frozen=True)
-class SymbolClass:
-    """Some symbols, with the words for one of them."""
-
-    name: str
-    contains: Callable[[Any], object] = field(compare=False)
-
-
-def _in_categories(*prefixes: str) -> Callable[[str], bool]:
-    return lambda character: unicodedata.category(character).startswith(prefixes)
-
-
-def _is_accented(character: str) -> bool:
-    return any(map(unicodedata.combining, unicodedata.normalize("NFD", character)))
-
-
-_BY_WIDTH: dict[str, Callable[[str], object]] = {
-    "a letter": _in_categories("L"),
-    "an uppercase letter": _in_categories("Lu"),
-    "a lowercase letter": _in_categories("Ll"),
-    "a digit": _in_categories("Nd"),
-    "a number": _in_categories("N"),
-    "a whitespace character": ucd.WHITE_SPACE.__contains__,
-    "a punctuation mark": _in_categories("P"),
-    "a symbol": _in_categories("S"),
-    "a control character": _in_categories("Cc"),
-}
-"""Each of these is also a class within ASCII, and one beyond it."""
-_WHOLE: dict[str, Callable[[str], object]] = {
-    "any character": bool,
-    "any character but whitespace": lambda c: c not in ucd.WHITE_SPACE,
-    "a character that is no letter, number or whitespace": (
-        lambda c: unicodedata.category(c)[0] not in "LN" and c not in ucd.WHITE_SPACE
-    ),
-    "a control character that is not whitespace": (
-        lambda c: unicodedata.category(c) == "Cc" and c not in ucd.WHITE_SPACE
-    ),
-    "an ASCII character": str.isascii,
-    "a character beyond ASCII": lambda c: not c.isascii(),
-    "a character of two bytes": lambda c: len(c.encode()) == 2,
-    "a character of three bytes": lambda c: len(c.encode()) == 3,
-    "a character beyond U+FFFF": lambda c: ord(c) > 0xFFFF,
-    "a letter without case": _in_categories("Lo"),
-    "a titlecase letter": _in_categories("Lt"),
-    "a modifier letter": _in_categories("Lm"),
-    "a number that is no digit": _in_categories("Nl", "No"),
-    "a combining mark": _in_categories("M"),
-    "a nonspacing mark": _in_categories("Mn"),
-    "a spacing mark": _in_categories("Mc"),
-    "a format character": _in_categories("Cf"),
-    "a private-use character": _in_categories("Co"),
-    "an unassigned code point": lambda c: c not in ucd.assigned(ucd.NEWEST),
-    "a CJK ideograph": lambda c: "IDEOGRAPH-" in unicodedata.name(c, ""),
-    "a Hangul syllable": lambda c: "\uac00" <= c <= "\ud7a3",
-    "a letter with an accent": lambda c: c.isalpha() and _is_accented(c),
-    "a character that lowercasing changes": lambda c: c != c.lower(),
-    "a character that NFKC changes": lambda c: c != unicodedata.normalize("NFKC", c),
-}
-
-
-def _of_characters(name: str, contains: Callable[[str], object]) -> SymbolClass:
-    return SymbolClass(name, lambda symbol: len(symbol) == 1 and contains(symbol))
-
-
-@cache
-def _character_classes() -> list[SymbolClass]:
-    def within(contains: Callable[[str], object], is_ascii: bool) -> Callable[[str], object]:
-        return lambda character: character.isascii() == is_ascii and contains(character)
-
-    found = [_of_characters(*pair) for pair in (_WHOLE | _BY_WIDTH).items()]
-    for name, contains in _BY_WIDTH.items():
-        found.append(_of_characters(f"an ASCII {name.partition(' ')[2]}", within(contains, True)))
-        found.append(_of_characters(f"{name} beyond ASCII", within(contains, False)))
-    return found
 
 
 @cache
@@ -133,6 +61,8 @@ class Alphabet:
         self.context = context
 
     def split(self, input: Input) -> list[Symbol]:
+        if not self.context.added_finder.search(input):
+            return [*input]
         parts = self.context.added_finder.split(input)
         return [one for text, is_token in parts for one in ([text] if is_token else text)]
 
@@ -155,16 +85,19 @@ class Alphabet:
 
     def to_try(self, like: Symbol) -> list[Symbol]:
         """Return the symbols to put in the place of one, to learn which fail as it does."""
+        added = [one.content for one in self.context.typical_added]
         if len(like) > 1:
-            return distinct([like, *(one.content for one in self.context.typical_added), *ORDINARY])
+            return distinct([like, *added, *_characters(1)])
         points = (ord(like) + sign * step for step in _NEARBY for sign in (1, -1))
-        return distinct([like, *_characters(4), *map(chr, filter(_is_scalar, points))])
+        nearby = map(chr, filter(_is_scalar, points))
+        return distinct([like, *_characters(4), *nearby, *added[:_ADDED_TRIED]])
 
     def akin(self, like: Symbol, most: int) -> Sequence[Symbol]:
-        """Return other symbols of the smallest class that has one."""
+        """Return other symbols of the smallest kind that has one, and its other case."""
         every = [one for one in self.to_try(like) if one != like]
-        members = ([*filter(c.contains, every)] for c in self.classes(like) if c.contains(like))
-        return spread(min(filter(None, members), key=len, default=[]), most)
+        members = ([*filter(kind.contains, every)] for kind in self.kinds(like))
+        cases = [one for one in every if isinstance(like, str) and one == like.swapcase()]
+        return distinct([*spread(min(filter(None, members), key=len, default=[]), most), *cases])
 
     @cached_property
     def many(self) -> list[Symbol]:
@@ -172,25 +105,32 @@ class Alphabet:
         return [*_characters(60), *(token.content for token in spread(self.context.added, 200))]
 
     def classes(self, like: Symbol) -> list[SymbolClass]:
-        special = {token.content: token.special for token in self.context.added}
-        unk = self.context.definition.unk_id
-        return [
-            *_character_classes(),
-            SymbolClass("an added token", special.__contains__),
-            SymbolClass("a control token", lambda one: special.get(one)),
-            SymbolClass("a user-defined token", lambda one: special.get(one) is False),
-            _of_characters("a character without a token", lambda c: unk in self.context.ids(c)),
-        ]
+        """Return the classes that a choice may name, among them those made for this symbol."""
+        own = character_classes.sharing_with(like) if len(like) == 1 else []
+        return [*character_classes.standard(), *character_classes.of_model(self.context), *own]
 
-    def range_around(self, like: Symbol, fails: dict[Symbol, bool]) -> Sequence[SymbolClass]:
-        """Return the range of code points around `like` in which all that were tried fail."""
-        if len(like) > 1:
-            return []
+    def kinds(self, symbol: Symbol) -> list[SymbolClass]:
+        """Return the usual classes that have a symbol."""
+        usual = (*character_classes.standard(), *character_classes.of_model(self.context))
+        return [one for one in usual if one.contains(symbol)]
+
+    def ranges(self, like: Symbol | None, fails: dict[Symbol, bool]) -> Iterator[SymbolClass]:
+        """Yield the ranges of code points in which all that were tried fail.
+
+        Only the one around `like` has had its ends sought, so any other must have no gap.
+        """
         tried = sorted(one for one in fails if len(one) == 1)
-        runs = ([*run] for _, run in groupby(tried, key=fails.__getitem__))
-        low, *_, high = next(run * 2 for run in runs if like in run)
-        name = f"a character from U+{ord(low):04X} to U+{ord(high):04X}"
-        return [_of_characters(name, lambda character: low <= character <= high)]
+        for failed, same in groupby(tried, key=fails.__getitem__):
+            low, high = (run := [*same])[0], run[-1]
+            if failed and (like in run or ord(high) - ord(low) + 1 == len(run) >= _SHORTEST_RANGE):
+                name = f"a character from U+{ord(low):04X} to U+{ord(high):04X}"
+                yield of_characters(name, partial(lambda a, z, one: a <= one <= z, low, high))
+
+    def is_known_word(self, symbols: Sequence[Symbol], at: int) -> bool:
+        """Say whether the symbols around this place, up to whitespace, give no unk token."""
+        sides = reversed(symbols[max(at - _LONGEST_WORD, 0) : at]), symbols[at : at + _LONGEST_WORD]
+        before, after = ([*takewhile(lambda one: not one.isspace(), side)] for side in sides)
+        return self.context.definition.unk_id not in self.context.ids("".join(before[::-1] + after))
 
     def between(self, one: Symbol, other: Symbol) -> Symbol | None:
         """Return the symbol half way between two, if there is one."""

@@ -1,21 +1,26 @@
 """Ask an engine whether inputs fail as one case does, within what that may cost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import inf
 
 from tokspec.oracles.engine import Engine
-from tokspec.oracles.operations import Input
-from tokspec.properties.cases import NOT_ASKED, Case, explains
+from tokspec.oracles.operations import Input, Mode
+from tokspec.properties.cases import NOT_ASKED, Case, ask, explains
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.known_causes import KnownCauses
 from tokspec.properties.inputs.sweeps.base import distinct
 
-MOST_INPUTS = 12_000
+LEAST_SHARE = 0.95
+"""Of the fresh inputs that meet a condition, so many must fail, and the other way round."""
+LONG = 200
+"""From this size on, few variants of an input are tried."""
+MOST_INPUTS = 20_000
 _MOST_SIZE = 3_000_000
 """In characters or ids."""
 _MOST_RESTARTS = 40
 _FEW_INPUTS = 4000
+_SAMPLE_SIZE, _SMALL_SAMPLE_SIZE = 700, 60
 _FOR_NEAR_MISSES = 40
 
 
@@ -30,7 +35,16 @@ class Trials:
         self._size, self._restarts = max(_MOST_SIZE, 30 * case.size), _MOST_RESTARTS
         self.is_costly = case.stopped_engine
         """Whether each failure costs a restart of the engine."""
+        self.is_slow = case.failure == "timeout"
+        """Whether each failure costs so much time that only one more can be afforded."""
         self.is_frugal = self.is_costly or self._inputs < _FEW_INPUTS or bool(engine.info.server)
+        self.sample_size = _SAMPLE_SIZE if case.size <= LONG else _SMALL_SAMPLE_SIZE
+        """How many inputs are drawn to compare conditions on."""
+        if self.is_frugal:
+            self.sample_size = (
+                0 if self.is_costly else min(_SMALL_SAMPLE_SIZE, int(self._inputs) // 3)
+            )
+        self.most_known = max(self.sample_size // 2, 20)
         self.cases: dict[Input, Case] = {case.input: case}
         self.outcomes: dict[Input, bool | None] = {case.input: True}
         """Whether each input fails. None if it has no answer, or fails in another way."""
@@ -39,6 +53,20 @@ class Trials:
         """Allow a few more inputs, which are for near misses."""
         self._inputs, self._restarts = self._inputs + _FOR_NEAR_MISSES, self._restarts + 2
         self._size += 8 * self._case.size + 1000
+
+    def add(self, cases: Iterable[Case]) -> None:
+        """Take in wrong answers that the engine has already given."""
+        for case in cases:
+            if self._causes.is_wrong(case):
+                self.cases[case.input], self.outcomes[case.input] = case, True
+
+    def in_other_modes(self, input: Input) -> dict[Mode, bool]:
+        """Say whether an input fails with each other value of the options, where that is clear."""
+        mode, info = self._case.mode, self._engine.info
+        modes = distinct(info.fixed(Mode(mode.op, **one)) for one in mode.operation.variants)
+        offered = (one for one in modes if one != mode and info.offers(one) and not self.is_slow)
+        outcomes = {one: self._outcome(ask(self._engine, one, input)) for one in offered}
+        return {one: fails for one, fails in outcomes.items() if fails is not None}
 
     def fail(self, inputs: Sequence[Input]) -> list[bool | None]:
         """Return each input's outcome, which is None too for one that could not be afforded."""
@@ -62,12 +90,14 @@ class Trials:
         self.cases[case.input] = case
         cost = _MOST_RESTARTS if case.failure == "timeout" else case.stopped_engine
         self._restarts = max(self._restarts - cost, 0)
+        self.outcomes[case.input] = self._outcome(case)
+
+    def _outcome(self, case: Case) -> bool | None:
         if case.failure in NOT_ASKED:
-            self.outcomes[case.input] = None
-        elif self._causes.is_wrong(case):
-            self.outcomes[case.input] = case.failure == self._case.failure or None
-        else:
-            self.outcomes[case.input] = False if self._is_right(case) else None
+            return None
+        if self._causes.is_wrong(case):
+            return case.failure == self._case.failure or None
+        return False if self._is_right(case) else None
 
     def _is_right(self, case: Case) -> bool:
         """An answer may be neither wrong nor right, as for half a character in a stream."""

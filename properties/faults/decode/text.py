@@ -87,7 +87,9 @@ def tokens_decoded_alone(inner: Tokenizer, ids: list[int], skip: bool) -> str:
     "DEC-1",
     "Spaces before punctuation are removed",
     "Switch clean_up_tokenization_spaces off: it is meant for WordPiece, and loses real spaces.",
-    variants=each("", " do not", " ' | n't| 'm| do not| 's| 've| 're", " n't| do not"),
+    variants=each(
+        "", " do not", " ' | do not", " ' | n't| 'm| do not| 's| 've| 're", " n't| do not"
+    ),
     plant=lambda context: each(" do not"),
     probes=fixed(*_TIDIED),
 )

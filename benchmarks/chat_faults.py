@@ -111,6 +111,7 @@ def measure(options, name):
         is_true = {cause.id for cause in causes} <= {*TRUE_CAUSES.get(name, ()), CONSTANT}
         verdict = "true cause" if is_true else "untrue cause"
     seen = [f"{cause.id}: {cause.detail[:90]}" for cause in causes]
+    seen += [one.trigger.description for one in faults if one.trigger]
     print(f"{verdict:16} {name} ({result.seconds:.0f} s, {len(faults)} found) {seen}", flush=True)
     return verdict
 

@@ -1,7 +1,6 @@
 """A finding as labelled lines of inert text: the bug report that every view is built around."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -259,15 +258,27 @@ def trigger_rows(finding: Finding) -> list[tuple[str, str]]:
     if (trigger := finding.trigger) is None:
         return []
 
-    def inputs(calls: Sequence[Call]) -> str:
-        shown = (
-            quote(one.text or "", limit=40) if one.ids is None else id_list(one.ids)
-            for one in calls[:_TRIGGER_CALLS]
-        )
-        return "  ".join(shown)
+    rows = [("trigger", inert(trigger.description))]
+    for label, calls in (("fails on", trigger.examples), ("passes on", trigger.near_misses)):
+        shown = [_beside(one, finding.call) for one in calls[:_TRIGGER_CALLS]]
+        if any(one.text is None and one.ids is None for one in calls):  # each needs a line
+            rows += [("" if at else label, text) for at, text in enumerate(shown[:2])]
+        elif shown:
+            rows.append((label, "  ".join(shown)))
+    return rows
 
-    rows = [("trigger", inert(trigger.description)), ("fails on", inputs(trigger.examples))]
-    return rows + [("passes on", inputs(trigger.near_misses))] * bool(trigger.near_misses)
+
+def _beside(call: Call, own: Call | None) -> str:
+    """Return a call's input alone, or the whole call if its options are not the finding's."""
+    if (value := call.input if call.chat is None else call.chat) is not None:
+        usual = {"tools": None, "add_generation_prompt": True, "variables": {}}
+        if call.chat is not None:
+            value = {key: one for key, one in value.items() if usual.get(key, ...) != one}
+        shown = _json(value)
+    else:
+        shown = quote(call.text or "", limit=40) if call.ids is None else id_list(call.ids)
+    is_alike = own and (own.op, own.options) == (call.op, call.options)
+    return shown if is_alike else call_text(call, shown)
 
 
 def impact(finding: Finding) -> str:

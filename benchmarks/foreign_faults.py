@@ -21,7 +21,7 @@ from plants import PLANTS
 
 from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.loading import read_model
-from tokspec.oracles.engine import EngineInfo, answer
+from tokspec.oracles.engine import EngineInfo, Failure, answer
 from tokspec.oracles.operations import CHAT_OPERATIONS, without_counts
 from tokspec.properties.model_context import ModelContext
 
@@ -33,7 +33,13 @@ class PortEngine:
         self.port = port
 
     def ask(self, mode, inputs):
-        return [answer(self.port, mode, input) for input in inputs]
+        return [self._answer(mode, input) for input in inputs]
+
+    def _answer(self, mode, input):
+        try:
+            return answer(self.port, mode, input)
+        except Exception as error:  # as an adapter reports it
+            return Failure("error", repr(error))
 
     def restart(self):
         self.port.memory = {}

@@ -271,7 +271,7 @@ def trigger_rows(finding: Finding) -> list[tuple[str, str]]:
 def _beside(call: Call, own: Call | None) -> str:
     """Return a call's input alone, or the whole call if its options are not the finding's."""
     if (value := call.input if call.chat is None else call.chat) is not None:
-        usual = {"tools": None, "add_generation_prompt": True, "variables": {}}
+        usual: dict[str, object] = {"tools": None, "add_generation_prompt": True, "variables": {}}
         if call.chat is not None:
             value = {key: one for key, one in value.items() if usual.get(key, ...) != one}
         shown = _json(value)

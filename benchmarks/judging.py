@@ -11,6 +11,7 @@ from random import Random
 from statistics import median
 
 from tokspec.properties.cases import Case, explains, inputs_for, is_wrong, predict
+from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import distinct, spread
 
@@ -97,7 +98,7 @@ def of_cause(group, predictor, failing, stages, is_alone):
     """A cause must predict the failing inputs, in a right stage unless it alone predicts all."""
     cause = group.cause
     said = f"{cause.id} {cause.detail!a:.70}"
-    if group.earlier is not None:  # no predictor has state
+    if group.earlier is not None or cause.id not in CATALOGUE:  # no predictor has state or a stack
         return TRUE_CAUSE if cause.stage in stages else UNTRUE, said
     predicted = share(explains(predictor, one) for one in failing)
     is_true = predicted >= LEAST_SHARE and (cause.stage in stages or (is_alone and predicted == 1))

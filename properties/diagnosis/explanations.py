@@ -52,6 +52,8 @@ class Explanations:
         """Experiment on each group that is new, or has since gained many other kinds of input."""
         for group in (one for one in self._backlog.groups() if one.needs_a_trigger):
             key = self._key(group)
+            if group.case.mode in limits.barred:  # it fails on any input, as its remark says
+                continue
             if key in self._explained and not self._is_outdated(self._explained[key], group):
                 continue
             try:

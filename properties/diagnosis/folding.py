@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tokspec.oracles.operations import DECODE
 from tokspec.properties.cases import inputs_for
 from tokspec.properties.diagnosis.backlog import Backlog
 from tokspec.properties.diagnosis.failure_group import FailureGroup
@@ -9,6 +10,7 @@ from tokspec.properties.diagnosis.parts import ORDINARY
 from tokspec.properties.model_context import ModelContext
 
 _DECODES_ALIKE = "It decodes its own ids to the right text, so its decoding has the same fault."
+_DECODES_WRONGLY = "It also decodes the ids of such text wrongly, and no others."
 _SYMPTOMS = {
     "": "Some such inputs are wrong as a stream too.",
     "error": "Some such inputs give an error instead.",
@@ -44,13 +46,17 @@ def _why_one(
     mode, trigger, remark = whole.case.mode, whole.trigger, _SYMPTOMS.get(part.case.failure, "")
     if whole.decodes_alike and part.case.mode.takes_ids:
         return remark and _DECODES_ALIKE
-    if whole.case.failure or whole.split_from or whole.count < part.count:
-        return ""
-    if part.case.mode.reference_mode != mode or part.case.symptom == whole.case.symptom:
-        return ""
-    if not trigger or not trigger.is_exact:
+    if whole.case.failure or whole.split_from or not trigger or not trigger.is_exact:
         return ""
     # A trigger that ordinary text meets would take in any other fault too.
     if any(map(trigger.matches, inputs_for(context, mode, [ORDINARY]))):
         return ""
-    return remark * all(trigger.matches(one.input) for one in (part.case, *backlog.like(part.case)))
+    cases = (part.case, *backlog.like(part.case))
+    if mode.takes_text and part.case.symptom == (DECODE.op, "") and part.trigger:
+        texts = (context.bytes_of_ids(one.input).decode(errors="replace") for one in cases)
+        is_same = part.trigger.matches(tuple(context.ids(whole.case.input)))
+        return _DECODES_WRONGLY * (is_same and all(map(trigger.matches, texts)))
+    if whole.count < part.count or part.case.mode.reference_mode != mode:
+        return ""
+    is_other = part.case.symptom != whole.case.symptom
+    return remark * (is_other and all(trigger.matches(one.input) for one in cases))

@@ -30,11 +30,14 @@ from tokspec.properties.diagnosis.localize import localize
 from tokspec.properties.diagnosis.probes import neighbours
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.model_context import ModelContext
+from tokspec.properties.triggers.effects import effect_of
 
 MOST_CAUSES = 30
 MOST_INSTANCES = 6
 MOST_NARROW = 10
-"""Beyond so many of one fault, or so many narrow causes, the fault is wide and not catalogued."""
+MOST_ALIKE = 2
+"""Beyond so many of one fault, so many narrow causes, or so many of them with one effect, the
+fault is taken to be wide and not catalogued."""
 _MOST_TRIED_ALONE = 20
 _TRIED_ON_OPTIONS = 2
 _ROOM_FOR_ALL = 1000
@@ -219,10 +222,18 @@ class Investigator(Grouping):
     def _localized(self, case: Case) -> FailureGroup:
         return FailureGroup(case, localize(self.context, self.engine, self.causes.predictor, case))
 
-    @property
-    def _seems_wide(self) -> bool:
-        counts = Counter(id for id, _ in self.causes.diagnosed if CATALOGUE[id].narrow)
-        return counts.total() >= MOST_NARROW or MOST_INSTANCES in counts.values()
+    def _seems_wide(self, case: Case) -> bool:
+        narrow = [key for key in self.causes.diagnosed if CATALOGUE[key[0]].narrow]
+        counts = Counter(id for id, _ in narrow)
+        if counts.total() >= MOST_NARROW or MOST_INSTANCES in counts.values():
+            return True
+
+        def effect(one: Case) -> str:
+            return effect_of(self.context, self.context.reference, one).general
+
+        faults = (key for key in narrow if not CATALOGUE[key[0]].allowed)
+        alike = {key[0] for key in faults if effect(self.diagnoses[key].case) == effect(case)}
+        return len(alike) >= MOST_ALIKE and not case.mode.takes_chat
 
     def _involves_inexact_cause(self, case: Case) -> bool:
         """Say whether a cause that is known to be inexact contributes to this wrong answer."""
@@ -239,7 +250,7 @@ class Investigator(Grouping):
     ) -> FaultInstance | None:
         experiments = self._experiments(case, known)
         others = [*also, *self._backlog.like(case)[:60]]
-        fits = not self._seems_wide and not self._involves_inexact_cause(case)
+        fits = not self._seems_wide(case) and not self._involves_inexact_cause(case)
         try:
             with until(self.engine.info.meter.deadline):
                 found = experiments.diagnose(others, self.causes.tried, narrow=fits)

@@ -86,9 +86,14 @@ class PartTests:
         self, causes: KnownCauses, cause: Variation, own: Case, others: Sequence[Case]
     ) -> bool:
         """The engine does the same to both, or much the same while the cause often mispredicts."""
-        ours = effect_of(self.context, causes.leaving_out({cause.id}).predictor, own)
+        without = causes.leaving_out({cause.id}).predictor
+        ours = effect_of(self.context, without, own)
         theirs = [effect_of(self.context, causes.predictor, one) for one in others]
         if ours.exact and ours.exact in (one.exact for one in theirs):
+            return True
+        if ours.kind in (one.kind for one in theirs) and any(
+            self._are_of_added_tokens(own, one) for one in others
+        ):
             return True
         if ours.kind not in (one.kind for one in theirs):
             return False
@@ -96,6 +101,12 @@ class PartTests:
         claimed = [one for one in probes if causes.shows(cause, own.mode, one)]
         wrong = self._are_wrong(causes, own.mode, spread(claimed, 3 * self._few))
         return sum(wrong) > max(1, _OFTEN * len(wrong))
+
+    def _are_of_added_tokens(self, *cases: Case) -> bool:
+        """Say whether each is one added token alone. Causes go by type, and a fault may not."""
+        added = {*self.context.added_ids, *(token.content for token in self.context.added)}
+        each = (alphabet_of(self.context, one.mode).split(one.input) for one in cases)
+        return all(len(symbols) == 1 and symbols[0] in added for symbols in each)
 
     def _has_wrong_neighbours(self, causes: KnownCauses, case: Case) -> bool:
         """Say whether one kind of change to a case often gives an answer that nothing predicts."""

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import regex
@@ -149,6 +149,11 @@ def sharing_with(character: str) -> list[SymbolClass]:
     return [*scripts, *(holding(byte) for byte in character.encode() if byte > 0x7F)]
 
 
+def normalized(context: ModelContext, text: str) -> str:
+    """Return what a text becomes between digits, since a normalizer may treat the ends apart."""
+    return context.definition.normalize(f"0{text}0").partition("0")[2].rpartition("0")[0]
+
+
 @lru_cache(4)
 def of_model(context: ModelContext) -> list[SymbolClass]:
     return [*_of_model(context)]
@@ -156,19 +161,18 @@ def of_model(context: ModelContext) -> list[SymbolClass]:
 
 def _of_model(context: ModelContext) -> Iterator[SymbolClass]:
     special = {token.content: token.special for token in context.added}
-    unk, normalize = context.definition.unk_id, context.definition.normalize
+    unk, becomes = context.definition.unk_id, partial(normalized, context)
     yield SymbolClass("an added token", special.__contains__)
     yield SymbolClass("a control token", special.get)
     yield SymbolClass("a user-defined token", lambda one: special.get(one) is False)
     if unk is not None:
         yield of_characters("a character without a token", lambda c: unk in context.ids(c))
     if context.definition.normalizers:
-        # Between digits, since a normalizer may treat the ends of a text apart.
-        def becomes(character: str) -> str:
-            return normalize(f"0{character}0").partition("0")[2].rpartition("0")[0]
-
         yield of_characters("a character that the normalizer drops", lambda c: not becomes(c))
         yield of_characters(
             "a character that the normalizer makes a space", lambda c: becomes(c) == becomes(" ")
         )
         yield of_characters("a character that the normalizer changes", lambda c: becomes(c) != c)
+        yield of_characters(
+            "a character that the normalizer makes several", lambda c: len(becomes(c).strip()) > 1
+        )

@@ -42,8 +42,9 @@ class Choice:
         if not names:
             return "anything"
         but = f" other than {listed([*map(alphabet.name, self.but)])}" * bool(self.but)
-        said = listed(names) + but
-        is_long = len(names) > 2 or (self.is_negated and (len(names) > 1 or but))
+        has_its_own_or = any(" or " in name for name in names[:-1])
+        said = (", or ".join(names) if has_its_own_or else listed(names)) + but
+        is_long = has_its_own_or or len(names) > 2 or (self.is_negated and (len(names) > 1 or but))
         return "anything but " * self.is_negated + (f"({said})" if is_long else said)
 
 

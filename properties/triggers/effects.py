@@ -10,6 +10,7 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Failure
 from tokspec.properties.cases import Case, comparable_form, differing_parts, predict
 from tokspec.properties.model_context import ModelContext
+from tokspec.properties.triggers.id_symbols import Ids
 
 _FAILURES = {"error": "gives an error", "crash": "crashes", "malformed": "gives a malformed reply"}
 _ENDS, _JOINS = (
@@ -50,6 +51,10 @@ def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: 
     if shift := _shift(expected, actual):
         way = "high" if shift > 0 else "low"
         return Effect(f"gives ids that are {abs(shift):,} too {way}", "changes the text")
+    swapped = _swapped(expected, actual)
+    if len(swapped) == 1 and context.added_ids.issuperset(pair := swapped.pop()):
+        right_one, given_one = map(Ids(context).name, pair)
+        return Effect(f"gives {given_one} for {right_one}", "gives one added token for another")
     if words := _on_added_tokens(context, expected, actual):
         return Effect(words, words)
     ours, theirs = ([context.bytes_of_ids([id]) for id in ids] for ids in (expected, actual))
@@ -81,10 +86,15 @@ def _on_added_tokens(context: ModelContext, expected: list[int], actual: list[in
     return "takes plain text for an added token" if theirs > ours and more_ordinary < 0 else ""
 
 
+def _swapped(expected: list[int], actual: list[int]) -> set[tuple[int, int]]:
+    """Return each right id with the wrong one in its place, if there are as many of both."""
+    pairs = zip(expected, actual, strict=True) if len(expected) == len(actual) else ()
+    return {(ours, theirs) for ours, theirs in pairs if ours != theirs}
+
+
 def _shift(expected: list[int], actual: list[int]) -> int:
     """Return the number by which every wrong id is off, unless that may be chance."""
-    pairs = {*zip(expected, actual, strict=True)} if len(expected) == len(actual) else set()
-    shifts = [theirs - ours for ours, theirs in pairs if ours != theirs]
+    shifts = [theirs - ours for ours, theirs in _swapped(expected, actual)]
     return shifts[0] if len({*shifts}) == 1 and (shifts[1:] or abs(shifts[0]) == 1) else 0
 
 
@@ -106,7 +116,9 @@ def _on_text(old: str, new: str, matched: str) -> Effect:
     if not lost:
         return Effect(f"adds {shown}", "adds to the text")
     if _is_within(gained, lost):
-        return Effect("", "drops a part of the text")
+        dropped = {*(Counter(lost) - Counter(gained))}
+        exact = f"drops {brief(dropped.pop())}" if len(dropped) == 1 else ""
+        return Effect(exact, "drops a part of the text")
     if _is_within(lost, gained):
         return Effect("", "adds to the text")
     place = "its place" if lost == matched else f"place of {what}"

@@ -9,6 +9,7 @@ from tokspec.impl.errors import EncodeError, brief
 from tokspec.oracles.operations import Input
 from tokspec.properties.cases import Case, predict
 from tokspec.properties.inputs.sweeps.base import distinct
+from tokspec.properties.triggers.character_classes import SymbolClass
 from tokspec.properties.triggers.conditions import Feature
 from tokspec.properties.triggers.id_symbols import Ids, is_unfinished
 from tokspec.properties.triggers.symbols import Alphabet
@@ -64,9 +65,6 @@ class Features:
         context, ids, pieces = self._context, self._ids, self._pieces
         definition = context.definition
 
-        def count_added(text: str) -> int:
-            return sum(is_token for _, is_token in context.added_finder.split(text))
-
         yield Feature("the text is not empty", bool)
         yield from self._of_lengths(
             example,
@@ -76,12 +74,13 @@ class Features:
                 "UTF-16 units": lambda text: len(text.encode("utf-16-le")) // 2,
                 "tokens": lambda text: len(ids(text)),
                 "lines": lambda text: text.count("\n") + 1,
-                "added tokens": count_added,
+                "added tokens": self._count_added,
             },
         )
         yield Feature("the text gives no token of its own", lambda text: not ids(text))
         yield Feature("the text gives a token of its own", ids)
         yield Feature("the normalizer changes the text", lambda t: definition.normalize(t) != t)
+        yield from self._around_added_tokens()
         if len(example) <= _LONGEST_SPLIT:
             yield Feature("a piece takes more than one token", self._is_divided)
             for unit, size in (("bytes", len), ("characters", _count_characters)):
@@ -93,6 +92,18 @@ class Features:
         yield Feature("the text has more tokens than characters", lambda t: len(ids(t)) > len(t))
         if len(example) <= _LONG:
             yield from self._of_tokens(example)
+
+    def _around_added_tokens(self) -> Iterator[Feature]:
+        """Engines often treat the first or the last text between added tokens apart."""
+        split, normalize = self._context.added_finder.split, self._context.definition.normalize
+
+        def is_changed(at: int, text: str) -> bool:
+            parts = [*split(text)]
+            return bool(parts[1:]) and not parts[at][1] and normalize(parts[at][0]) != parts[at][0]
+
+        for at, where in ((0, "before the first"), (-1, "after the last")):
+            words = f"the normalizer changes the text {where} added token"
+            yield Feature(words, partial(is_changed, at))
 
     def _of_tokens(self, example: str) -> Iterator[Feature]:
         """Yield what is true of the tokens that the reference gives."""
@@ -126,6 +137,12 @@ class Features:
         yield from self._at_least("a character is spread over {} tokens", self._spread, example)
         if 0 < len(data := spell(example)) <= _LONG and not _count_ill_formed(data):
             yield Feature(f"the ids spell {brief(data.decode())}", lambda ids: data in spell(ids))
+            kinds = map(Alphabet(self._context).kinds, distinct(data.decode())[:_MOST_LISTED])
+            for kind in distinct(c for some in kinds for c in some if c.name not in _ANY):
+                yield Feature(f"the ids spell {kind.name}", partial(self._spells, kind))
+
+    def _spells(self, kind: SymbolClass, ids: Input) -> bool:
+        return any(map(kind.contains, {*self._context.bytes_of_ids(ids).decode(errors="ignore")}))
 
     def _of_blocks(self, case: Case) -> Iterator[Feature]:
         """Yield that a long input is cut into blocks, if that gives just the engine's answer."""
@@ -162,10 +179,12 @@ class Features:
         except EncodeError:
             return []
 
+    def _count_added(self, text: str) -> int:
+        return sum(is_token for _, is_token in self._context.added_finder.split(text))
+
     def _is_divided(self, text: str) -> bool:
-        added = self._context.added_ids - {self._context.definition.unk_id}
-        ids = self._ids(text[:_LONGEST_SPLIT])
-        return sum(id not in added for id in ids) > len(self._pieces(text))
+        text = text[:_LONGEST_SPLIT]
+        return len(self._ids(text)) - self._count_added(text) > len(self._pieces(text))
 
     def _spread(self, ids: Input) -> int:
         """Return the most tokens over which one well-formed character is spread."""

@@ -9,7 +9,7 @@ from tokspec.oracles.operations import Input
 from tokspec.properties.cases import Case
 from tokspec.properties.inputs.sweeps.base import distinct, spread
 from tokspec.properties.triggers.character_classes import SymbolClass
-from tokspec.properties.triggers.choices import NOTHING, Choice, fitting, narrowest
+from tokspec.properties.triggers.choices import ANYTHING, NOTHING, Choice, fitting, narrowest
 from tokspec.properties.triggers.conditions import Condition
 from tokspec.properties.triggers.edges import edge_of
 from tokspec.properties.triggers.instances import Instance, Instances
@@ -21,7 +21,7 @@ _MOST_PARTS = 24
 _MOST_WIDELY_TRIED = 5
 _SHORTEST_RUN = 4
 _MOST_HALVINGS = 12
-_LONGEST_REPEATED = 30
+_LONGEST_REPEATED = 36
 _LEAST_FITTING = 0.8
 """Less than all, since the text around a pattern may show the same fault earlier."""
 _FIRST_ASKED = 25
@@ -298,7 +298,11 @@ class Generalizer:
         if fits < _LEAST_FITTING * len(failing):
             return ""
         choices = [part.choice for part in pattern.parts]
-        place = choices[edge.at - 1].describe(self._alphabet)
-        if choices.count(choices[edge.at - 1]) > 1 or len(place) >= _LONGEST_REPEATED:
-            place = f"character {edge.at} of these"
-        return f"{'ends a piece' if edge.is_extra else 'does not end the piece'} after {place}"
+        places = [
+            f"{side} {choice.describe(self._alphabet)}"
+            for side, choice in zip(("after", "before"), choices[edge.at - 1 :], strict=False)
+            if choice != ANYTHING and choices.count(choice) == 1
+        ]
+        short = (one for one in places if len(one) < _LONGEST_REPEATED)
+        place = next(short, f"after character {edge.at} of these")
+        return f"{'ends a piece' if edge.is_extra else 'does not end the piece'} {place}"

@@ -147,11 +147,12 @@ class Pattern:
     def _side(self, side: Side, end: str, beside: str) -> str:
         if side in (FREE, END):
             return ""
-        said = f"at the {end}" + f" or {beside} {side.next.describe(self.alphabet)}" * bool(
-            side.next
-        )
         skipped = side.skipped.describe(self.alphabet)
-        return said + f" with nothing between but {skipped}" * bool(side.skipped)
+        if not side.next:
+            return f"with nothing {'before' if end == 'start' else 'after'} that but {skipped}"
+        is_any = side.next == ANYTHING
+        said = f"at the {end} or {beside} {side.next.describe(self.alphabet)}" * (not is_any)
+        return said + f", not counting {skipped}" * bool(said and side.skipped)
 
     def _parts(self) -> Iterator[str]:
         """Characters that follow each other and can be no others are shown as one text."""

@@ -81,8 +81,13 @@ class Draws:
     def some(self, count: int) -> list[Input]:
         edit = self._simpler if self._mode.takes_chat else self._edited
         near = [edit(self._random.choice(self._failing)) for _ in range(count * 3 // 5)]
-        far = islice((one for one in self._far() if one not in self._made), count * 2 // 5)
-        found = [one for one in distinct([*near, *far]) if one not in self._made]
+        far = self.ordinary(count * 2 // 5)
+        found = [one for one in distinct(near) if one not in self._made]
+        self._made.update(found)
+        return found + far
+
+    def ordinary(self, count: int) -> list[Input]:
+        found = distinct(islice((one for one in self._far() if one not in self._made), count))
         self._made.update(found)
         return found
 

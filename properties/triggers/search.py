@@ -81,6 +81,7 @@ class Search:
         self._draws = Draws(context, case.mode, distinct([case.input, *known]))
         drawn = self._draws.some(trials.sample_size)
         drawn += inputs_for(context, case.mode, [""] * bool(drawn))
+        drawn += self._draws.ordinary(trials.ordinary)
         self._sample = Sample(trials, [case.input, *spread(known, trials.most_known), *drawn])
         self._features = (
             ChatFeatures(self._alphabet)
@@ -184,23 +185,28 @@ class Search:
     def _best(self, case: Case, left: int) -> Tested | None:
         """Return a pattern or features, whichever accounts for more of `left`, or is shorter."""
         pattern = None if case.mode.takes_chat else self._pattern(case)
-        if self._trials.is_slow or (pattern and not self._trials.sample_size):
-            return pattern
-        near = Sample(self._trials, one_step_smaller(self._alphabet, case))
-        features = conjunctions.sufficient(self._sample, near, self._features.of(case), left)
-        if features is None:
-            return pattern
 
         def share(condition: Condition) -> float:
             return (self._sample.meeting(condition.matches) & left).bit_count() / left.bit_count()
 
+        if self._trials.is_slow:
+            return pattern
+        if self._trials.is_costly:
+            if pattern and share(pattern.condition) >= _MOST:
+                return pattern
+            self._trials.allow_a_few_more(restarts=2 * _FEW)
+        near = Sample(self._trials, one_step_smaller(self._alphabet, case))
+        features = conjunctions.sufficient(self._sample, near, self._features.of(case), left)
+        if features is None:
+            return pattern
         if pattern:
             is_shorter = len(features.describe()) < len(pattern.condition.describe())
             own = share(pattern.condition)
             if share(features) < own * (1 if is_shorter else _CLEAR_LEAD):
                 return pattern
             # Several features may only come close to what a few patterns say exactly.
-            if features.features[1:] and own >= _A_FAIR_PART and not pattern.is_vague:
+            is_rough = features.features[1:] or self._is_refuted_nearby(features, case)
+            if is_rough and own >= _A_FAIR_PART and not pattern.is_vague:
                 return pattern
         if share(features) < _LEAST_FOR_FEATURES and not case.mode.takes_chat:
             return pattern
@@ -211,6 +217,12 @@ class Search:
         if accuracy.met < 2 or accuracy.precision < LEAST_SHARE:
             return pattern
         return self._tested(features, sample, sample.every)
+
+    def _is_refuted_nearby(self, condition: Condition, case: Case) -> bool:
+        """Say whether inputs meet it that passed while the case was widened."""
+        outcomes = self._trials.outcomes.items()
+        near = (one for one, fails in outcomes if fails is False and len(one) <= case.size + 1)
+        return sum(map(condition.matches, near)) > 2
 
     def _pattern(self, case: Case) -> Tested | None:
         """Return one that also holds on the sample, without what makes little difference there."""

@@ -21,7 +21,8 @@ _MOST_SIZE = 3_000_000
 _MOST_RESTARTS = 40
 _FEW_INPUTS = 4000
 _SAMPLE_SIZE, _SMALL_SAMPLE_SIZE = 700, 60
-_FOR_NEAR_MISSES = 40
+_A_FEW = 40
+_ORDINARY_IF_COSTLY = 24
 
 
 class Trials:
@@ -44,14 +45,16 @@ class Trials:
             self.sample_size = (
                 0 if self.is_costly else min(_SMALL_SAMPLE_SIZE, int(self._inputs) // 3)
             )
+        self.ordinary = _ORDINARY_IF_COSTLY * (self.is_costly and not self.is_slow)
+        """How many ordinary inputs are drawn instead. Those that pass cost no restart."""
         self.most_known = max(self.sample_size // 2, 20)
         self.cases: dict[Input, Case] = {case.input: case}
         self.outcomes: dict[Input, bool | None] = {case.input: True}
         """Whether each input fails. None if it has no answer, or fails in another way."""
 
-    def allow_a_few_more(self) -> None:
-        """Allow a few more inputs, which are for near misses."""
-        self._inputs, self._restarts = self._inputs + _FOR_NEAR_MISSES, self._restarts + 2
+    def allow_a_few_more(self, restarts: int = 2) -> None:
+        """Allow a few more inputs, for a step that must not go without."""
+        self._inputs, self._restarts = self._inputs + _A_FEW, self._restarts + restarts
         self._size += 8 * self._case.size + 1000
 
     def add(self, cases: Iterable[Case]) -> None:

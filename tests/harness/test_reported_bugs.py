@@ -52,7 +52,7 @@ def test_wordpiece_that_gives_null_for_what_is_no_whole_word():
 
 def test_a_stream_that_drops_a_space_before_a_quote():
     said = only_trigger(faults_of(real("gpt-neox/tokenizer.json"), f"{PORTS}:StreamDropsSpace"))
-    assert "a token that begins with \" '\"; the engine drops ' '" in said
+    assert said == "Fails when the ids spell \" '\"; the engine drops ' '."
 
 
 @pytest.fixture(scope="module")

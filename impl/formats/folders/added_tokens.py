@@ -41,7 +41,7 @@ def in_order_of_adding(
     # A class that builds its own stages starts from the vocabulary alone.
     is_rebuilt = version == 5 and kind.pipeline is not None
     present = [] if is_rebuilt else [replace(token, matched=True) for token in file.added]
-    listed = _listed(settings, () if is_pieces else file.added)
+    listed = _listed(version, settings, () if is_pieces else file.added)
     specials = [*_with_roles(version, kind, settings, {token.content: token for token in listed})]
     others = _without_roles(version, kind, settings, file.added if is_pieces else None)
     at = len(specials) if version == 5 else len(settings.named(kind.roles))
@@ -71,13 +71,16 @@ def in_order_of_adding(
     return [*present, *adding]
 
 
-def _listed(settings: Settings, of_json: Sequence[AddedToken]) -> list[AddedToken]:
+def _listed(
+    version: Version, settings: Settings, of_json: Sequence[AddedToken]
+) -> list[AddedToken]:
     """Return the tokens that are given with an id, in the order of the ids."""
     if DECODER in settings.config.fields:
         by_id = {token.id: token for token in settings.decoder_tokens()}
     else:
-        values = (*settings.named({}).values(), *_list(settings.merged, _ADDITIONAL))
-        special = {*map(content_of, (*values, *_list(settings.merged, _EXTRA)))}
+        additional = _list(settings.merged, _ADDITIONAL) * (version == 4)
+        additional += _list(settings.config, _ADDITIONAL) * (version == 4 or _is_renamed(settings))
+        special = {*map(content_of, (*settings.named({}).values(), *additional, *_extra(settings)))}
         by_id = {
             id: AddedToken(id, text, special=text in special, normalized=text not in special)
             for text, id in settings.added_tokens.items()
@@ -111,8 +114,7 @@ def _without_roles(
 ) -> list[_Special]:
     """`pieces` are the control and user-defined pieces, if the file is a SentencePiece model."""
     of_config, of_map = (_list(node, _ADDITIONAL) for node in (settings.config, settings.merged))
-    extra = [*_list(settings.config, _EXTRA), *_list(settings.merged, _EXTRA)]
-    is_in_config = _ADDITIONAL in settings.config.fields and not settings.config.fields.get(_EXTRA)
+    extra, is_in_config = _extra(settings), _is_renamed(settings)
     found: list[Any] = [*kind.more_special_tokens]
     of_pieces: list[_Special] = []
     if version == 5 and (is_in_config or isinstance(settings.merged.fields.get(_EXTRA), list)):
@@ -127,6 +129,15 @@ def _without_roles(
     if kind.name == classes.T5.name and not any("<extra_id_" in str(one) for one in found):
         found += extra_ids(settings)
     return of_pieces + [_special(value, has_role=False) for value in found if content_of(value)]
+
+
+def _extra(settings: Settings) -> list[Any]:
+    return [*_list(settings.config, _EXTRA), *_list(settings.merged, _EXTRA)]
+
+
+def _is_renamed(settings: Settings) -> bool:
+    """Say whether version 5 reads `additional_special_tokens` as `extra_special_tokens`."""
+    return _ADDITIONAL in settings.config.fields and not settings.config.fields.get(_EXTRA)
 
 
 def extra_ids(settings: Settings) -> list[str]:

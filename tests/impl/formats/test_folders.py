@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 
 import tokspec
 from support import HUB_MODELS, checks, hub
@@ -42,6 +42,14 @@ def names_a_difference(definition, version):
 @checks("DIR-1", "DIR-2", "DIR-3", "DIR-4", "DIR-5", "DIR-6", "DIR-7", "DIR-8")
 @settings(max_examples=300)
 @given(files=folders())
+@example(
+    files={
+        "tokenizer.json": builtin_document("wordpiece.json"),
+        CONFIG: GENERIC
+        | {"extra_special_tokens": {"a_token": "<new>"}, "additional_special_tokens": ["<End>"]},
+        "added_tokens.json": {"<End>": 5},
+    }
+)
 def test_any_settings_give_the_ids_of_transformers_or_a_warning(versions, tmp_path_factory, files):
     folder = folder_of(tmp_path_factory.mktemp("folder"), files)
     definition = load_definition(folder)

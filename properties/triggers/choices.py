@@ -54,7 +54,8 @@ ANYTHING, NOTHING = Choice(is_negated=True), Choice()
 def fitting(fails: dict[Symbol, bool], classes: Sequence[SymbolClass]) -> Choice:
     """Return few classes and symbols that take in what fails, and nothing that does not."""
     direct = _taking_in(fails, classes)
-    if sum(fails.values()) <= max(len(fails) / 2, _LEAST_MEMBERS):
+    is_short = len(direct.classes) + len(direct.also) <= _MOST_CLASSES or not direct.classes
+    if sum(fails.values()) <= max(len(fails) / 2 * is_short, _LEAST_MEMBERS):
         return direct
     passes = {symbol: not failed for symbol, failed in fails.items()}
     negated = replace(_taking_in(passes, classes), is_negated=True)

@@ -31,7 +31,9 @@ def sufficient(
 
     def holds(met: int) -> bool:
         least = 1 if met == sample.every else _ENOUGH
-        return not met >> size and sample.accuracy(met).precision >= least
+        accuracy = sample.accuracy(met)
+        spares_passing = accuracy.wrongly_met <= (1 - _ENOUGH) * passing.bit_count()
+        return not met >> size and accuracy.precision >= least and spares_passing
 
     each = {one: sample.having(one) | (near.having(one) & misses) << size for one in features}
     return _best(sample.every | misses << size, each, merit, holds)

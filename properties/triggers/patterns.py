@@ -83,7 +83,8 @@ class Pattern:
         if self.edge is None:
             return next(ends, None) is not None
         starts = sorted(end - len(self.parts) for end in ends)[:_MOST_PLACES_TRIED]
-        return any(self.edge.can_show(input, len("".join(symbols[:at]))) for at in starts)
+        text = "".join(symbols)
+        return any(self.edge.can_show(text, len("".join(symbols[:at]))) for at in starts)
 
     def simpler(self) -> Iterator["Pattern"]:
         """Yield it without each thing that may stand any number of times."""

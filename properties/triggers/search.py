@@ -24,16 +24,17 @@ from tokspec.properties.triggers.examples import examples_of, near_misses, one_s
 from tokspec.properties.triggers.features import Features
 from tokspec.properties.triggers.generalizing import Generalizer, Tested
 from tokspec.properties.triggers.id_symbols import alphabet_of
+from tokspec.properties.triggers.normalized_symbols import Normalized
 from tokspec.properties.triggers.patterns import Pattern
 from tokspec.properties.triggers.sample import Draws, Sample
-from tokspec.properties.triggers.trials import LEAST_SHARE, Trials
+from tokspec.properties.triggers.trials import LEAST_SHARE, LONG, Trials
 
 _MOST_CONDITIONS = 8
 _MOST_ATTEMPTS = 10
 _MOST_FRUITLESS = 2
 _LEAST_GAIN = 0.1
 """A condition that accounts for less of what was left is a sign that no pattern will do."""
-_ALL, _MOST = 0.99, 0.7
+_ALL, _NEARLY_ALL, _MOST = 0.99, 0.98, 0.7
 _LONGEST_COUNTED = 5000
 _MOST_MATCHED, _FEW = 100, 6
 _EFFORT = Effort(20_000)
@@ -88,6 +89,10 @@ class Search:
             if case.mode.takes_chat
             else Features(self._alphabet, self._sample.outcomes)
         )
+        if case.mode.takes_text and case.size < LONG and not trials.is_frugal:
+            failing = map(trials.cases.__getitem__, self._sample.members(self._sample.failing))
+            if (after := Normalized(context)).comes_first(trials, [*failing]):
+                self._alphabet = after
         self._kinds: dict[Input, str] = {}
 
     def behaviours(self) -> list[Behaviour]:
@@ -142,6 +147,8 @@ class Search:
         sample, found, tried = self._sample, list[Condition](), Counter[str]()
         left, skipped, fruitless = sample.failing, {self._case.input}, 0
         case: Case | None = self._case
+        if self._as_symbols(self._case.input) != self._case.input:
+            case = self._shrunk(self._case.input, found)
         for _ in range(1 if self._trials.is_frugal else _MOST_ATTEMPTS):
             before = left.bit_count()
             if case and (tested := self._best(case, left or sample.failing)):
@@ -163,6 +170,10 @@ class Search:
             skipped.add(input)
             case = None if self._trials.is_frugal else self._shrunk(input, found)
 
+    def _as_symbols(self, input: Input) -> Input:
+        alphabet = self._alphabet
+        return alphabet.join(alphabet.split(input)) if isinstance(input, str) else input
+
     def _shrunk(self, input: Input, found: Sequence[Condition]) -> Case:
         def fails_anew(inputs: list[Input]) -> list[bool]:
             new = [i for i in inputs if not any(one.matches(i) for one in found)]
@@ -170,6 +181,8 @@ class Search:
             return [input in failing for input in inputs]
 
         mode, join = self._case.mode, self._alphabet.join
+        if fails_anew([plain := self._as_symbols(input)]) == [True]:
+            input = plain
         if mode.takes_text and len(symbols := self._alphabet.split(input)) < len(input):
             small = shrink(tuple(symbols), lambda some: fails_anew([*map(join, some)]), _EFFORT)
             if len(input := join(small)) > len(small):  # an added token is needed, and stays whole
@@ -214,7 +227,8 @@ class Search:
         unlike = self._draws.meeting(features.matches, max(self._trials.sample_size // 5, _FEW))
         sample = Sample(self._trials, [case.input, *unlike])
         accuracy = sample.accuracy(sample.every)
-        if accuracy.met < 2 or accuracy.precision < LEAST_SHARE:
+        least = _NEARLY_ALL if features.features[1:] else LEAST_SHARE  # several fit by chance
+        if accuracy.met < 2 or accuracy.precision < least:
             return pattern
         return self._tested(features, sample, sample.every)
 

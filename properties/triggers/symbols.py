@@ -125,6 +125,13 @@ class Alphabet:
             if failed and (like in run or ord(high) - ord(low) + 1 == len(run) >= _SHORTEST_RANGE):
                 name = f"a character from U+{ord(low):04X} to U+{ord(high):04X}"
                 yield of_characters(name, partial(lambda a, z, one: a <= one <= z, low, high))
+        for kind in self.kinds(like) if like in tried else ():
+            members = [*filter(kind.contains, tried)]
+            last = [*takewhile(fails.__getitem__, reversed(members))]
+            if like in last and _SHORTEST_RANGE <= len(last) < len(members):
+                name = f"{kind.name} from U+{ord(last[-1]):04X} on"
+                test = partial(lambda has, low, one: one >= low and has(one), kind.contains)
+                yield of_characters(name, partial(test, last[-1]))
 
     def is_known_word(self, symbols: Sequence[Symbol], at: int) -> bool:
         """Say whether the symbols around this place, up to whitespace, give no unk token."""

@@ -113,7 +113,7 @@ def of_trigger(trigger, siblings, failing, passing):
         share(not one for one in met[1]),
         share([True] * sum(met[0]) + [False] * sum(met[1])),
     )
-    is_shown = len(trigger.examples) > 1 and trigger.near_misses
+    is_shown = len(trigger.examples) > 1 and (trigger.near_misses or not passing)
     holds = trigger.is_exact and is_shown and min(shares) >= LEAST_SHARE
     said = f"{', '.join(f'{one:.0%}' for one in shares)}: {trigger.description}"
     return TRIGGER if holds else WEAK_TRIGGER, said

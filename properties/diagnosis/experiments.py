@@ -342,6 +342,10 @@ class Experiments:
         ]
         if candidate.fault.narrow and self._misses(candidate, near) > len(near) // 6:
             return False
+        far = (c for c in self._mismatches if (c.mode, c.input) not in near)
+        others = (case for case in far if case.input != self.case.input)
+        if wrong and not any(explains(candidate.predictor, case) for case in others):
+            return False
         # Another fault at work beside this one also shows where this one has nothing to say.
         shortest = sorted(wrong, key=lambda case: case.size)[:3]
         if sum(not self._is_apart(candidate, case) for case in shortest) * 2 <= len(shortest):

@@ -4,14 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 
 from tokspec.properties.triggers.conditions import Conjunction, Feature
-from tokspec.properties.triggers.sample import Sample
+from tokspec.properties.triggers.sample import ENOUGH, Sample
 
 _MOST_FEATURES = 3
 _KEPT = 12
 _PRICE = 0.03
 """The share of the failing inputs by which one more feature must do better."""
-_ENOUGH = 0.97
-"""More than a trigger needs, since the features are chosen on the same inputs."""
 Features = tuple[Feature, ...]
 
 
@@ -30,10 +28,7 @@ def sufficient(
         return gain - (met >> size).bit_count() / max(misses.bit_count(), 1)
 
     def holds(met: int) -> bool:
-        least = 1 if met == sample.every else _ENOUGH
-        accuracy = sample.accuracy(met)
-        spares_passing = accuracy.wrongly_met <= (1 - _ENOUGH) * passing.bit_count()
-        return not met >> size and accuracy.precision >= least and spares_passing
+        return not met >> size and sample.is_sufficient(met)
 
     each = {one: sample.having(one) | (near.having(one) & misses) << size for one in features}
     return _best(sample.every | misses << size, each, merit, holds)
@@ -43,7 +38,7 @@ def necessary(sample: Sample, features: Iterable[Feature]) -> Conjunction | None
     """Return the features without which the engine does not fail, as telling as can be."""
 
     def holds(met: int) -> bool:
-        return sample.accuracy(met).recall >= _ENOUGH
+        return sample.accuracy(met).recall >= ENOUGH
 
     each = {one: sample.having(one) for one in features if holds(sample.having(one))}
     return _best(sample.every, each, lambda met: sample.accuracy(met).precision, holds)

@@ -35,7 +35,7 @@ class Features:
     def of(self, case: Case) -> list[Feature]:
         example = case.input
         own = self._of_text(example) if isinstance(example, str) else self._of_ids(example)
-        every = (*own, *self._of_blocks(case), *self._of_symbols(example))
+        every = (*own, *self._of_padding(case), *self._of_blocks(case), *self._of_symbols(example))
         return [one for one in every if one.matches(example)]
 
     def _at_least(self, words: str, measure: Measure, example: Input) -> Iterator[Feature]:
@@ -143,6 +143,10 @@ class Features:
 
     def _spells(self, kind: SymbolClass, ids: Input) -> bool:
         return any(map(kind.contains, {*self._context.bytes_of_ids(ids).decode(errors="ignore")}))
+
+    def _of_padding(self, case: Case) -> Iterator[Feature]:
+        if case.mode.takes_text and (size := len(_items(case.actual))) > _LONG:
+            yield Feature(f"the text has under {size:,} tokens", lambda t: len(self._ids(t)) < size)
 
     def _of_blocks(self, case: Case) -> Iterator[Feature]:
         """Yield that a long input is cut into blocks, if that gives just the engine's answer."""

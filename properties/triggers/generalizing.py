@@ -66,7 +66,7 @@ class Generalizer:
             and not case.failure
             and context.definition.model.kind == WordPiece.kind
             and isinstance(case.actual, list)
-            and context.definition.unk_id not in (*context.ids(case.input), *case.actual)
+            and context.definition.unk_id not in context.ids(case.input)
         )
         self._was_hidden = False
         self._guesses: dict[int, Part] = {}

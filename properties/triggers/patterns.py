@@ -43,6 +43,10 @@ class Side:
     skipped: Choice = NOTHING
     """What may stand in between, any number of times."""
 
+    @property
+    def is_vague(self) -> bool:
+        return self.next.is_vague or self.skipped.is_vague
+
     def allows(self, symbols: Sequence[Symbol]) -> list[bool]:
         """Say of each place whether the symbols up to it may be this side."""
         found = [True]
@@ -69,11 +73,8 @@ class Pattern:
 
     @property
     def is_vague(self) -> bool:
-        sides = (
-            choice for side in (self.before, self.after) for choice in (side.next, side.skipped)
-        )
-        inner = (choice for part in self.parts for choice in (part.choice, part.more))
-        return any(choice.is_vague for choice in (*inner, *sides))
+        inner = (choice.is_vague for part in self.parts for choice in (part.choice, part.more))
+        return self.before.is_vague or self.after.is_vague or any(inner)
 
     def matches(self, input: Input) -> bool:
         symbols = self.alphabet.split(input)
@@ -87,7 +88,11 @@ class Pattern:
         return any(self.edge.can_show(text, len("".join(symbols[:at]))) for at in starts)
 
     def simpler(self) -> Iterator["Pattern"]:
-        """Yield it without each thing that may stand any number of times."""
+        """Yield it without each thing that may stand any number of times, or is unclear."""
+        if self.before.is_vague:
+            yield replace(self, before=FREE)
+        if self.after.is_vague:
+            yield replace(self, after=FREE)
         for at, part in enumerate(self.parts):
             if part.more:
                 parts = (*self.parts[:at], replace(part, more=NOTHING), *self.parts[at + 1 :])

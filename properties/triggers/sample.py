@@ -15,6 +15,8 @@ from tokspec.properties.triggers.conditions import Feature
 from tokspec.properties.triggers.id_symbols import alphabet_of
 from tokspec.properties.triggers.trials import LONG, Trials
 
+ENOUGH = 0.97
+"""More than a trigger needs, since its condition is chosen on the same inputs."""
 _STEPS_COMPARED = 40
 _TRIES = 12
 _LENGTHS = (0.3, 0.6, 0.9, 1.1, 1.5, 2, 4)
@@ -63,6 +65,11 @@ class Sample:
     def accuracy(self, met: int) -> Accuracy:
         sets = self.failing, met & self.failing, met & ~self.failing
         return Accuracy(*map(int.bit_count, sets))
+
+    def is_sufficient(self, met: int) -> bool:
+        """Say whether nearly all of these inputs fail, and nearly none that passes is of them."""
+        accuracy, passing = self.accuracy(met), (self.every & ~self.failing).bit_count()
+        return accuracy.precision >= ENOUGH and accuracy.wrongly_met <= (1 - ENOUGH) * passing
 
 
 class Draws:

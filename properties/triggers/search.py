@@ -37,6 +37,7 @@ _LEAST_GAIN = 0.1
 _ALL, _NEARLY_ALL, _MOST = 0.99, 0.98, 0.7
 _LONGEST_COUNTED = 5000
 _MOST_MATCHED, _FEW = 100, 6
+_LONG_TEXT = "One, two, three. " * 250
 _EFFORT = Effort(20_000)
 _LEAST_FOR_FEATURES = 0.5
 """Features that account for less of the failing texts are likely to be a coincidence."""
@@ -81,7 +82,8 @@ class Search:
         self._required = [one.input for one in shrunk[1:] if one.input in known]
         self._draws = Draws(context, case.mode, distinct([case.input, *known]))
         drawn = self._draws.some(trials.sample_size)
-        drawn += inputs_for(context, case.mode, [""] * bool(drawn))
+        extremes = ["", *[_LONG_TEXT] * (not trials.is_frugal)]
+        drawn += inputs_for(context, case.mode, extremes * bool(drawn))
         drawn += self._draws.ordinary(trials.ordinary)
         self._sample = Sample(trials, [case.input, *spread(known, trials.most_known), *drawn])
         self._features = (
@@ -140,7 +142,8 @@ class Search:
         if accuracy.recall < LEAST_SHARE or accuracy.met < 2:
             return None
         found = self._with_effect(self._tested(condition, judged, met), self._case)
-        return self._behaviour([found], sentences.rough(found, accuracy), is_exact=False)
+        is_exact = judged.is_sufficient(met)
+        return self._behaviour([found], sentences.rough(found, accuracy), is_exact=is_exact)
 
     def _observed(self) -> Iterator[Observed]:
         """Yield a condition for the case, then for failing inputs that none so far accounts for."""
@@ -224,6 +227,7 @@ class Search:
         if share(features) < _LEAST_FOR_FEATURES and not case.mode.takes_chat:
             return pattern
         # They were chosen to fit the sample, so they are tested on inputs unlike it.
+        self._trials.allow_a_few_more(restarts=0)
         unlike = self._draws.meeting(features.matches, max(self._trials.sample_size // 5, _FEW))
         sample = Sample(self._trials, [case.input, *unlike])
         accuracy = sample.accuracy(sample.every)
@@ -244,17 +248,16 @@ class Search:
         if found is None or not isinstance(pattern := found.condition, Pattern):
             return found
         accuracy = sample.accuracy(sample.meeting(pattern.matches))
-        if accuracy.wrongly_met > max(1, (1 - LEAST_SHARE) * accuracy.met):
+        passing = (sample.every & ~sample.failing).bit_count()
+        if accuracy.wrongly_met > min(max(1, (1 - LEAST_SHARE) * accuracy.met), passing / 2):
             return None
-        enough = _ALL * accuracy.met
-        while simpler := next(
-            (
-                p
-                for p in pattern.simpler()
-                if sample.accuracy(sample.meeting(p.matches)).met >= enough
-            ),
-            None,
-        ):
+
+        def does_as_well(other: Pattern) -> bool:
+            its = sample.accuracy(sample.meeting(other.matches))
+            more_wrong = its.wrongly_met - accuracy.wrongly_met
+            return its.met >= _ALL * accuracy.met and more_wrong <= (1 - _ALL) * passing
+
+        while simpler := next(filter(does_as_well, pattern.simpler()), None):
             pattern = simpler
         matched = {input: text for input, text in found.matched.items() if pattern.matches(input)}
         return replace(found, condition=pattern, matched=matched)

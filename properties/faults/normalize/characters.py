@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
@@ -10,6 +11,8 @@ from tokspec.properties.cases import differing_parts
 from tokspec.properties.faults.normalize.steps import appended
 from tokspec.properties.faults.parameters import sets
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each, id_list
+from tokspec.properties.inputs.sweeps.base import spread
+from tokspec.properties.model_context import ModelContext
 
 fault = FaultRegistry("normalize")
 
@@ -63,10 +66,14 @@ def characters_replaced(definition: Definition, name: str, new: str) -> Definiti
     return appended(definition, partial(sets.finder(name).sub, lambda _: new), first=True)
 
 
-def _spelled(text: str) -> Iterator[str]:
+def _spelled(context: ModelContext, text: str) -> Iterator[str]:
     yield from (
         side + text + other for side in ("", "a", " ", ".", "1") for other in ("", *"b .\n")
     )
+    # Where its tokens do not come out whole, a fault in one of them does not show.
+    own = {*context.ids(text)}
+    longer = (text + word for word in spread(context.words, 300))
+    yield from islice((one for one in longer if not own <= {*context.ids(one)}), 10)
 
 
 @fault.edit(
@@ -78,7 +85,7 @@ def _spelled(text: str) -> Iterator[str]:
     guess=lambda found: [
         (old, one) for old, new in rewrites(found) for one in (new, " ") if 1 < len(old) < 20
     ],
-    probes=lambda context, old, new: _spelled(old),
+    probes=lambda context, old, new: _spelled(context, old),
     detail="{0!r} becomes {1!r}",
     narrow=True,
 )

@@ -88,7 +88,8 @@ def _cut_places(evidence: Evidence) -> Iterator[Params]:
             sides = (
                 [*like(side)[: 3 - (side in ucd.category("C"))], _ANY] for side in (left, right)
             )
-            yield from product(*sides)
+            # A cut between all characters cannot be told from a model that joins none.
+            yield from (pair for pair in product(*sides) if pair != (_ANY, _ANY))
 
 
 def _with_pair(context: ModelContext, left: str, right: str) -> list[str]:

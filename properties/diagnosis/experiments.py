@@ -346,6 +346,8 @@ class Experiments:
         others = (case for case in far if case.input != self.case.input)
         if wrong and not any(explains(candidate.predictor, case) for case in others):
             return False
+        if any(self._is_missed_part(candidate, case) for case in self._mismatches):
+            return False
         # Another fault at work beside this one also shows where this one has nothing to say.
         shortest = sorted(wrong, key=lambda case: case.size)[:3]
         if sum(not self._is_apart(candidate, case) for case in shortest) * 2 <= len(shortest):
@@ -365,11 +367,22 @@ class Experiments:
         base = predict(self.base, case.mode, case.input)
         return bool(predict(candidate.predictor, case.mode, case.input) != base)
 
+    def _is_missed_part(self, candidate: Candidate, case: Case) -> bool:
+        """Say whether all of the shrunk input also fails with options that the candidate clears."""
+        if (case.symptom, case.input) != (self.case.symptom, self.case.input) or not case.size:
+            return False
+        if self._predicts_difference(candidate, case):
+            return False
+        return bool(self._shrunk(candidate, case) == case.input)
+
     def _is_apart(self, candidate: Candidate, case: Case) -> bool:
+        small = self._shrunk(candidate, case)
+        return not self._predicts_difference(candidate, replace(case, input=small))
+
+    def _shrunk(self, candidate: Candidate, case: Case) -> Input:
         def fails(inputs: list[Input]) -> list[bool]:
             cases = map(Case, [case.mode] * len(inputs), inputs, self.engine.ask(case.mode, inputs))
             return [not one.failure and not explains(candidate.predictor, one) for one in cases]
 
         effort = replace(FRUGAL, size=40 * (case.size + 20)) if self._frugal else Effort(300_000)
-        small = shrink_input(case.mode, case.input, fails, effort)
-        return not self._predicts_difference(candidate, replace(case, input=small))
+        return shrink_input(case.mode, case.input, fails, effort)

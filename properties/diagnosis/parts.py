@@ -48,8 +48,16 @@ def _suspects(
         shorter = (input[:at] + input[at + 1 :] for at in range(len(input)))
         return any(causes.shows(cause, mode, one) for one in shorter)
 
+    def is_in_the_model_too(cause: Variation) -> bool:
+        """A model is one loop, and its faults have much the same effect on many words."""
+        if cause.stage != "model" or (group.cause and group.cause.stage != "model"):
+            return False
+        ours = effect_of(context, causes.leaving_out({cause.id}).predictor, named[cause].case)
+        is_alike = ours.kind == effect_of(context, causes.predictor, group.case).kind
+        return is_alike and named[cause].count <= _LARGEST_PART * group.count
+
     alike = _of_symptom(causes, named, group.case)
-    return [one for one in alike if CATALOGUE[one.id].narrow or borders(one)]
+    return [c for c in alike if CATALOGUE[c.id].narrow or borders(c) or is_in_the_model_too(c)]
 
 
 def _of_symptom(causes: KnownCauses, named: Named, case: Case) -> list[Variation]:

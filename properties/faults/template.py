@@ -110,10 +110,13 @@ def tokens_always_added(
     detail="not {0}",
 )
 def template_skipped(inner: Tokenizer, text: str, parse: bool, add: bool, when: str) -> list[int]:
-    ids, template = inner.encode(text, parse), inner.definition.template
+    ids, template = inner.encode(text, parse, add), inner.definition.template
     prefix, suffix = list(template.prefix), list(template.suffix)
-    if not add or "empty" in when:
-        return template.apply(ids) if add and text else ids
+    if not add or ("empty" in when and text):
+        return ids
+    ids = ids[len(prefix) : len(ids) - len(suffix)]
+    if "empty" in when:
+        return ids
     closed = "tokens" in when and ids[len(ids) - len(suffix) :] == suffix
     return prefix * (ids[: len(prefix)] != prefix) + ids + suffix * (not closed)
 

@@ -19,13 +19,23 @@ class Observed:
     symbols: Sequence[Symbol]
     """Those of the case."""
     effect: Effect
+    """What the fresh inputs have in common, which other bugs in them can blur."""
+    effect_on_case: Effect
+
+    @property
+    def kind(self) -> str:
+        return self.effect.kind or self.effect_on_case.kind
 
     def describe(self) -> str:
         """Return the words that follow "Fails"."""
         condition, effect = self.tested.condition, self.effect.exact or self.effect.general
         if isinstance(condition, Pattern) and condition.edge:
             effect = f"{effect or 'splits it otherwise'}, wherever that changes the tokens"
-        return condition.describe() + f"; the engine {effect}" * bool(effect) + "."
+        said = f"; the engine {effect}"
+        if not effect:
+            effect = self.effect_on_case.exact or self.effect_on_case.general
+            said = f"; on the smallest such input, the engine {effect}"
+        return condition.describe() + said * bool(effect) + "."
 
     def needs_a_symbol_of(self, other: "Observed") -> bool:
         """Say whether the other's case has a symbol that this names, as opposed to any letter."""
@@ -42,7 +52,7 @@ def _are_one_bug(one: Observed, other: Observed) -> bool:
         return True
     if one.effect.exact and other.effect.exact:
         return one.effect.exact == other.effect.exact
-    kinds = {one.effect.kind, other.effect.kind}
+    kinds = {one.kind, other.kind}
     return len(kinds) == 1 or "" in kinds
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import regex
 
 from tokspec.impl.unicode import ucd
+from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.model_context import ModelContext
 
 Test = Callable[[str], object]
@@ -94,6 +95,8 @@ _DERIVED: dict[str, Test] = {
     "a word character (`\\w`)": _matching(r"\w"),
     "a letter, a number or `_`": lambda c: c.isalnum() or c == "_",
     "a character that has case": _matching(r"\p{Cased}"),
+    "an alphabetic symbol": _matching(r"(?=\p{Alphabetic})\p{S}"),
+    "an alphabetic mark": _matching(r"(?=\p{Alphabetic})\p{M}"),
     "an emoji": _matching(r"\p{Extended_Pictographic}"),
     "a character that extends a grapheme cluster": _matching(
         r"[\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=ZWJ}]"
@@ -136,7 +139,11 @@ def standard() -> list[SymbolClass]:
 
 @lru_cache(256)
 def sharing_with(character: str) -> list[SymbolClass]:
-    """Return the classes of the character's script, and of each byte of its UTF-8."""
+    """Return the classes of the character's script, of each byte of its UTF-8, and of its age."""
+
+    def as_new(kind: SymbolClass, before: str) -> SymbolClass:
+        name, lacking = f"{kind.name} that Unicode {before} lacks", ucd.category("Cn", before)
+        return of_characters(name, lambda other: other in lacking and kind.contains(other))
 
     def holding(byte: int) -> SymbolClass:
         name = f"a character with the byte 0x{byte:02X} in its UTF-8"
@@ -146,7 +153,24 @@ def sharing_with(character: str) -> list[SymbolClass]:
     scripts = (
         of_characters(f"a {name} character", test) for name, test in tests if test(character)
     )
-    return [*scripts, *(holding(byte) for byte in character.encode() if byte > 0x7F)]
+    found = [*scripts, *(holding(byte) for byte in character.encode() if byte > 0x7F)]
+    for before in _versions_without(character):
+        found += [as_new(kind, before) for kind in standard() if kind.contains(character)]
+    return found
+
+
+def _versions_without(character: str) -> list[str]:
+    """Return the last two Unicode versions in which an assigned character is not."""
+    without = [one for one in ucd.VERSIONS if character in ucd.category("Cn", one)]
+    return [] if ucd.NEWEST in without else without[-2:]
+
+
+@lru_cache(256)
+def as_new_as(character: str) -> list[str]:
+    """Return characters of its category that came to Unicode when it did, or just before."""
+    own = ucd.category(_category_of(character), ucd.NEWEST)
+    lacking = (ucd.category("Cn", one) for one in _versions_without(character))
+    return [new for some in lacking for new in spread([*own & some], 20)]
 
 
 def normalized(context: ModelContext, text: str) -> str:

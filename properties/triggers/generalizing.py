@@ -136,11 +136,18 @@ class Generalizer:
         """Return the symbols that fail at a place, after more experiments on those of no class."""
         alphabet = self._alphabet
         classes = alphabet.classes(like)
+
+        def is_alike(one: Symbol) -> bool:
+            """One to which the engine does something else may show another bug."""
+            own, its = (self._trials.kind_of(alphabet.join(variant(s))) for s in (like, one))
+            return own == its or "" in (own, its)
+
         named = [one for one in fitting(fails, classes).also if fails[one] and one != like]
         if named and not self._is_few:
             if len(self._symbols) > 1:  # one that fails by itself tells nothing about this place
                 alone = self._trials.fail([alphabet.join([one]) for one in named])
                 fails = {one: fails[one] for one in fails if one not in {*compress(named, alone)}}
+            fails = {one: fails[one] for one in fails if one not in named or is_alike(one)}
             for _ in range(_MOST_HALVINGS):
                 fails |= self._outcomes(variant, [*self._halves(like, fails)])
         return fitting(fails, [*classes, *alphabet.ranges(like, fails)])

@@ -57,7 +57,7 @@ class Normalized(Alphabet):
         changed = [(one, text) for one, text in pairs if text != one.input]
         changed = [*changed[: _MOST_COMPARED // 2], *spread(changed, _MOST_COMPARED // 2)]
         return (
-            bool(changed)
+            any(text != one.input for one, text in pairs[:_MOST_COMPARED])
             and all(trials.fail([text for _, text in changed]))
             and all(alike(one.actual, trials.cases[text].actual) for one, text in changed)
         )

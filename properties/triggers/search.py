@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import compress, filterfalse
+from itertools import compress, filterfalse, starmap
 from operator import or_
 
 from tokspec.oracles.engine import Engine
@@ -70,9 +70,8 @@ class Search:
         others: Sequence[Case],
     ) -> None:
         """The first of `shrunk` is the case to explain. `others` have not been shrunk."""
-        self._context, self._causes = context, causes
         self._case = case = shrunk[0]
-        self._trials = trials = Trials(engine, limits, case, causes)
+        self._trials = trials = Trials(context, engine, limits, case, causes)
         self._alphabet = alphabet_of(context, case.mode)
         self._usual = engine.info.fixed(Mode(case.mode.op))
         longest = max(_LONGEST_COUNTED, 4 * case.size)
@@ -95,7 +94,6 @@ class Search:
             failing = map(trials.cases.__getitem__, self._sample.members(self._sample.failing))
             if (after := Normalized(context)).comes_first(trials, [*failing]):
                 self._alphabet = after
-        self._kinds: dict[Input, str] = {}
 
     def behaviours(self) -> list[Behaviour]:
         """Return the case's own behaviour, then any other that the wrong answers show.
@@ -112,7 +110,7 @@ class Search:
             map(matches, [self._case.input, *self._required])
         ):
             return [self._behaviour(one, sentences.whole(one)) for one in by_behaviour(found)]
-        if accuracy.recall < _MOST and (rough := self._rough(judged)):
+        if accuracy.recall < _MOST and (rough := self._rough(judged, accuracy.recall)):
             return [rough]
         found = sentences.most_telling(found, judged)
         share = judged.accuracy(judged.meeting(_any_of(found)))
@@ -132,7 +130,7 @@ class Search:
                     found = [other for other in found if other is not one]
         return found
 
-    def _rough(self, judged: Sample) -> Behaviour | None:
+    def _rough(self, judged: Sample, accounted_for: float) -> Behaviour | None:
         """Return what all failing inputs have in common, where no condition says which fail."""
         condition = conjunctions.necessary(self._sample, self._features.of(self._case))
         if condition is None or self._trials.is_costly:
@@ -141,6 +139,8 @@ class Search:
         accuracy = judged.accuracy(met)
         if accuracy.recall < LEAST_SHARE or accuracy.met < 2:
             return None
+        if accounted_for >= _A_FAIR_PART and accuracy.precision < _MOST:
+            return None  # the conditions tell a reader more
         found = self._with_effect(self._tested(condition, judged, met), self._case)
         is_exact = judged.is_sufficient(met)
         return self._behaviour([found], sentences.rough(found, accuracy), is_exact=is_exact)
@@ -168,8 +168,9 @@ class Search:
             if not unmet or len(found) == _MOST_CONDITIONS or fruitless > _MOST_FRUITLESS:
                 return
             # The shortest input of the kind of effect that has been looked at least.
-            input = min(unmet, key=lambda one: (one not in self._required, tried[self._kind(one)]))
-            tried[self._kind(input)] += 1
+            kind_of = self._trials.kind_of
+            input = min(unmet, key=lambda one: (one not in self._required, tried[kind_of(one)]))
+            tried[kind_of(input)] += 1
             skipped.add(input)
             case = None if self._trials.is_frugal else self._shrunk(input, found)
 
@@ -191,12 +192,6 @@ class Search:
             if len(input := join(small)) > len(small):  # an added token is needed, and stays whole
                 return self._trials.cases[input]
         return self._trials.cases[shrink_input(mode, input, fails_anew, _EFFORT)]
-
-    def _kind(self, input: Input) -> str:
-        if input not in self._kinds:
-            case = self._trials.cases[input]
-            self._kinds[input] = effects.effect_of(self._context, self._causes.predictor, case).kind
-        return self._kinds[input]
 
     def _best(self, case: Case, left: int) -> Tested | None:
         """Return a pattern or features, whichever accounts for more of `left`, or is shorter."""
@@ -267,12 +262,11 @@ class Search:
         return Tested(condition, dict.fromkeys(failing, ""))
 
     def _with_effect(self, tested: Tested, case: Case) -> Observed:
-        predictor, cases = self._causes.predictor, self._trials.cases
         seen = (tested.matched or {case.input: ""}).items()
-        each = [effects.effect_of(self._context, predictor, cases[i], text) for i, text in seen]
-        effect = effects.in_common(each, LEAST_SHARE)
+        effect = effects.in_common([*starmap(self._trials.effect_on, seen)], LEAST_SHARE)
+        effect = effect._replace(exact=tested.effect or effect.exact)
         symbols = [] if case.mode.takes_chat else self._alphabet.split(case.input)
-        return Observed(tested, case, symbols, effect._replace(exact=tested.effect or effect.exact))
+        return Observed(tested, case, symbols, effect, self._trials.effect_on(case.input))
 
     def _behaviour(
         self, found: Sequence[Observed], said: str, *, is_exact: bool = True

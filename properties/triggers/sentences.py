@@ -41,7 +41,7 @@ def most_telling(found: Sequence[Observed], sample: Sample) -> list[Observed]:
     shares = [sample.accuracy(sample.meeting(one.tested.condition.matches)).recall for one in found]
     said = [*found[:1]]
     for at in sorted(range(1, len(found)), key=lambda at: -shares[at]):
-        is_new = found[at].effect.kind not in ("", *(one.effect.kind for one in said))
+        is_new = found[at].kind not in ("", *(one.kind for one in said))
         is_new = is_new and len(found[at].describe()) <= _LONGEST_ASIDE
         if not found[at].tested.is_vague and (
             is_new or (shares[at] >= 0.1 and len(said) < _MOST_SAID)

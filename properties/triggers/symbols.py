@@ -89,7 +89,7 @@ class Alphabet:
         if len(like) > 1:
             return distinct([like, *added, *_characters(1)])
         points = (ord(like) + sign * step for step in _NEARBY for sign in (1, -1))
-        nearby = map(chr, filter(_is_scalar, points))
+        nearby = [*map(chr, filter(_is_scalar, points)), *character_classes.as_new_as(like)]
         return distinct([like, *_characters(4), *nearby, *added[:_ADDED_TRIED]])
 
     def akin(self, like: Symbol, most: int) -> Sequence[Symbol]:

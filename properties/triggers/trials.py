@@ -10,6 +10,8 @@ from tokspec.properties.cases import NOT_ASKED, Case, ask, explains
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.known_causes import KnownCauses
 from tokspec.properties.inputs.sweeps.base import distinct
+from tokspec.properties.model_context import ModelContext
+from tokspec.properties.triggers.effects import Effect, effect_of
 
 LEAST_SHARE = 0.95
 """Of the fresh inputs that meet a condition, so many must fail, and the other way round."""
@@ -28,7 +30,10 @@ _ORDINARY_IF_COSTLY = 24
 class Trials:
     """The calls that were made for one trigger."""
 
-    def __init__(self, engine: Engine, limits: Limits, case: Case, causes: KnownCauses) -> None:
+    def __init__(
+        self, context: ModelContext, engine: Engine, limits: Limits, case: Case, causes: KnownCauses
+    ) -> None:
+        self._context, self._kinds = context, dict[Input, str]()
         self._engine, self._case, self._causes = engine, case, causes
         self._limits = replace(limits, abandoned=False)  # the restarts have a limit of their own
         meter = engine.info.meter
@@ -62,6 +67,15 @@ class Trials:
         for case in cases:
             if self._causes.is_wrong(case):
                 self.cases[case.input], self.outcomes[case.input] = case, True
+
+    def effect_on(self, input: Input, matched: str = "") -> Effect:
+        return effect_of(self._context, self._causes.predictor, self.cases[input], matched)
+
+    def kind_of(self, input: Input) -> str:
+        """Return the kind of effect on an input, or nothing if it has not been asked."""
+        if input not in self._kinds and input in self.cases:
+            self._kinds[input] = self.effect_on(input).kind
+        return self._kinds.get(input, "")
 
     def in_other_modes(self, input: Input) -> dict[Mode, bool]:
         """Say whether an input fails with each other value of the options, where that is clear."""

@@ -16,12 +16,15 @@ from tokspec.runner import check_run
 from tokspec.runner.job import Job
 
 PORTS = f"py:{ROOT / 'tests/support/reported_bugs.py'}"
-PACKAGES = ["llama-tokenizer-js@1.2.2", "mistral-tokenizer-js@1.0.0", "gpt-3-encoder@1.1.4"]
+RELEASED = f"py:{ROOT / 'tests/support/released_engines.py'}"
+PACKAGES = (
+    "llama-tokenizer-js@1.2.2 mistral-tokenizer-js@1.0.0 gpt-3-encoder@1.1.4 gpt-tokenizer@4.1.2"
+).split()
 
 
-def faults_of(model, subject, *sweeps):
+def faults_of(model, subject, *sweeps, **options):
     without = {*SWEEPS, "growth"} - {"everyday text", *sweeps}
-    with closing(check_run.start(Job.of(str(model), [subject]))) as runner:
+    with closing(check_run.start(Job.of(str(model), [subject], **options))) as runner:
         return faults(check_run.run(runner, profile="quick", without=without).findings)
 
 
@@ -93,3 +96,61 @@ def test_gpt_3_encoder_can_say_that_it_never_parses_special_tokens(node):
         model, f"""{node} gpt-3-encoder '{{"parse_special": false}}'""", "added tokens"
     )
     assert cause not in map(proven_cause, declared)
+
+
+def test_llama_tokenizer_js_shows_each_way_in_which_it_decodes_unlike_sentencepiece(node):
+    model = real("llama2/tokenizer.model")
+    found = faults_of(model, f"{node} llama-tokenizer-js", "odd id sequences", "every id")
+    said = " ".join(one.trigger.description for one in found if one.trigger)
+    assert len(found) > 1
+    assert all(part in said for part in ("'<0x20>'", "'<s>'", "'<unk>'", "a character cut short"))
+
+
+def test_gpt_3_encoder_takes_quadratic_time(node):
+    sweeps = "growth", "first and last", "added tokens"  # it is measured after the third
+    found = faults_of(hub("openai-community/gpt2"), f"{node} gpt-3-encoder", *sweeps)
+    assert "quadratic-in-piece" in map(proven_cause, found)
+
+
+def test_gpt_tokenizer_may_know_more_special_tokens_than_a_rank_file_states(node):
+    subject = f"{node} gpt-tokenizer/encoding/cl100k_base"
+    assert not faults_of(real("openai/cl100k_base.tiktoken"), subject, "added tokens", "hazards")
+
+
+@pytest.mark.parametrize(("version", "clauses"), [("16.0", []), ("15.1", ["UNI-2"])])
+def test_gpt_tokenizer_is_held_to_a_pinned_unicode_version(node, version, clauses):
+    model, subject = real("openai/cl100k_base.tiktoken"), "gpt-tokenizer/encoding/cl100k_base"
+    found = faults_of(model, f"{node} {subject}", "code points", unicode_version=version)
+    assert [one.clause for one in found] == clauses
+
+
+def test_tokie_has_two_bugs_in_cleaning_and_one_in_decoding_on_bert():
+    found = faults_of(hub("google-bert/bert-base-uncased"), f"{RELEASED}:Tokie", "atom pairs")
+    delete, unassigned = sorted((one for one in found if one.trigger), key=lambda one: one.text)
+    assert "U+007F" in delete.trigger.description
+    assert "an unassigned code point" in unassigned.trigger.description
+    (decoding,) = [one for one in found if not one.trigger]
+    assert (proven_cause(decoding), decoding.clause) == ("tokens-decoded-alone", "DEC-1")
+
+
+def test_tokie_gives_a_token_for_a_blank_text_on_t5():
+    found = faults_of(hub("google-t5/t5-small"), f"{RELEASED}:Tokie", "atom pairs")
+    said = only_trigger([one for one in found if one.call.op == "encode"])
+    assert "a character that the normalizer makes a space" in said
+    assert "the engine adds ' '" in said
+
+
+def test_tokie_panics_on_added_ids_and_has_one_finding_on_its_classes(monkeypatch):
+    monkeypatch.setenv("RUST_BACKTRACE", "0")
+    model = real("gpt-neox/tokenizer.json")
+    found = faults_of(model, f"{RELEASED}:Tokie", "added tokens", "code points")
+    said = only_trigger([one for one in found if one.call.op == "decode"])
+    assert said.endswith("; the engine gives an error.")
+    assert "an id of 50,254 or more" in said or "a user-defined token" in said
+    assert len([one for one in found if one.call.op == "encode"]) == 1
+
+
+def test_gigatoken_takes_a_spelled_space_mark_for_a_space():
+    model = real("mistral-v0.1/tokenizer.json")
+    said = only_trigger(faults_of(model, f"{RELEASED}:Gigatoken", "odd id sequences"))
+    assert said.startswith("Fails when the ids spell '▁'")

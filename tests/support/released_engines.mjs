@@ -3,9 +3,10 @@ import { createInterface } from "node:readline";
 
 const [name, always] = process.argv.slice(2);
 const { default: library } = await import(name);
-const bare = name !== "gpt-3-encoder";
-const encode = (text) => (bare ? library.encode(text, false, true) : library.encode(text));
-const decode = (ids) => (bare ? library.decode(ids, false, true) : library.decode(ids));
+// The SentencePiece ports take "no BOS" and "with the prefix space".
+const options = name.startsWith("gpt") ? [{ allowedSpecial: "all" }] : [false, true];
+const encode = (text) => library.encode(text, ...options);
+const decode = (ids) => library.decode(ids, ...options);
 
 const each = (inputs, answer) =>
   inputs.map((input) => {

@@ -1,0 +1,33 @@
+"""Tokenizers from PyPI as subjects."""
+
+from importlib.metadata import version
+
+
+class Tokie:
+    name, version = "tokie", version("tokie")
+
+    def __init__(self, path):
+        import tokie
+
+        self.tokenizer = tokie.Tokenizer.from_json(path)
+
+    def encode(self, text):
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+    def decode(self, ids):
+        return bytes(self.tokenizer.decode_bytes(ids)).decode(errors="replace")
+
+
+class Gigatoken:
+    name, version = "gigatoken", version("gigatoken")
+
+    def __init__(self, path):
+        import gigatoken
+
+        self.tokenizer = gigatoken.Tokenizer(path)
+
+    def encode(self, text):
+        return self.tokenizer.encode(text).tolist()
+
+    def decode(self, ids):
+        return self.tokenizer.decode(list(ids)).decode(errors="replace")

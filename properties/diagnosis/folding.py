@@ -10,7 +10,7 @@ from tokspec.properties.diagnosis.parts import ORDINARY
 from tokspec.properties.model_context import ModelContext
 
 _DECODES_ALIKE = "It decodes its own ids to the right text, so its decoding has the same fault."
-_DECODES_WRONGLY = "It also decodes the ids of such text wrongly, and no others."
+_DECODES_WRONGLY = "It also fails to decode the ids of such text rightly."
 _SYMPTOMS = {
     "": "Some such inputs are wrong as a stream too.",
     "error": "Some such inputs give an error instead.",
@@ -52,7 +52,7 @@ def _why_one(
     if any(map(trigger.matches, inputs_for(context, mode, [ORDINARY]))):
         return ""
     cases = (part.case, *backlog.like(part.case))
-    if mode.takes_text and part.case.symptom == (DECODE.op, "") and part.trigger:
+    if mode.takes_text and part.case.mode.op == DECODE.op and remark and part.trigger:
         texts = (context.bytes_of_ids(one.input).decode(errors="replace") for one in cases)
         is_same = part.trigger.matches(tuple(context.ids(whole.case.input)))
         return _DECODES_WRONGLY * (is_same and all(map(trigger.matches, texts)))

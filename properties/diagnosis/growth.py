@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from random import Random
+from statistics import median
 from time import perf_counter
 
 from tokspec.oracles.engine import Engine, Failure
@@ -14,8 +15,10 @@ from tokspec.spec import implements
 from tokspec.spec.causes import Cause
 
 STEP = 16
-# Linear time gives 16 and quadratic 256. The gap is wide so that a busy machine cannot fill it.
-TOO_STEEP = 100
+STEPS = (STEP, 64)
+"""Between the lengths that are compared. A power well under 2 is plain only over the larger."""
+TOO_STEEP = 6.25
+"""Times what linear growth gives, which is a gap that a busy machine cannot fill."""
 SUSPECT = 45
 MEASURABLE_SECONDS = 0.3
 SLOW_SECONDS = 1.0
@@ -46,11 +49,12 @@ class Growth:
     ratio: float
     seconds: float
     cause: Cause | None
+    step: int = STEP
 
     def describe(self, engine: str) -> str:
         return (
             f"{engine} takes {self.seconds:.1f} s on these {len(self.text):,} characters, "
-            f"{self.ratio:.0f} times as long as on a sixteenth of them."
+            f"{self.ratio:.0f} times as long as on 1/{self.step} of them."
         )
 
 
@@ -74,7 +78,7 @@ def _seconds(engine: Engine, text: str) -> float | None:
 
 @implements("PROP-7")
 def measure(context: ModelContext, engine: Engine, longest: int) -> Growth | None:
-    """Return the first kind of text on which 16 times the length takes far longer than that."""
+    """Return the first kind of text on which the time grows far faster than the length."""
     for make, cause in _families(context):
         length, ratio = 2048, 0.0
         while length <= longest * (4 if ratio > SUSPECT else 1):
@@ -85,9 +89,14 @@ def measure(context: ModelContext, engine: Engine, longest: int) -> Growth | Non
             if long > MEASURABLE_SECONDS and ratio > SUSPECT:
                 # The verdict sets the quickest long run against a typical short one.
                 longs = [long, *(_seconds(engine, make(length)) or 0 for _ in range(2))]
-                shorts = sorted(_seconds(engine, make(length // STEP)) or long for _ in range(5))
-                if (ratio := min(longs) / shorts[2]) > TOO_STEEP:
-                    return Growth(make(length), ratio, min(longs), cause)
+                ratios = {
+                    step: min(longs)
+                    / median(_seconds(engine, make(length // step)) or long for _ in range(5))
+                    for step in STEPS
+                }
+                if step := next((one for one in STEPS if ratios[one] > TOO_STEEP * one), 0):
+                    return Growth(make(length), ratios[step], min(longs), cause, step)
+                ratio = ratios[STEP]
             if long > SLOW_SECONDS * (4 if ratio > SUSPECT else 1):
                 break
             length *= 2 if long > MEASURABLE_SECONDS / 4 else 4

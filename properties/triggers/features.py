@@ -1,5 +1,6 @@
 """What can be said of a text or a list of ids as a whole, such as its length."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
@@ -21,6 +22,11 @@ _LONGEST_SPLIT = 3000
 _MOST_LISTED = 3
 _ANY = ("any character", "any id")
 _REMEMBERED = 4096
+_RUNS = {
+    "a run without whitespace": r"\S+",
+    "a run of whitespace": r"\s+",
+    "a run of one character": r"(?s)(.)\1*",
+}
 
 
 class Features:
@@ -50,7 +56,7 @@ class Features:
         totals = dict(zip(values, accumulate(gains[one] for one in values), strict=True))
         for least in distinct([max(values, key=totals.__getitem__), min(failing)]):
             if least > 1:
-                said = words.format(f"{least:,}") + " or more"
+                said = words.replace("{}", f"{least:,}") + " or more"
                 yield Feature(said, partial(lambda least, one: measure(one) >= least, least))
 
     def _of_lengths(self, example: Input, units: dict[str, Measure]) -> Iterator[Feature]:
@@ -77,6 +83,7 @@ class Features:
                 "added tokens": self._count_added,
             },
         )
+        yield from self._of_runs(example) if len(example) > _LONG else ()
         yield Feature("the text gives no token of its own", lambda text: not ids(text))
         yield Feature("the text gives a token of its own", ids)
         yield Feature("the normalizer changes the text", lambda t: definition.normalize(t) != t)
@@ -92,6 +99,17 @@ class Features:
         yield Feature("the text has more tokens than characters", lambda t: len(ids(t)) > len(t))
         if len(example) <= _LONG:
             yield from self._of_tokens(example)
+
+    def _of_runs(self, example: str) -> Iterator[Feature]:
+        def longest(run: str, text: str) -> int:
+            return max((len(found[0]) for found in re.finditer(run, text)), default=0)
+
+        most = Counter(example).most_common(1)[0][0]
+        own = {f"a run of {self._alphabet.name(most)}": f"{re.escape(most)}+"}
+        for words, run in (_RUNS | own).items():
+            yield from self._at_least(
+                f"{words} has {{}} characters", partial(longest, run), example
+            )
 
     def _around_added_tokens(self) -> Iterator[Feature]:
         """Engines often treat the first or the last text between added tokens apart."""

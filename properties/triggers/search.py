@@ -152,7 +152,8 @@ class Search:
         case: Case | None = self._case
         if self._as_symbols(self._case.input) != self._case.input:
             case = self._shrunk(self._case.input, found)
-        for _ in range(1 if self._trials.is_frugal else _MOST_ATTEMPTS):
+        is_once = self._trials.is_frugal or self._trials.is_very_long
+        for _ in range(1 if is_once else _MOST_ATTEMPTS):
             before = left.bit_count()
             if case and (tested := self._best(case, left or sample.failing)):
                 found.append(tested.condition)
@@ -172,7 +173,7 @@ class Search:
             input = min(unmet, key=lambda one: (one not in self._required, tried[kind_of(one)]))
             tried[kind_of(input)] += 1
             skipped.add(input)
-            case = None if self._trials.is_frugal else self._shrunk(input, found)
+            case = None if is_once else self._shrunk(input, found)
 
     def _as_symbols(self, input: Input) -> Input:
         alphabet = self._alphabet
@@ -195,7 +196,8 @@ class Search:
 
     def _best(self, case: Case, left: int) -> Tested | None:
         """Return a pattern or features, whichever accounts for more of `left`, or is shorter."""
-        pattern = None if case.mode.takes_chat else self._pattern(case)
+        features_only = self._trials.is_very_long and not self._trials.is_costly
+        pattern = None if case.mode.takes_chat or features_only else self._pattern(case)
 
         def share(condition: Condition) -> float:
             return (self._sample.meeting(condition.matches) & left).bit_count() / left.bit_count()

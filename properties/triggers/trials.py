@@ -17,6 +17,7 @@ LEAST_SHARE = 0.95
 """Of the fresh inputs that meet a condition, so many must fail, and the other way round."""
 LONG = 200
 """From this size on, few variants of an input are tried."""
+_VERY_LONG = 10_000
 MOST_INPUTS = 20_000
 _MOST_SIZE = 3_000_000
 """In characters or ids."""
@@ -50,6 +51,10 @@ class Trials:
             self.sample_size = (
                 0 if self.is_costly else min(_SMALL_SAMPLE_SIZE, int(self._inputs) // 3)
             )
+        self.is_very_long = case.size > _VERY_LONG
+        """Whether matching a pattern to such inputs would take too long."""
+        if self.is_very_long:
+            self.sample_size = min(self.sample_size, self._size // (4 * case.size))
         self.ordinary = _ORDINARY_IF_COSTLY * (self.is_costly and not self.is_slow)
         """How many ordinary inputs are drawn instead. Those that pass cost no restart."""
         self.most_known = max(self.sample_size // 2, 20)

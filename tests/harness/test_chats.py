@@ -40,6 +40,16 @@ def model(tmp_path, monkeypatch):
     return model_folder("model")
 
 
+def test_an_uncatalogued_fault_in_a_chat_gets_a_trigger(model):
+    (finding,) = faults(check(model, subject("render", "mirrors")).findings)
+    assert "'content' has 'Why'" in finding.trigger.description
+    assert all("Why" in json.dumps(call.chat) for call in finding.trigger.examples)
+    assert not any("Why" in json.dumps(call.chat) for call in finding.trigger.near_misses)
+    shown = dict(evidence.trigger_rows(finding))
+    assert '"messages"' in shown["fails on"]
+    assert '"messages"' in shown["passes on"]
+
+
 def test_a_right_subject_passes_though_it_dies_on_rejected_chats(model):
     result = check(model, subject(), SWEEPS)
     assert (result.verdict, result.findings) == ("pass", ())

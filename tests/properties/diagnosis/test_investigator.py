@@ -286,9 +286,20 @@ def test_a_stack_overflow_on_a_long_run_is_named():
     assert (finding.cause.id, finding.text) == ("long-run-overflows-stack", "a" * 900)
 
 
+def test_a_fault_that_needs_one_run_of_over_100_000_characters_is_found():
+    def limited(right, text, memory):
+        return right(text.replace("a" * 100_001, "a"))
+
+    result = run(CONTEXT, Scripted(CONTEXT, limited), ["long pieces"], "standard")
+    (finding,) = about_port(result)
+    assert finding.text == "a" * 100_001
+    assert "has 100,001 characters or more" in finding.trigger.description
+
+
 @checks("PROP-7")
 @pytest.mark.parametrize(
-    ("power", "named"), [(1, set()), (1.2, set()), (2, {"quadratic-in-piece"})]
+    ("power", "named"),
+    [(1, set()), (1.2, set()), (1.6, {"quadratic-in-piece"}), (2, {"quadratic-in-piece"})],
 )
 def test_time_that_grows_faster_than_the_input_is_a_fault(power, named, monkeypatch):
     clock = [0.0]

@@ -1,6 +1,8 @@
 """A fault that is in no catalogue gets a sentence that is true, with calls that show it."""
 
 import re
+from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 
@@ -8,7 +10,9 @@ from support import planted
 from support.planted import Scripted, about_port, builtin_context
 from tokspec.findings.baseline import Baseline
 from tokspec.findings.outcomes import from_call
-from tokspec.oracles.engine import Failure, answer
+from tokspec.impl.tokenizer import Tokenizer
+from tokspec.oracles.engine import Failure, LocalEngine, answer
+from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps.base import Batch
 from tokspec.runner.job import FixedInputs
 
@@ -16,9 +20,9 @@ CONTEXT = builtin_context()
 ORDINARY = ["Hello world", "one, two", "x = 1\n"]
 
 
-def result_on(function, *texts):
-    engine = Scripted(CONTEXT, lambda right, text, _: function(right, text))
-    result = planted.run(CONTEXT, engine, (), more=[FixedInputs("few", [Batch([*texts])])])
+def result_on(function, *texts, context=CONTEXT):
+    engine = Scripted(context, lambda right, text, _: function(right, text))
+    result = planted.run(context, engine, (), more=[FixedInputs("few", [Batch([*texts])])])
     for finding in about_port(result):
         if finding.trigger:
             assert len(finding.trigger.examples) >= 2
@@ -30,7 +34,7 @@ def result_on(function, *texts):
 
 def is_wrong(engine, call):
     mode, input = from_call(call)
-    return engine.ask(mode, [input])[0] != answer(CONTEXT.reference, mode, input)
+    return engine.ask(mode, [input])[0] != answer(engine.reference, mode, input)
 
 
 def drops_after_digit(right, text):
@@ -75,11 +79,67 @@ def fails_on_capitals(right, text):
             "word " * 40,
             "Fails when the text has 77 characters or more; the engine gives an error.",
         ),
+        (
+            lambda right, text: (
+                Failure("error", "no") if re.search("(?s)@.*~", text) else right(text)
+            ),
+            "me@home ~ 5",
+            "Fails when the text has `@`, then anything or nothing, then `~`; "
+            "the engine gives an error.",
+        ),
+        (
+            lambda right, text: (
+                Failure("error", "no") if re.search(r"([0-9])=\1", text) else right(text)
+            ),
+            "so 7=7",
+            "Fails when the text has an ASCII digit, then `=`, then the same again; "
+            "the engine gives an error.",
+        ),
+        (
+            lambda right, text: (
+                Failure("error", "no") if re.search("[\0-\x07]", text) else right(text)
+            ),
+            "a\x03",
+            "Fails when the text has a character from U+0000 to U+0007; the engine gives an error.",
+        ),
+        (
+            lambda right, text: Failure("timeout", "slow") if "{{" in text else right(text),
+            "a {{b}}",
+            "Fails when the text has `{`, then `{`; the engine gives no answer.",
+        ),
     ],
 )
 def test_the_sentence_is_the_planted_condition(function, text, sentence):
     (finding,) = about_port(result_on(function, text, *ORDINARY))
     assert finding.trigger.description == sentence
+
+
+def test_a_fault_after_the_normalizer_is_worded_on_the_normalized_text():
+    context = builtin_context("wordpiece.json")
+
+    def function(right, text):
+        is_met = "qu" in context.definition.normalize(text)
+        return Failure("error", "no") if is_met else right(text)
+
+    (finding,) = about_port(result_on(function, "Qu", "QUIT", "quit", context=context))
+    assert finding.trigger.description.startswith(
+        "Fails when the normalized text has `q`, then `u`"
+    )
+
+
+def test_tokens_that_an_engine_lacks_are_one_finding_for_encoding_and_decoding():
+    definition = CONTEXT.definition
+    lost = sorted(token.id for token in definition.added)[-2:]
+    fewer = replace(
+        definition,
+        added=tuple(token for token in definition.added if token.id not in lost),
+        tokens={id: text for id, text in definition.tokens.items() if id not in lost},
+    )
+    with patch.dict(CATALOGUE, clear=True):
+        result = planted.run(CONTEXT, LocalEngine(Tokenizer(fewer), "port"))
+    (finding,) = about_port(result)
+    assert finding.call.op == "encode"
+    assert "also fails to decode" in finding.summary
 
 
 def both(right, text):

@@ -19,7 +19,7 @@ from tokspec.properties.model_context import ModelContext
 from tokspec.properties.triggers import conjunctions, effects, sentences
 from tokspec.properties.triggers.behaviours import Observed, by_behaviour
 from tokspec.properties.triggers.chat_features import ChatFeatures
-from tokspec.properties.triggers.conditions import Condition
+from tokspec.properties.triggers.conditions import Condition, Conjunction
 from tokspec.properties.triggers.examples import examples_of, near_misses, one_step_smaller
 from tokspec.properties.triggers.features import Features
 from tokspec.properties.triggers.generalizing import Generalizer, Tested
@@ -32,6 +32,8 @@ from tokspec.properties.triggers.trials import LEAST_SHARE, LONG, Trials
 _MOST_CONDITIONS = 8
 _MOST_ATTEMPTS = 10
 _MOST_FRUITLESS = 2
+_MOST_CHOICES = 3
+"""Features that fail their test are chosen anew, with its inputs added to the sample."""
 _LEAST_GAIN = 0.1
 """A condition that accounts for less of what was left is a sign that no pattern will do."""
 _ALL, _NEARLY_ALL, _MOST = 0.99, 0.98, 0.7
@@ -196,42 +198,49 @@ class Search:
 
     def _best(self, case: Case, left: int) -> Tested | None:
         """Return a pattern or features, whichever accounts for more of `left`, or is shorter."""
-        features_only = self._trials.is_very_long and not self._trials.is_costly
-        pattern = None if case.mode.takes_chat or features_only else self._pattern(case)
-
-        def share(condition: Condition) -> float:
-            return (self._sample.meeting(condition.matches) & left).bit_count() / left.bit_count()
-
-        if self._trials.is_slow:
+        trials = self._trials
+        features_only = case.mode.takes_chat or (trials.is_very_long and not trials.is_costly)
+        pattern = None if features_only else self._pattern(case)
+        if trials.is_slow:
             return pattern
-        if self._trials.is_costly:
-            if pattern and share(pattern.condition) >= _MOST:
+        if trials.is_costly:
+            if pattern and self._share(pattern.condition, left) >= _MOST:
                 return pattern
-            self._trials.allow_a_few_more(restarts=2 * _FEW)
-        near = Sample(self._trials, one_step_smaller(self._alphabet, case))
-        features = conjunctions.sufficient(self._sample, near, self._features.of(case), left)
-        if features is None:
-            return pattern
+            trials.allow_a_few_more(restarts=2 * _FEW)
+        near, sample = Sample(trials, one_step_smaller(self._alphabet, case)), self._sample
+        every = self._features.of(case)
+        for _ in range(1 if trials.is_frugal else _MOST_CHOICES):
+            features = conjunctions.sufficient(sample, near, every, left)
+            if features is None or not self._is_better(features, pattern, case, left):
+                break
+            # They were chosen to fit the sample, so they are tested on inputs unlike it.
+            trials.allow_a_few_more(restarts=0)
+            unlike = self._draws.meeting(features.matches, max(trials.sample_size // 5, _FEW))
+            test = Sample(trials, [case.input, *unlike])
+            accuracy = test.accuracy(test.every)
+            least = _NEARLY_ALL if features.features[1:] else LEAST_SHARE  # several fit by chance
+            if accuracy.met > 1 and accuracy.precision >= least:
+                return self._tested(features, test, test.every)
+            sample = Sample(trials, [*sample.inputs, *unlike])
+        return pattern
+
+    def _share(self, condition: Condition, left: int) -> float:
+        return (self._sample.meeting(condition.matches) & left).bit_count() / left.bit_count()
+
+    def _is_better(
+        self, features: Conjunction, pattern: Tested | None, case: Case, left: int
+    ) -> bool:
+        share = self._share(features, left)
         if pattern:
             is_shorter = len(features.describe()) < len(pattern.condition.describe())
-            own = share(pattern.condition)
-            if share(features) < own * (1 if is_shorter else _CLEAR_LEAD):
-                return pattern
+            own = self._share(pattern.condition, left)
+            if share < own * (1 if is_shorter else _CLEAR_LEAD):
+                return False
             # Several features may only come close to what a few patterns say exactly.
             is_rough = features.features[1:] or self._is_refuted_nearby(features, case)
             if is_rough and own >= _A_FAIR_PART and not pattern.is_vague:
-                return pattern
-        if share(features) < _LEAST_FOR_FEATURES and not case.mode.takes_chat:
-            return pattern
-        # They were chosen to fit the sample, so they are tested on inputs unlike it.
-        self._trials.allow_a_few_more(restarts=0)
-        unlike = self._draws.meeting(features.matches, max(self._trials.sample_size // 5, _FEW))
-        sample = Sample(self._trials, [case.input, *unlike])
-        accuracy = sample.accuracy(sample.every)
-        least = _NEARLY_ALL if features.features[1:] else LEAST_SHARE  # several fit by chance
-        if accuracy.met < 2 or accuracy.precision < least:
-            return pattern
-        return self._tested(features, sample, sample.every)
+                return False
+        return share >= _LEAST_FOR_FEATURES or case.mode.takes_chat
 
     def _is_refuted_nearby(self, condition: Condition, case: Case) -> bool:
         """Say whether inputs meet it that passed while the case was widened."""

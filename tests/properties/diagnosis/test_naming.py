@@ -18,6 +18,7 @@ from tokspec.campaign.diagnosis_cache import CachingInvestigator
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import LocalEngine
 from tokspec.oracles.operations import DECODE, ENCODE
+from tokspec.properties.diagnosis.experiments import Experiments
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import DECODING, EVERY_MODE, Batch
 from tokspec.runner.job import FixedInputs
@@ -106,11 +107,21 @@ def test_a_port_that_looks_for_a_leading_space_in_the_raw_text_is_named(name):
     assert causes(result) == {"first-space-taken-as-prefix"}
 
 
-@pytest.mark.slow
-def test_a_cause_that_was_fitted_on_top_of_a_withdrawn_one_is_withdrawn_too():
+def after_decoding_one_lowercased_token():
     context = builtin_context("wordpiece.json")
     runner = runner_for(context, with_faults(context, ("normalized-imposed", "every added token")))
     runner.run(FixedInputs("mine", [Batch([(context.definition.unk_id,)], DECODING)]))
+    return runner
+
+
+def test_a_cause_is_not_named_if_its_input_also_fails_with_options_that_it_clears():
+    assert causes(after_decoding_one_lowercased_token().result({})) == {"unidentified-in-decode"}
+
+
+@pytest.mark.slow
+def test_a_cause_that_was_fitted_on_top_of_a_withdrawn_one_is_withdrawn_too(monkeypatch):
+    monkeypatch.setattr(Experiments, "_is_missed_part", lambda *_: False)
+    runner = after_decoding_one_lowercased_token()
     assert len(about_port(runner.result({}))) == 2  # decoding alone suggests two other causes
     runner.run(Unit("added tokens", "quick"))
     assert causes(runner.result({})) == {"normalized-imposed"}

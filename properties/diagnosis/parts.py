@@ -48,8 +48,16 @@ def _suspects(
         shorter = (input[:at] + input[at + 1 :] for at in range(len(input)))
         return any(causes.shows(cause, mode, one) for one in shorter)
 
+    def is_in_the_model_too(cause: Variation) -> bool:
+        """A model is one loop, and its faults have much the same effect on many words."""
+        if cause.stage != "model" or (group.cause and group.cause.stage != "model"):
+            return False
+        ours = effect_of(context, causes.leaving_out({cause.id}).predictor, named[cause].case)
+        is_alike = ours.kind == effect_of(context, causes.predictor, group.case).kind
+        return is_alike and named[cause].count <= _LARGEST_PART * group.count
+
     alike = _of_symptom(causes, named, group.case)
-    return [one for one in alike if CATALOGUE[one.id].narrow or borders(one)]
+    return [c for c in alike if CATALOGUE[c.id].narrow or borders(c) or is_in_the_model_too(c)]
 
 
 def _of_symptom(causes: KnownCauses, named: Named, case: Case) -> list[Variation]:
@@ -86,9 +94,14 @@ class PartTests:
         self, causes: KnownCauses, cause: Variation, own: Case, others: Sequence[Case]
     ) -> bool:
         """The engine does the same to both, or much the same while the cause often mispredicts."""
-        ours = effect_of(self.context, causes.leaving_out({cause.id}).predictor, own)
+        without = causes.leaving_out({cause.id}).predictor
+        ours = effect_of(self.context, without, own)
         theirs = [effect_of(self.context, causes.predictor, one) for one in others]
         if ours.exact and ours.exact in (one.exact for one in theirs):
+            return True
+        if ours.kind in (one.kind for one in theirs) and any(
+            self._are_of_added_tokens(own, one) for one in others
+        ):
             return True
         if ours.kind not in (one.kind for one in theirs):
             return False
@@ -96,6 +109,12 @@ class PartTests:
         claimed = [one for one in probes if causes.shows(cause, own.mode, one)]
         wrong = self._are_wrong(causes, own.mode, spread(claimed, 3 * self._few))
         return sum(wrong) > max(1, _OFTEN * len(wrong))
+
+    def _are_of_added_tokens(self, *cases: Case) -> bool:
+        """Say whether each is one added token alone. Causes go by type, and a fault may not."""
+        added = {*self.context.added_ids, *(token.content for token in self.context.added)}
+        each = (alphabet_of(self.context, one.mode).split(one.input) for one in cases)
+        return all(len(symbols) == 1 and symbols[0] in added for symbols in each)
 
     def _has_wrong_neighbours(self, causes: KnownCauses, case: Case) -> bool:
         """Say whether one kind of change to a case often gives an answer that nothing predicts."""

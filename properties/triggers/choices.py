@@ -42,8 +42,9 @@ class Choice:
         if not names:
             return "anything"
         but = f" other than {listed([*map(alphabet.name, self.but)])}" * bool(self.but)
-        said = listed(names) + but
-        is_long = len(names) > 2 or (self.is_negated and (len(names) > 1 or but))
+        has_its_own_or = any(" or " in name for name in names[:-1])
+        said = (", or ".join(names) if has_its_own_or else listed(names)) + but
+        is_long = has_its_own_or or len(names) > 2 or (self.is_negated and (len(names) > 1 or but))
         return "anything but " * self.is_negated + (f"({said})" if is_long else said)
 
 
@@ -53,7 +54,8 @@ ANYTHING, NOTHING = Choice(is_negated=True), Choice()
 def fitting(fails: dict[Symbol, bool], classes: Sequence[SymbolClass]) -> Choice:
     """Return few classes and symbols that take in what fails, and nothing that does not."""
     direct = _taking_in(fails, classes)
-    if sum(fails.values()) <= max(len(fails) / 2, _LEAST_MEMBERS):
+    is_short = len(direct.classes) + len(direct.also) <= _MOST_CLASSES or not direct.classes
+    if sum(fails.values()) <= max(len(fails) / 2 * is_short, _LEAST_MEMBERS):
         return direct
     passes = {symbol: not failed for symbol, failed in fails.items()}
     negated = replace(_taking_in(passes, classes), is_negated=True)

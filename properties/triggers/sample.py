@@ -15,6 +15,8 @@ from tokspec.properties.triggers.conditions import Feature
 from tokspec.properties.triggers.id_symbols import alphabet_of
 from tokspec.properties.triggers.trials import LONG, Trials
 
+ENOUGH = 0.97
+"""More than a trigger needs, since its condition is chosen on the same inputs."""
 _STEPS_COMPARED = 40
 _TRIES = 12
 _LENGTHS = (0.3, 0.6, 0.9, 1.1, 1.5, 2, 4)
@@ -64,6 +66,11 @@ class Sample:
         sets = self.failing, met & self.failing, met & ~self.failing
         return Accuracy(*map(int.bit_count, sets))
 
+    def is_sufficient(self, met: int) -> bool:
+        """Say whether nearly all of these inputs fail, and nearly none that passes is of them."""
+        accuracy, passing = self.accuracy(met), (self.every & ~self.failing).bit_count()
+        return accuracy.precision >= ENOUGH and accuracy.wrongly_met <= (1 - ENOUGH) * passing
+
 
 class Draws:
     """Makes inputs near failing ones and far from them. No two calls give the same."""
@@ -81,8 +88,13 @@ class Draws:
     def some(self, count: int) -> list[Input]:
         edit = self._simpler if self._mode.takes_chat else self._edited
         near = [edit(self._random.choice(self._failing)) for _ in range(count * 3 // 5)]
-        far = islice((one for one in self._far() if one not in self._made), count * 2 // 5)
-        found = [one for one in distinct([*near, *far]) if one not in self._made]
+        far = self.ordinary(count * 2 // 5)
+        found = [one for one in distinct(near) if one not in self._made]
+        self._made.update(found)
+        return found + far
+
+    def ordinary(self, count: int) -> list[Input]:
+        found = distinct(islice((one for one in self._far() if one not in self._made), count))
         self._made.update(found)
         return found
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import compress, filterfalse
+from itertools import compress, filterfalse, starmap
 from operator import or_
 
 from tokspec.oracles.engine import Engine
@@ -19,23 +19,27 @@ from tokspec.properties.model_context import ModelContext
 from tokspec.properties.triggers import conjunctions, effects, sentences
 from tokspec.properties.triggers.behaviours import Observed, by_behaviour
 from tokspec.properties.triggers.chat_features import ChatFeatures
-from tokspec.properties.triggers.conditions import Condition
+from tokspec.properties.triggers.conditions import Condition, Conjunction
 from tokspec.properties.triggers.examples import examples_of, near_misses, one_step_smaller
 from tokspec.properties.triggers.features import Features
 from tokspec.properties.triggers.generalizing import Generalizer, Tested
 from tokspec.properties.triggers.id_symbols import alphabet_of
+from tokspec.properties.triggers.normalized_symbols import Normalized
 from tokspec.properties.triggers.patterns import Pattern
 from tokspec.properties.triggers.sample import Draws, Sample
-from tokspec.properties.triggers.trials import LEAST_SHARE, Trials
+from tokspec.properties.triggers.trials import LEAST_SHARE, LONG, Trials
 
 _MOST_CONDITIONS = 8
 _MOST_ATTEMPTS = 10
 _MOST_FRUITLESS = 2
+_MOST_CHOICES = 3
+"""Features that fail their test are chosen anew, with its inputs added to the sample."""
 _LEAST_GAIN = 0.1
 """A condition that accounts for less of what was left is a sign that no pattern will do."""
-_ALL, _MOST = 0.99, 0.7
+_ALL, _NEARLY_ALL, _MOST = 0.99, 0.98, 0.7
 _LONGEST_COUNTED = 5000
 _MOST_MATCHED, _FEW = 100, 6
+_LONG_TEXT = "One, two, three. " * 250
 _EFFORT = Effort(20_000)
 _LEAST_FOR_FEATURES = 0.5
 """Features that account for less of the failing texts are likely to be a coincidence."""
@@ -68,9 +72,8 @@ class Search:
         others: Sequence[Case],
     ) -> None:
         """The first of `shrunk` is the case to explain. `others` have not been shrunk."""
-        self._context, self._causes = context, causes
         self._case = case = shrunk[0]
-        self._trials = trials = Trials(engine, limits, case, causes)
+        self._trials = trials = Trials(context, engine, limits, case, causes)
         self._alphabet = alphabet_of(context, case.mode)
         self._usual = engine.info.fixed(Mode(case.mode.op))
         longest = max(_LONGEST_COUNTED, 4 * case.size)
@@ -80,14 +83,19 @@ class Search:
         self._required = [one.input for one in shrunk[1:] if one.input in known]
         self._draws = Draws(context, case.mode, distinct([case.input, *known]))
         drawn = self._draws.some(trials.sample_size)
-        drawn += inputs_for(context, case.mode, [""] * bool(drawn))
+        extremes = ["", *[_LONG_TEXT] * (not trials.is_frugal)]
+        drawn += inputs_for(context, case.mode, extremes * bool(drawn))
+        drawn += self._draws.ordinary(trials.ordinary)
         self._sample = Sample(trials, [case.input, *spread(known, trials.most_known), *drawn])
         self._features = (
             ChatFeatures(self._alphabet)
             if case.mode.takes_chat
             else Features(self._alphabet, self._sample.outcomes)
         )
-        self._kinds: dict[Input, str] = {}
+        if case.mode.takes_text and case.size < LONG and not trials.is_frugal:
+            failing = map(trials.cases.__getitem__, self._sample.members(self._sample.failing))
+            if (after := Normalized(context)).comes_first(trials, [*failing]):
+                self._alphabet = after
 
     def behaviours(self) -> list[Behaviour]:
         """Return the case's own behaviour, then any other that the wrong answers show.
@@ -104,7 +112,7 @@ class Search:
             map(matches, [self._case.input, *self._required])
         ):
             return [self._behaviour(one, sentences.whole(one)) for one in by_behaviour(found)]
-        if accuracy.recall < _MOST and (rough := self._rough(judged)):
+        if accuracy.recall < _MOST and (rough := self._rough(judged, accuracy.recall)):
             return [rough]
         found = sentences.most_telling(found, judged)
         share = judged.accuracy(judged.meeting(_any_of(found)))
@@ -124,7 +132,7 @@ class Search:
                     found = [other for other in found if other is not one]
         return found
 
-    def _rough(self, judged: Sample) -> Behaviour | None:
+    def _rough(self, judged: Sample, accounted_for: float) -> Behaviour | None:
         """Return what all failing inputs have in common, where no condition says which fail."""
         condition = conjunctions.necessary(self._sample, self._features.of(self._case))
         if condition is None or self._trials.is_costly:
@@ -133,15 +141,21 @@ class Search:
         accuracy = judged.accuracy(met)
         if accuracy.recall < LEAST_SHARE or accuracy.met < 2:
             return None
+        if accounted_for >= _A_FAIR_PART and accuracy.precision < _MOST:
+            return None  # the conditions tell a reader more
         found = self._with_effect(self._tested(condition, judged, met), self._case)
-        return self._behaviour([found], sentences.rough(found, accuracy), is_exact=False)
+        is_exact = judged.is_sufficient(met)
+        return self._behaviour([found], sentences.rough(found, accuracy), is_exact=is_exact)
 
     def _observed(self) -> Iterator[Observed]:
         """Yield a condition for the case, then for failing inputs that none so far accounts for."""
         sample, found, tried = self._sample, list[Condition](), Counter[str]()
         left, skipped, fruitless = sample.failing, {self._case.input}, 0
         case: Case | None = self._case
-        for _ in range(1 if self._trials.is_frugal else _MOST_ATTEMPTS):
+        if self._as_symbols(self._case.input) != self._case.input:
+            case = self._shrunk(self._case.input, found)
+        is_once = self._trials.is_frugal or self._trials.is_very_long
+        for _ in range(1 if is_once else _MOST_ATTEMPTS):
             before = left.bit_count()
             if case and (tested := self._best(case, left or sample.failing)):
                 found.append(tested.condition)
@@ -157,10 +171,15 @@ class Search:
             if not unmet or len(found) == _MOST_CONDITIONS or fruitless > _MOST_FRUITLESS:
                 return
             # The shortest input of the kind of effect that has been looked at least.
-            input = min(unmet, key=lambda one: (one not in self._required, tried[self._kind(one)]))
-            tried[self._kind(input)] += 1
+            kind_of = self._trials.kind_of
+            input = min(unmet, key=lambda one: (one not in self._required, tried[kind_of(one)]))
+            tried[kind_of(input)] += 1
             skipped.add(input)
-            case = None if self._trials.is_frugal else self._shrunk(input, found)
+            case = None if is_once else self._shrunk(input, found)
+
+    def _as_symbols(self, input: Input) -> Input:
+        alphabet = self._alphabet
+        return alphabet.join(alphabet.split(input)) if isinstance(input, str) else input
 
     def _shrunk(self, input: Input, found: Sequence[Condition]) -> Case:
         def fails_anew(inputs: list[Input]) -> list[bool]:
@@ -169,48 +188,65 @@ class Search:
             return [input in failing for input in inputs]
 
         mode, join = self._case.mode, self._alphabet.join
+        if fails_anew([plain := self._as_symbols(input)]) == [True]:
+            input = plain
         if mode.takes_text and len(symbols := self._alphabet.split(input)) < len(input):
             small = shrink(tuple(symbols), lambda some: fails_anew([*map(join, some)]), _EFFORT)
             if len(input := join(small)) > len(small):  # an added token is needed, and stays whole
                 return self._trials.cases[input]
         return self._trials.cases[shrink_input(mode, input, fails_anew, _EFFORT)]
 
-    def _kind(self, input: Input) -> str:
-        if input not in self._kinds:
-            case = self._trials.cases[input]
-            self._kinds[input] = effects.effect_of(self._context, self._causes.predictor, case).kind
-        return self._kinds[input]
-
     def _best(self, case: Case, left: int) -> Tested | None:
         """Return a pattern or features, whichever accounts for more of `left`, or is shorter."""
-        pattern = None if case.mode.takes_chat else self._pattern(case)
-        if self._trials.is_slow or (pattern and not self._trials.sample_size):
+        trials = self._trials
+        features_only = case.mode.takes_chat or (trials.is_very_long and not trials.is_costly)
+        pattern = None if features_only else self._pattern(case)
+        if trials.is_slow:
             return pattern
-        near = Sample(self._trials, one_step_smaller(self._alphabet, case))
-        features = conjunctions.sufficient(self._sample, near, self._features.of(case), left)
-        if features is None:
-            return pattern
+        if trials.is_costly:
+            if pattern and self._share(pattern.condition, left) >= _MOST:
+                return pattern
+            trials.allow_a_few_more(restarts=2 * _FEW)
+        near, sample = Sample(trials, one_step_smaller(self._alphabet, case)), self._sample
+        every = self._features.of(case)
+        for _ in range(1 if trials.is_frugal else _MOST_CHOICES):
+            features = conjunctions.sufficient(sample, near, every, left)
+            if features is None or not self._is_better(features, pattern, case, left):
+                break
+            # They were chosen to fit the sample, so they are tested on inputs unlike it.
+            trials.allow_a_few_more(restarts=0)
+            unlike = self._draws.meeting(features.matches, max(trials.sample_size // 5, _FEW))
+            test = Sample(trials, [case.input, *unlike])
+            accuracy = test.accuracy(test.every)
+            least = _NEARLY_ALL if features.features[1:] else LEAST_SHARE  # several fit by chance
+            if accuracy.met > 1 and accuracy.precision >= least:
+                return self._tested(features, test, test.every)
+            sample = Sample(trials, [*sample.inputs, *unlike])
+        return pattern
 
-        def share(condition: Condition) -> float:
-            return (self._sample.meeting(condition.matches) & left).bit_count() / left.bit_count()
+    def _share(self, condition: Condition, left: int) -> float:
+        return (self._sample.meeting(condition.matches) & left).bit_count() / left.bit_count()
 
+    def _is_better(
+        self, features: Conjunction, pattern: Tested | None, case: Case, left: int
+    ) -> bool:
+        share = self._share(features, left)
         if pattern:
             is_shorter = len(features.describe()) < len(pattern.condition.describe())
-            own = share(pattern.condition)
-            if share(features) < own * (1 if is_shorter else _CLEAR_LEAD):
-                return pattern
+            own = self._share(pattern.condition, left)
+            if share < own * (1 if is_shorter else _CLEAR_LEAD):
+                return False
             # Several features may only come close to what a few patterns say exactly.
-            if features.features[1:] and own >= _A_FAIR_PART and not pattern.is_vague:
-                return pattern
-        if share(features) < _LEAST_FOR_FEATURES and not case.mode.takes_chat:
-            return pattern
-        # They were chosen to fit the sample, so they are tested on inputs unlike it.
-        unlike = self._draws.meeting(features.matches, max(self._trials.sample_size // 5, _FEW))
-        sample = Sample(self._trials, [case.input, *unlike])
-        accuracy = sample.accuracy(sample.every)
-        if accuracy.met < 2 or accuracy.precision < LEAST_SHARE:
-            return pattern
-        return self._tested(features, sample, sample.every)
+            is_rough = features.features[1:] or self._is_refuted_nearby(features, case)
+            if is_rough and own >= _A_FAIR_PART and not pattern.is_vague:
+                return False
+        return share >= _LEAST_FOR_FEATURES or case.mode.takes_chat
+
+    def _is_refuted_nearby(self, condition: Condition, case: Case) -> bool:
+        """Say whether inputs meet it that passed while the case was widened."""
+        outcomes = self._trials.outcomes.items()
+        near = (one for one, fails in outcomes if fails is False and len(one) <= case.size + 1)
+        return sum(map(condition.matches, near)) > 2
 
     def _pattern(self, case: Case) -> Tested | None:
         """Return one that also holds on the sample, without what makes little difference there."""
@@ -218,17 +254,16 @@ class Search:
         if found is None or not isinstance(pattern := found.condition, Pattern):
             return found
         accuracy = sample.accuracy(sample.meeting(pattern.matches))
-        if accuracy.wrongly_met > max(1, (1 - LEAST_SHARE) * accuracy.met):
+        passing = (sample.every & ~sample.failing).bit_count()
+        if accuracy.wrongly_met > min(max(1, (1 - LEAST_SHARE) * accuracy.met), passing / 2):
             return None
-        enough = _ALL * accuracy.met
-        while simpler := next(
-            (
-                p
-                for p in pattern.simpler()
-                if sample.accuracy(sample.meeting(p.matches)).met >= enough
-            ),
-            None,
-        ):
+
+        def does_as_well(other: Pattern) -> bool:
+            its = sample.accuracy(sample.meeting(other.matches))
+            more_wrong = its.wrongly_met - accuracy.wrongly_met
+            return its.met >= _ALL * accuracy.met and more_wrong <= (1 - _ALL) * passing
+
+        while simpler := next(filter(does_as_well, pattern.simpler()), None):
             pattern = simpler
         matched = {input: text for input, text in found.matched.items() if pattern.matches(input)}
         return replace(found, condition=pattern, matched=matched)
@@ -238,12 +273,11 @@ class Search:
         return Tested(condition, dict.fromkeys(failing, ""))
 
     def _with_effect(self, tested: Tested, case: Case) -> Observed:
-        predictor, cases = self._causes.predictor, self._trials.cases
         seen = (tested.matched or {case.input: ""}).items()
-        each = [effects.effect_of(self._context, predictor, cases[i], text) for i, text in seen]
-        effect = effects.in_common(each, LEAST_SHARE)
+        effect = effects.in_common([*starmap(self._trials.effect_on, seen)], LEAST_SHARE)
+        effect = effect._replace(exact=tested.effect or effect.exact)
         symbols = [] if case.mode.takes_chat else self._alphabet.split(case.input)
-        return Observed(tested, case, symbols, effect._replace(exact=tested.effect or effect.exact))
+        return Observed(tested, case, symbols, effect, self._trials.effect_on(case.input))
 
     def _behaviour(
         self, found: Sequence[Observed], said: str, *, is_exact: bool = True

@@ -10,24 +10,31 @@ from tokspec.properties.cases import NOT_ASKED, Case, ask, explains
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.known_causes import KnownCauses
 from tokspec.properties.inputs.sweeps.base import distinct
+from tokspec.properties.model_context import ModelContext
+from tokspec.properties.triggers.effects import Effect, effect_of
 
 LEAST_SHARE = 0.95
 """Of the fresh inputs that meet a condition, so many must fail, and the other way round."""
 LONG = 200
 """From this size on, few variants of an input are tried."""
+_VERY_LONG = 10_000
 MOST_INPUTS = 20_000
 _MOST_SIZE = 3_000_000
 """In characters or ids."""
 _MOST_RESTARTS = 40
 _FEW_INPUTS = 4000
 _SAMPLE_SIZE, _SMALL_SAMPLE_SIZE = 700, 60
-_FOR_NEAR_MISSES = 40
+_A_FEW = 40
+_ORDINARY_IF_COSTLY = 24
 
 
 class Trials:
     """The calls that were made for one trigger."""
 
-    def __init__(self, engine: Engine, limits: Limits, case: Case, causes: KnownCauses) -> None:
+    def __init__(
+        self, context: ModelContext, engine: Engine, limits: Limits, case: Case, causes: KnownCauses
+    ) -> None:
+        self._context, self._kinds = context, dict[Input, str]()
         self._engine, self._case, self._causes = engine, case, causes
         self._limits = replace(limits, abandoned=False)  # the restarts have a limit of their own
         meter = engine.info.meter
@@ -44,14 +51,20 @@ class Trials:
             self.sample_size = (
                 0 if self.is_costly else min(_SMALL_SAMPLE_SIZE, int(self._inputs) // 3)
             )
+        self.is_very_long = case.size > _VERY_LONG
+        """Whether matching a pattern to such inputs would take too long."""
+        if self.is_very_long:
+            self.sample_size = min(self.sample_size, self._size // (4 * case.size))
+        self.ordinary = _ORDINARY_IF_COSTLY * (self.is_costly and not self.is_slow)
+        """How many ordinary inputs are drawn instead. Those that pass cost no restart."""
         self.most_known = max(self.sample_size // 2, 20)
         self.cases: dict[Input, Case] = {case.input: case}
         self.outcomes: dict[Input, bool | None] = {case.input: True}
         """Whether each input fails. None if it has no answer, or fails in another way."""
 
-    def allow_a_few_more(self) -> None:
-        """Allow a few more inputs, which are for near misses."""
-        self._inputs, self._restarts = self._inputs + _FOR_NEAR_MISSES, self._restarts + 2
+    def allow_a_few_more(self, restarts: int = 2) -> None:
+        """Allow a few more inputs, for a step that must not go without."""
+        self._inputs, self._restarts = self._inputs + _A_FEW, self._restarts + restarts
         self._size += 8 * self._case.size + 1000
 
     def add(self, cases: Iterable[Case]) -> None:
@@ -59,6 +72,15 @@ class Trials:
         for case in cases:
             if self._causes.is_wrong(case):
                 self.cases[case.input], self.outcomes[case.input] = case, True
+
+    def effect_on(self, input: Input, matched: str = "") -> Effect:
+        return effect_of(self._context, self._causes.predictor, self.cases[input], matched)
+
+    def kind_of(self, input: Input) -> str:
+        """Return the kind of effect on an input, or nothing if it has not been asked."""
+        if input not in self._kinds and input in self.cases:
+            self._kinds[input] = self.effect_on(input).kind
+        return self._kinds.get(input, "")
 
     def in_other_modes(self, input: Input) -> dict[Mode, bool]:
         """Say whether an input fails with each other value of the options, where that is clear."""

@@ -15,6 +15,6 @@ for _module in (
     "model.lookups model.scoring split.cuts normalize.characters unicode_tables decode.text "
     "decode.utf8 decode.streaming options chat.syntax chat.tojson chat.printing chat.messages "
     "chat.content_parts chat.variables chat.tool_use chat.fields chat.numbers chat.strings "
-    "chat.operators chat.ids chat.prompts counts spans preparing"
+    "chat.operators chat.ids chat.prompts counts spans pairs preparing"
 ).split():
     import_module(f"{__name__}.{_module}")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import HUB_MODELS, JSON_FILES, checks, encoders, model_path
+from support import HUB_MODELS, JSON_FILES, ROOT, checks, encoders, library, model_path
 from support.encoders import OWN_SWEEPS, Port, checked, model, padding, truncation
 from support.engines import conforms
 from support.planted import about_port, builtin_context, causes, runner_for
@@ -22,6 +22,7 @@ from tokspec.properties.inputs.sweeps import SWEEPS
 from tokspec.properties.model_context import ModelContext
 from tokspec.reports import evidence, html, markdown, storage
 from tokspec.runner import check_run
+from tokspec.runner.job import Job
 from tokspec.runner.replay import replay
 
 slow = pytest.mark.slow
@@ -128,7 +129,8 @@ def test_only_a_cut_at_the_files_length_or_the_models_limit_is_allowed(limit, tm
     context = model(tmp_path, settings=settings, truncation=truncation(128))
     result = checked(context, fitting(limit), ["exact sizes", "documents"])
     if limit < 512:
-        return assert_passes(result, "own-limits-applied")
+        assert_passes(result, "own-limits-applied")
+        return
     (finding,) = about_port(result)
     assert (finding.severity, finding.cause.id) == ("fault", "ids-truncated")
     assert "cuts at 512 ids, and the model's limit is 256 (max_seq_length" in finding.summary
@@ -171,8 +173,9 @@ def test_settings_that_last_from_prepare_into_encode_are_a_fault(bert):
             super().__init__(path, roles)
             self.plain = self.fitting
 
-    result = checked(bert, OneTokenizer, ["prepared inputs", "offsets", "exact sizes"])
-    assert result.verdict == "fail"
+    found = about_port(checked(bert, OneTokenizer, ["prepared inputs"]))
+    assert found
+    assert all(one.severity == "fault" and one.call.op != "prepare" for one in found)
 
 
 def test_what_the_model_does_not_state_is_not_asked():
@@ -283,3 +286,17 @@ def test_the_hf_adapter_offers_both(kind, tmp_path):
         result = check_run.run(runner, profile="quick", without={*SWEEPS} - {*OWN_SWEEPS})
     assert_passes(result)
     assert result.models[0].coverage.cases_by_source.keys() == {*OWN_SWEEPS}
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "op"),
+    [("gpt-neox/tokenizer.json", "offsets"), ("google-bert/bert-base-uncased", "prepare")],
+)
+def test_tokies_bugs_are_found(name, op):
+    library("tokie")
+    subject = f"py:{ROOT / 'examples/python/tokie_adapter.py'}:Adapter"
+    with closing(check_run.start(Job.of(str(model_path(name)), [subject]))) as runner:
+        without = {*SWEEPS, "growth"} - {"offsets" if op == "offsets" else "prepared inputs"}
+        found = about_port(check_run.run(runner, profile="quick", without=without))
+    assert any(one.severity == "fault" and one.call.op == op for one in found)

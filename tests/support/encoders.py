@@ -43,6 +43,7 @@ KINDS = {
         },
     ),
     "gpt": ("bytes.json", {}),
+    "composes": ("bytes.json", {"normalizer": {"type": "NFC"}}),
     "t5": ("unigram.json", {}),
     "drops": ("spm.json", {}),
 }
@@ -86,7 +87,9 @@ class Port:
         self.fitting.no_truncation()
         self.fitting.no_padding()
         if max_length is not None:
-            self.fitting.enable_truncation(max_length, strategy=truncation, direction=truncation_side)
+            self.fitting.enable_truncation(
+                max_length, strategy=truncation, direction=truncation_side
+            )
         if pad_to is not None:
             self.fitting.enable_padding(direction=padding_side, pad_id=self.pad_id, length=pad_to)
         return self.fitting.encode(text, second)

@@ -8,7 +8,7 @@ from random import Random
 from tokspec.impl.stages.lengths import SIDES, STRATEGIES
 from tokspec.impl.stages.templates import ids_in
 from tokspec.oracles.engine import Failure, answer
-from tokspec.oracles.operations import PREPARE, Mode
+from tokspec.oracles.operations import ENCODE, OFFSETS, PREPARE, Mode
 from tokspec.oracles.operations.encodings import Texts
 from tokspec.properties.inputs.sweeps.base import Batch, Part, distinct
 from tokspec.properties.model_context import ModelContext
@@ -17,6 +17,7 @@ _WORDS = 97
 """A prime, so that no usual length cuts a text where it repeats."""
 _LONGEST_STATED = 40_000
 _PAST_16_BITS = 66_000
+_FIRST_MODES = 8
 _HARD = (" ", "\n", " a ", "A, b.", "é中😀 \x01", "antidisestablishmentarianism", "a\0b", "\ue000")
 
 
@@ -139,11 +140,22 @@ def _long(part: Part) -> Iterator[Batch]:
             yield _batch(context, PREPARE.changed(**options), inputs, len(inputs), 0)
 
 
+def _then_without_limits(context: ModelContext) -> Iterator[Batch]:
+    """Limits are settings in many libraries, and must not last into the other operations."""
+    limit, texts = _special_counts(context)[1] + 4, [text_of(context, n) for n in (1, 20)]
+    pad_to = None if context.definition.pad_id is None else limit
+    for mode in (ENCODE, OFFSETS):
+        yield Batch([*map(Texts, texts)], (PREPARE.changed(max_length=limit, pad_to=pad_to),))
+        yield Batch(texts, (mode,))
+
+
 def prepared_inputs(part: Part) -> Iterator[Batch]:
     # A run within a budget takes only the first few, which must then differ in every option.
     short = [batch for batch in _short(part) if batch.inputs]
     part.random("order of modes").shuffle(short)
-    yield from short
+    yield from short[:_FIRST_MODES]
+    yield from _then_without_limits(part.context)
+    yield from short[_FIRST_MODES:]
     yield from _long(part)
 
 

@@ -1,7 +1,6 @@
 """Trace wrong answers to `offsets` and `prepare` back to `encode`, so one fault is one finding."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import asdict, replace
 
 from tokspec.impl import preparing
@@ -79,12 +78,12 @@ class EncodeFaults:
 
     def _source(self, case: Case, encoded: list[Case]) -> list[Case]:
         wrong = [one for one in encoded if is_wrong(self._context.reference, one)]
+        if wrong and case.mode.op == "prepare" and self._is_made_of(case, encoded):
+            return wrong
         if not wrong or case.failure:
             own = texts_in(case.input) if wrong else ()
             return [one for one in wrong if one.failure == case.failure and one.input in own]
-        if case.mode.op == "prepare":
-            return wrong if self._is_made_of(case, encoded) else []
-        if wrong[0].actual != case.actual["ids"]:
+        if case.mode.op == "prepare" or wrong[0].actual != case.actual["ids"]:
             return []
         # Where other ids are allowed and their spans can be predicted, those are still judged.
         predicted = predict(self._causes.predictor, case.mode, case.input)
@@ -98,16 +97,19 @@ class EncodeFaults:
         if not all((ENCODE, text) in ids for text in texts):
             return False
         own = _template(ids.get((ENCODE, "a"), []), ids.get((WRAPPED, "a"), []))
-        with suppress(EncodeError, UnsupportedError):
-            for template in filter(None, (definition.template, own)):
+        for template in filter(None, (definition.template, own)):
+            try:
                 made = preparing.prepare(
                     replace(definition, template=template),
                     lambda text: ids[ENCODE, text],
                     texts,
                     **case.mode.options,
                 )
-                if asdict(made) == case.actual:
-                    return True
+                is_made = asdict(made) == case.actual
+            except (EncodeError, UnsupportedError):  # such ids cannot be cut as asked
+                is_made = case.failure == "error"
+            if is_made:
+                return True
         return False
 
 

@@ -27,7 +27,7 @@ MODES = operations.every_mode()
 FULL = {"encode", "plain", "add_special", "decode", "skip_special"}
 COMMAND = command(sys.executable, ROOT / "examples/python/tokenizers_adapter.py")
 ADAPTERS = {
-    "hf": ("hf", "0", "spm.json", "native", FULL | {"stream"}),
+    "hf": ("hf", "0", "spm.json", "native", FULL | {"stream", "offsets", "prepare"}),
     "hf 1.x": ("hf", "1", "spm.json", "native", FULL | {"stream"}),
     "hf derived": ("hf", "0", "bytes.gguf", "derived", FULL | {"stream"}),
     "tiktoken": ("tiktoken", "0", "bytes.json", "derived", {"encode", "plain", "decode"}),
@@ -63,7 +63,7 @@ def test_the_contract(adapter, monkeypatch):
         assert (engine.info.library, engine.info.reads, engine.info.can) == (library, reads, can)
         assert engine.info.version[0].isdigit()
         for mode in MODES:
-            inputs = texts if mode.op == "encode" else lists
+            inputs = texts if mode.takes_text else lists
             assert conforms(json.loads(json.dumps(protocol.request(mode, inputs))), "request")
             assert engine.ask(mode, []) == []
             given = engine.ask(mode, inputs)

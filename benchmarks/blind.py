@@ -38,7 +38,7 @@ class BlindRuns:
         self.investigator, self.wrong, self.explaining = None, [], 0.0
 
     def _compare(self, engine, sweep, batches, limits=None):
-        self._comparer.engines = {NAME: engine}
+        self._comparer.engines = {engine.info.name: engine}
         return self._comparer.compare(sweep, batches, limits)
 
     def _prepare(self, unit):
@@ -56,14 +56,15 @@ class BlindRuns:
         From then on `enough` is asked about the investigator after each unit.
         """
         runner = Runner(EngineSet(Job(""), self.context).add(engine, "subject"))
-        counts = runner.totals.tallies[NAME].counts
-        self.investigator, self.wrong, self.explaining = runner.investigators[NAME], [], 0.0
+        name = engine.info.name
+        counts = runner.totals.tallies[name].counts
+        self.investigator, self.wrong, self.explaining = runner.investigators[name], [], 0.0
         seconds, first = 0.0, None
         for unit in self.units:
             batches, saved = self._prepare(unit)
             started = process_time()
             comparison = self._compare(engine, unit.sweep, batches, runner.limits)
-            self.wrong += spread(comparison.engines[NAME].disagreements, 60)
+            self.wrong += spread(comparison.engines[name].disagreements, 60)
             self._explaining(runner.take, comparison)
             seconds += saved + process_time() - started
             if first is None and counts["diverged"] + counts["errored"]:

@@ -10,7 +10,8 @@ from functools import lru_cache
 from random import Random
 from statistics import median
 
-from tokspec.properties.cases import Case, explains, inputs_for, is_wrong, predict
+from tokspec.oracles.engine import Failure
+from tokspec.properties.cases import Case, ask_in_order, explains, inputs_for, is_wrong, predict
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import distinct, spread
@@ -77,7 +78,21 @@ def edited(input, donors, random):
     )
 
 
+def fresh_requests(context, engine, wrong):
+    """Return calls of `prepare` from its sweep, and the wrong ones' texts under other options."""
+    random = Random(0)
+    batches = Unit("prepared inputs", "quick", seed=1234).batches(context)
+    calls = [(b.modes[0], one) for b in batches for one in b.inputs if b.modes[0].op == "prepare"]
+    calls += [(random.choice(calls)[0], random.choice([*wrong])) for _ in range(EDITED)]
+    valid = [c for c in distinct(calls) if not isinstance(predict(context.reference, *c), Failure)]
+    return [
+        Case(*call, given) for call, given in zip(valid, ask_in_order(engine, valid), strict=True)
+    ]
+
+
 def fresh_cases(context, engine, mode, wrong):
+    if mode.op == "prepare":
+        return fresh_requests(context, engine, wrong)
     random = Random(0)
     plain = [one for one in inputs_for(context, mode, fresh_texts(context)) if one]
     short = [one for one in wrong if len(one) < LONG]
@@ -107,9 +122,9 @@ def of_cause(group, predictor, failing, stages, is_alone):
 
 def of_trigger(trigger, siblings, failing, passing):
     """Failing inputs must meet it or a sibling, passing ones not, and those that meet it fail."""
-    met = [[trigger.matches(one.input) for one in some] for some in (failing, passing)]
+    met = [[trigger.matches(one.varied) for one in some] for some in (failing, passing)]
     shares = (
-        share(any(other.matches(one.input) for other in siblings) for one in failing),
+        share(any(other.matches(one.varied) for other in siblings) for one in failing),
         share(not one for one in met[1]),
         share([True] * sum(met[0]) + [False] * sum(met[1])),
     )
@@ -119,6 +134,10 @@ def of_trigger(trigger, siblings, failing, passing):
     return TRIGGER if holds else WEAK_TRIGGER, said
 
 
+def is_alike(one, other):
+    return one == other or one.op == other.op == "prepare"
+
+
 def judge(runs, engine, stages):
     """Judge the last of some `BlindRuns`. `stages` are those that it would be true to blame."""
     context, investigator = runs.context, runs.investigator
@@ -126,7 +145,7 @@ def judge(runs, engine, stages):
     verdicts, details = [], []
     for group in groups:
         mode = group.case.mode
-        wrong = [one.input for one in runs.wrong if one.mode == mode] or [group.case.input]
+        wrong = [one.input for one in runs.wrong if is_alike(one.mode, mode)] or [group.case.input]
         failing, passing = [], []
         for case in fresh_cases(context, engine, mode, dict.fromkeys(wrong)):
             (failing if is_wrong(context.reference, case) else passing).append(case)
@@ -134,7 +153,9 @@ def judge(runs, engine, stages):
             predictor = investigator.causes.predictor
             verdict, said = of_cause(group, predictor, failing, stages, len(groups) == 1)
         elif group.trigger:
-            siblings = [one.trigger for one in groups if one.trigger and one.case.mode == mode]
+            siblings = [
+                one.trigger for one in groups if one.trigger and is_alike(one.case.mode, mode)
+            ]
             verdict, said = of_trigger(group.trigger, siblings, failing, passing)
         else:
             verdict, said = NEITHER, "no cause and no trigger"

@@ -8,51 +8,48 @@ Only the sweeps of those two operations are run, since these ports' `encode` is 
 import argparse
 import re
 import sys
-from collections import Counter
 from contextlib import closing
 from functools import cache
 
 import models
+from blind import BlindRuns
+from judging import MISSED, judge, summary
 from plants.unseen_spans import SPAN_PLANTS
 
 from tokspec.loading import read_model
+from tokspec.oracles.operations import ENCODING_OPERATIONS
 from tokspec.oracles.transport.in_process import open_factory
-from tokspec.properties.inputs.sweeps import SWEEPS
+from tokspec.properties.inputs import sweeps
 from tokspec.properties.model_context import ModelContext
-from tokspec.runner import check_run
-from tokspec.runner.engines import EngineSet
-from tokspec.runner.job import Job
-from tokspec.runner.runner import Runner
-
-OTHERS = {"growth", *(name for name, sweep in SWEEPS.items() if not sweep.needs)}
 
 
 @cache
-def context_of(model):
-    return ModelContext(read_model(models.locate(model)))
+def runs_on(model):
+    runs = BlindRuns(ModelContext(read_model(models.locate(model))))
+    planned = sweeps.plan(runs.context, "standard", 0, can={"encode", *ENCODING_OPERATIONS})
+    runs.units = [unit for unit in planned if sweeps.SWEEPS[unit.sweep].needs]
+    return runs
 
 
 def measure(name):
     model, port = SPAN_PLANTS[name]
-    context = context_of(model)
-    engine = open_factory(
-        lambda path, roles: port(path, roles.get("pad_token")), context.definition
-    )
-    with closing(Runner(EngineSet(Job(""), context).add(engine, "subject"))) as runner:
-        result = check_run.run(runner, without=OTHERS, fail_fast=True)
-    faults = [one for one in result.findings if one.severity == "fault"]
-    causes = [one.cause for one in faults if one.cause and one.cause.is_identified]
-    verdict = "cause named" if causes else "caught, no cause" if faults else "missed"
-    print(f"{verdict:16} {name} {[f'{one.id}: {one.detail}' for one in causes]}", flush=True)
-    return verdict
+    runs = runs_on(model)
+    definition = runs.context.definition
+    engine = open_factory(lambda path, roles: port(path, roles.get("pad_token")), definition)
+    with closing(engine):
+        runs.run(engine, enough=lambda _: True)
+        judgement = judge(runs, engine, ENCODING_OPERATIONS & vars(port).keys())
+    judgement.show(name)
+    return judgement
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern for the fault's name")
-    tally = Counter(map(measure, filter(re.compile(parser.parse_args().only).search, SPAN_PLANTS)))
-    print(f"{tally.total()} planted: {dict(tally)}")
-    return int(bool(tally["missed"]))
+    names = filter(re.compile(parser.parse_args().only).search, SPAN_PLANTS)
+    judgements = [*map(measure, names)]
+    print(summary(judgements))
+    return int(any(one.verdict == MISSED for one in judgements))
 
 
 if __name__ == "__main__":

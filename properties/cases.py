@@ -18,6 +18,25 @@ NOT_ASKED = ("unsupported", "skipped")
 
 
 @dataclass(frozen=True)
+class Request:
+    """A whole call of `prepare`, whose faults depend on its options as much as on its texts."""
+
+    mode: Mode
+    texts: Texts
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def is_valid(self, reference: Tokenizer) -> bool:
+        return not isinstance(answer(reference, self.mode, self.texts), Failure)
+
+
+def question_of(mode: Mode, varied: Input) -> Question:
+    """Return the call that an experiment makes for what it has varied."""
+    return (varied.mode, varied.texts) if isinstance(varied, Request) else (mode, varied)
+
+
+@dataclass(frozen=True)
 class Case:
     """A question on which an engine and the reference differ."""
 
@@ -38,6 +57,11 @@ class Case:
     @property
     def size(self) -> int:
         return self.mode.operation.size(self.input)
+
+    @property
+    def varied(self) -> Input:
+        """What a trigger is a condition on: the input, and for `prepare` its options too."""
+        return Request(self.mode, self.input) if isinstance(self.input, Texts) else self.input
 
     @property
     def symptom(self) -> tuple[str, str]:

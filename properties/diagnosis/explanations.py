@@ -114,7 +114,7 @@ class Explanations:
 
     def _own_behaviour(self, case: Case, found: Sequence[Behaviour]) -> Behaviour | None:
         """Return the one that a named cause's case meets, if known causes predict all of it."""
-        matching = (one for one in found if one.trigger.matches(case.input))
+        matching = (one for one in found if one.trigger.matches(case.varied))
         predictor = self._causes.predictor
         return next((b for b in matching if all(explains(predictor, c) for c in b.failures)), None)
 
@@ -127,10 +127,10 @@ class Explanations:
         """Each open case counts under the first behaviour that it meets."""
         if first is None:
             return [group]
-        cases = [c for c in self._backlog.like(group.case) if not first.trigger.matches(c.input)]
+        cases = [c for c in self._backlog.like(group.case) if not first.trigger.matches(c.varied)]
         parts = []
         for one, stage in others:
-            left = [case for case in cases if not one.trigger.matches(case.input)]
+            left = [case for case in cases if not one.trigger.matches(case.varied)]
             parts.append(
                 FailureGroup(
                     one.case,
@@ -154,7 +154,7 @@ class Explanations:
 
 
 def _unmatched(found: Sequence[Behaviour], cases: Sequence[Case]) -> int:
-    short = (case.input for case in cases if case.size < 1000)
+    short = (case.varied for case in cases if case.size < 1000)
     return sum(not any(one.trigger.matches(input) for one in found) for input in short)
 
 

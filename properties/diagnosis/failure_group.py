@@ -17,7 +17,7 @@ class Trigger:
     examples: tuple[Question, ...]
     near_misses: tuple[Question, ...]
     matches: Callable[[Input], bool] = field(compare=False, repr=False)
-    """What the words say, as a test."""
+    """What the words say, as a test of `Case.varied`."""
     is_exact: bool = True
     """Whether an input that meets it fails. If not, it says only what failing ones have."""
 
@@ -67,5 +67,5 @@ class FailureGroup:
         is_named = self.cause and self.cause.is_identified
         is_settled = self.earlier is None and not (self.is_cut_short or self.is_unsure)
         mode = self.case.mode
-        is_searched = mode.operation.takes in ("text", "ids", "chat") and not mode.gives_encoding
+        is_searched = mode.operation.takes in ("text", "ids", "chat") or mode.gives_encoding
         return is_settled and not is_named and is_searched

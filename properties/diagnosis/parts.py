@@ -16,7 +16,7 @@ from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.triggers.effects import effect_of
-from tokspec.properties.triggers.id_symbols import alphabet_of
+from tokspec.properties.triggers.id_symbols import alphabet_of, has_symbols
 
 Named = Mapping[Variation, FailureGroup]
 Neighbour = tuple[Input, Input | None]
@@ -39,7 +39,7 @@ def _suspects(
     def borders(cause: Variation) -> bool:
         """Ordinary text does not show it, and it needs only a part of the group's case."""
         mode, input = group.case.mode, group.case.input
-        if mode.takes_chat or group.case.failure or group.case.size > _LONGEST_BORDERED:
+        if not has_symbols(mode) or group.case.failure or group.case.size > _LONGEST_BORDERED:
             return False
         if named[cause].count > _LARGEST_PART * group.count:
             return False
@@ -76,7 +76,7 @@ class PartTests:
     def parts(self, causes: KnownCauses, named: Named, group: FailureGroup) -> list[Variation]:
         """Return the causes that may be a part of the group's fault, or of another such part."""
         case, found = group.case, _suspects(self.context, causes, named, group)
-        while not (case.mode.takes_chat or case.failure):
+        while has_symbols(case.mode) and not case.failure:
             rest = causes.leaving_out({one.id for one in found})
             others = [case, *(named[one].case for one in found)]
             more = [

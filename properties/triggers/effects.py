@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tokspec.impl.errors import EncodeError, brief
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Failure
+from tokspec.oracles.operations.encodings import Encoding
 from tokspec.properties.cases import Case, comparable_form, differing_parts, predict
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.triggers.id_symbols import Ids
@@ -18,6 +19,12 @@ _ENDS, _JOINS = (
     "joins pieces that the reference splits",
 )
 _DIVIDES = "divides the same text into other tokens"
+_FIELDS = {
+    "ids": "other ids",
+    "offsets": "other spans",
+    "type_ids": "other type ids",
+    "attention_mask": "another attention mask",
+}
 _LONGEST_SHOWN = 24
 
 
@@ -29,7 +36,9 @@ class Effect(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """The same for all ways of dividing the right text wrongly."""
+        """The same for all ways of dividing the right text wrongly, or of moving a span."""
+        if " a span " in self.general:
+            return f"gives {_FIELDS['offsets']}"
         return _DIVIDES if self.general in (_ENDS, _JOINS) else self.general
 
 
@@ -46,6 +55,8 @@ def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: 
         return Effect(f"counts {abs(actual - expected)} too {way}", f"counts too {way}")
     if isinstance(expected, Failure):
         return Effect("", "")
+    if case.mode.gives_encoding:
+        return _on_encoding(expected, actual)
     if unknown := [id for id in actual if id not in context.definition.tokens]:
         return Effect(f"gives id {unknown[0]}, which no token has", "gives an id that no token has")
     if shift := _shift(expected, actual):
@@ -74,6 +85,27 @@ def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: 
     if at in given:
         return Effect(f"ends a token after {brief(last)}, where the reference does not", _ENDS)
     return Effect("", _DIVIDES)
+
+
+def _on_encoding(expected: Encoding, actual: Encoding) -> Effect:
+    if more := len(actual["ids"]) - len(expected["ids"]):
+        way = "many" if more > 0 else "few"
+        return Effect(
+            f"gives {abs(more):,} id{'s' * (abs(more) > 1)} too {way}", f"gives too {way} ids"
+        )
+    field = next((name for name in expected if expected[name] != actual[name]), "ids")
+    if field != "offsets" or len(actual[field]) != len(expected[field]):
+        return Effect(*[f"gives {_FIELDS[field]}"] * 2)
+    pairs = zip(expected[field], actual[field], strict=True)
+    moves = {(given[0] - right[0], given[1] - right[1]) for right, given in pairs} - {(0, 0)}
+    starts, ends = ({*some} for some in zip(*moves, strict=True))
+    verb = "ends" if starts == {0} else "starts" if ends == {0} else "places"
+    steps = (starts | ends) - {0}
+    if min(steps) < 0 < max(steps):
+        return Effect("", f"gives {_FIELDS[field]}")
+    way = "late" if min(steps) > 0 else "early"
+    by = f"{abs(min(steps)):,} character{'s' * (abs(min(steps)) > 1)}"
+    return Effect(f"{verb} a span {by} too {way}" * (len(steps) == 1), f"{verb} a span too {way}")
 
 
 def _on_added_tokens(context: ModelContext, expected: list[int], actual: list[int]) -> str:

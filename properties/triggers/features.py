@@ -29,6 +29,24 @@ _RUNS = {
 }
 
 
+def at_least(
+    words: str, measure: Measure, example: Input, outcomes: Mapping[Input, bool]
+) -> Iterator[Feature]:
+    """`words` has {} for the number: the least that fails, and the one that divides best."""
+    if (own := measure(example)) < 2:
+        return
+    gains, failing = Counter[int](), [own]
+    for input, fails in outcomes.items():
+        gains[value := min(measure(input), own)] += 1 if fails else -2
+        failing += [value] * fails
+    values = sorted({*gains, own}, reverse=True)
+    totals = dict(zip(values, accumulate(gains[one] for one in values), strict=True))
+    for least in distinct([max(values, key=totals.__getitem__), min(failing)]):
+        if least > 1:
+            said = words.replace("{}", f"{least:,}") + " or more"
+            yield Feature(said, partial(lambda least, one: measure(one) >= least, least))
+
+
 class Features:
     """Lists the features of a failing input. The plainest come first."""
 
@@ -45,19 +63,7 @@ class Features:
         return [one for one in every if one.matches(example)]
 
     def _at_least(self, words: str, measure: Measure, example: Input) -> Iterator[Feature]:
-        """`words` has {} for the number: the least that fails, and the one that divides best."""
-        if (own := measure(example)) < 2:
-            return
-        gains, failing = Counter[int](), [own]
-        for input, fails in self._outcomes.items():
-            gains[value := min(measure(input), own)] += 1 if fails else -2
-            failing += [value] * fails
-        values = sorted({*gains, own}, reverse=True)
-        totals = dict(zip(values, accumulate(gains[one] for one in values), strict=True))
-        for least in distinct([max(values, key=totals.__getitem__), min(failing)]):
-            if least > 1:
-                said = words.replace("{}", f"{least:,}") + " or more"
-                yield Feature(said, partial(lambda least, one: measure(one) >= least, least))
+        return at_least(words, measure, example, self._outcomes)
 
     def _of_lengths(self, example: Input, units: dict[str, Measure]) -> Iterator[Feature]:
         for unit, measure in units.items():

@@ -19,6 +19,11 @@ def is_unfinished(data: bytes) -> bool:
     return codecs.utf_8_decode(data, "replace", False)[1] < len(data)
 
 
+def has_symbols(mode: Mode) -> bool:
+    """Say whether an input is a sequence, as a text is. Others are described by features alone."""
+    return mode.takes_text or mode.takes_ids
+
+
 def alphabet_of(context: ModelContext, mode: Mode) -> Alphabet:
     return Ids(context) if mode.takes_ids else Alphabet(context)
 

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import compress, filterfalse, starmap
 from operator import or_
 
 from tokspec.oracles.engine import Engine
 from tokspec.oracles.operations import Input, Mode
-from tokspec.properties.cases import Case, inputs_for
+from tokspec.properties.cases import Case, Request, inputs_for
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.failure_group import Trigger
 from tokspec.properties.diagnosis.known_causes import KnownCauses
@@ -20,13 +20,15 @@ from tokspec.properties.triggers import conjunctions, effects, sentences
 from tokspec.properties.triggers.behaviours import Observed, by_behaviour
 from tokspec.properties.triggers.chat_features import ChatFeatures
 from tokspec.properties.triggers.conditions import Condition, Conjunction
+from tokspec.properties.triggers.draws import draws_for
 from tokspec.properties.triggers.examples import examples_of, near_misses, one_step_smaller
 from tokspec.properties.triggers.features import Features
 from tokspec.properties.triggers.generalizing import Generalizer, Tested
-from tokspec.properties.triggers.id_symbols import alphabet_of
+from tokspec.properties.triggers.id_symbols import alphabet_of, has_symbols
 from tokspec.properties.triggers.normalized_symbols import Normalized
 from tokspec.properties.triggers.patterns import Pattern
-from tokspec.properties.triggers.sample import Draws, Sample
+from tokspec.properties.triggers.request_features import RequestFeatures
+from tokspec.properties.triggers.sample import Sample
 from tokspec.properties.triggers.trials import LEAST_SHARE, LONG, Trials
 
 _MOST_CONDITIONS = 8
@@ -77,21 +79,25 @@ class Search:
         self._alphabet = alphabet_of(context, case.mode)
         self._usual = engine.info.fixed(Mode(case.mode.op))
         longest = max(_LONGEST_COUNTED, 4 * case.size)
-        alike = [one for one in (*shrunk, *others) if one.mode == case.mode and one.size <= longest]
+        is_request = isinstance(case.varied, Request)
+        alike = [one for one in (*shrunk, *others) if one.size <= longest]
+        alike = [one for one in alike if is_request or one.mode == case.mode]
         trials.add(alike)
-        known = [one.input for one in alike if one.input in trials.cases]
-        self._required = [one.input for one in shrunk[1:] if one.input in known]
-        self._draws = Draws(context, case.mode, distinct([case.input, *known]))
+        known = [one.varied for one in alike if one.varied in trials.cases]
+        self._required = [one.varied for one in shrunk[1:] if one.varied in known]
+        self._draws = draws_for(context, case.mode, distinct([case.varied, *known]))
         drawn = self._draws.some(trials.sample_size)
         extremes = ["", *[_LONG_TEXT] * (not trials.is_frugal)]
-        drawn += inputs_for(context, case.mode, extremes * bool(drawn))
+        drawn += inputs_for(context, case.mode, extremes * bool(drawn and not is_request))
         drawn += self._draws.ordinary(trials.ordinary)
-        self._sample = Sample(trials, [case.input, *spread(known, trials.most_known), *drawn])
-        self._features = (
-            ChatFeatures(self._alphabet)
-            if case.mode.takes_chat
-            else Features(self._alphabet, self._sample.outcomes)
-        )
+        self._sample = Sample(trials, [case.varied, *spread(known, trials.most_known), *drawn])
+        self._features: Features | ChatFeatures | RequestFeatures
+        if is_request:
+            self._features, self._usual = RequestFeatures(context, self._sample.outcomes), case.mode
+        elif case.mode.takes_chat:
+            self._features = ChatFeatures(self._alphabet)
+        else:
+            self._features = Features(self._alphabet, self._sample.outcomes)
         if case.mode.takes_text and case.size < LONG and not trials.is_frugal:
             failing = map(trials.cases.__getitem__, self._sample.members(self._sample.failing))
             if (after := Normalized(context)).comes_first(trials, [*failing]):
@@ -109,7 +115,7 @@ class Search:
         matches = _any_of(found)
         accuracy = judged.accuracy(judged.meeting(matches))
         if accuracy.recall >= LEAST_SHARE and all(
-            map(matches, [self._case.input, *self._required])
+            map(matches, [self._case.varied, *self._required])
         ):
             return [self._behaviour(one, sentences.whole(one)) for one in by_behaviour(found)]
         if accuracy.recall < _MOST and (rough := self._rough(judged, accuracy.recall)):
@@ -120,7 +126,7 @@ class Search:
 
     def _without_redundant(self, found: list[Observed]) -> list[Observed]:
         """Leave out any condition that adds next to nothing to those of the same bug."""
-        sample, needed = self._sample, [self._case.input, *self._required]
+        sample, needed = self._sample, [self._case.varied, *self._required]
         met = {id(one): sample.meeting(one.tested.condition.matches) for one in found}
         for group in by_behaviour(found):
             for one in sorted(group, key=lambda one: -len(one.describe())):
@@ -150,10 +156,10 @@ class Search:
     def _observed(self) -> Iterator[Observed]:
         """Yield a condition for the case, then for failing inputs that none so far accounts for."""
         sample, found, tried = self._sample, list[Condition](), Counter[str]()
-        left, skipped, fruitless = sample.failing, {self._case.input}, 0
+        left, skipped, fruitless = sample.failing, {self._case.varied}, 0
         case: Case | None = self._case
-        if self._as_symbols(self._case.input) != self._case.input:
-            case = self._shrunk(self._case.input, found)
+        if self._as_symbols(self._case.varied) != self._case.varied:
+            case = self._shrunk(self._case.varied, found)
         is_once = self._trials.is_frugal or self._trials.is_very_long
         for _ in range(1 if is_once else _MOST_ATTEMPTS):
             before = left.bit_count()
@@ -183,11 +189,18 @@ class Search:
 
     def _shrunk(self, input: Input, found: Sequence[Condition]) -> Case:
         def fails_anew(inputs: list[Input]) -> list[bool]:
-            new = [i for i in inputs if not any(one.matches(i) for one in found)]
+            valid = filter(self._trials.has_an_answer, inputs)
+            new = [i for i in valid if not any(one.matches(i) for one in found)]
             failing = {*compress(new, self._trials.fail(new))}
             return [input in failing for input in inputs]
 
         mode, join = self._case.mode, self._alphabet.join
+        if isinstance(input, Request):
+            own = partial(Request, input.mode)
+            texts = shrink_input(
+                mode, input.texts, lambda some: fails_anew([*map(own, some)]), _EFFORT
+            )
+            return self._trials.cases[own(texts)]
         if fails_anew([plain := self._as_symbols(input)]) == [True]:
             input = plain
         if mode.takes_text and len(symbols := self._alphabet.split(input)) < len(input):
@@ -199,7 +212,7 @@ class Search:
     def _best(self, case: Case, left: int) -> Tested | None:
         """Return a pattern or features, whichever accounts for more of `left`, or is shorter."""
         trials = self._trials
-        features_only = case.mode.takes_chat or (trials.is_very_long and not trials.is_costly)
+        features_only = not has_symbols(case.mode) or (trials.is_very_long and not trials.is_costly)
         pattern = None if features_only else self._pattern(case)
         if trials.is_slow:
             return pattern
@@ -216,7 +229,7 @@ class Search:
             # They were chosen to fit the sample, so they are tested on inputs unlike it.
             trials.allow_a_few_more(restarts=0)
             unlike = self._draws.meeting(features.matches, max(trials.sample_size // 5, _FEW))
-            test = Sample(trials, [case.input, *unlike])
+            test = Sample(trials, [case.varied, *unlike])
             accuracy = test.accuracy(test.every)
             least = _NEARLY_ALL if features.features[1:] else LEAST_SHARE  # several fit by chance
             if accuracy.met > 1 and accuracy.precision >= least:
@@ -240,7 +253,7 @@ class Search:
             is_rough = features.features[1:] or self._is_refuted_nearby(features, case)
             if is_rough and own >= _A_FAIR_PART and not pattern.is_vague:
                 return False
-        return share >= _LEAST_FOR_FEATURES or case.mode.takes_chat
+        return share >= _LEAST_FOR_FEATURES or not has_symbols(case.mode)
 
     def _is_refuted_nearby(self, condition: Condition, case: Case) -> bool:
         """Say whether inputs meet it that passed while the case was widened."""
@@ -273,11 +286,11 @@ class Search:
         return Tested(condition, dict.fromkeys(failing, ""))
 
     def _with_effect(self, tested: Tested, case: Case) -> Observed:
-        seen = (tested.matched or {case.input: ""}).items()
+        seen = (tested.matched or {case.varied: ""}).items()
         effect = effects.in_common([*starmap(self._trials.effect_on, seen)], LEAST_SHARE)
         effect = effect._replace(exact=tested.effect or effect.exact)
-        symbols = [] if case.mode.takes_chat else self._alphabet.split(case.input)
-        return Observed(tested, case, symbols, effect, self._trials.effect_on(case.input))
+        symbols = self._alphabet.split(case.input) if has_symbols(case.mode) else []
+        return Observed(tested, case, symbols, effect, self._trials.effect_on(case.varied))
 
     def _behaviour(
         self, found: Sequence[Observed], said: str, *, is_exact: bool = True
@@ -285,7 +298,7 @@ class Search:
         matches, first, trials = _any_of(found), found[0].case, self._trials
         passing = self._sample.members(self._sample.every & ~self._sample.failing)
         trigger = Trigger(
-            description=sentences.with_options(said, first.mode, self._usual),
+            description=sentences.with_options(said, self._case.mode, self._usual),
             examples=examples_of(trials, found),
             near_misses=near_misses(self._alphabet, trials, first, matches, passing),
             matches=matches,
@@ -305,7 +318,7 @@ def _without_subsumed(found: list[Observed]) -> list[Observed]:
     for one in found:
         matches = one.tested.condition.matches
         for at, old in enumerate(kept):
-            if all(map(matches, (old.case.input, *old.tested.matched))):
+            if all(map(matches, (old.case.varied, *old.tested.matched))):
                 kept[at] = one
         kept = [old for at, old in enumerate([*kept, one]) if old not in kept[:at]]
     return kept

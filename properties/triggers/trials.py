@@ -6,7 +6,15 @@ from math import inf
 
 from tokspec.oracles.engine import Engine
 from tokspec.oracles.operations import Input, Mode
-from tokspec.properties.cases import NOT_ASKED, Case, ask, explains
+from tokspec.properties.cases import (
+    NOT_ASKED,
+    Case,
+    Request,
+    ask,
+    ask_in_order,
+    explains,
+    question_of,
+)
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.known_causes import KnownCauses
 from tokspec.properties.inputs.sweeps.base import distinct
@@ -58,8 +66,8 @@ class Trials:
         self.ordinary = _ORDINARY_IF_COSTLY * (self.is_costly and not self.is_slow)
         """How many ordinary inputs are drawn instead. Those that pass cost no restart."""
         self.most_known = max(self.sample_size // 2, 20)
-        self.cases: dict[Input, Case] = {case.input: case}
-        self.outcomes: dict[Input, bool | None] = {case.input: True}
+        self.cases: dict[Input, Case] = {case.varied: case}
+        self.outcomes: dict[Input, bool | None] = {case.varied: True}
         """Whether each input fails. None if it has no answer, or fails in another way."""
 
     def allow_a_few_more(self, restarts: int = 2) -> None:
@@ -71,7 +79,10 @@ class Trials:
         """Take in wrong answers that the engine has already given."""
         for case in cases:
             if self._causes.is_wrong(case):
-                self.cases[case.input], self.outcomes[case.input] = case, True
+                self.cases[case.varied], self.outcomes[case.varied] = case, True
+
+    def has_an_answer(self, input: Input) -> bool:
+        return not isinstance(input, Request) or input.is_valid(self._context.reference)
 
     def effect_on(self, input: Input, matched: str = "") -> Effect:
         return effect_of(self._context, self._causes.predictor, self.cases[input], matched)
@@ -94,12 +105,13 @@ class Trials:
         """Return each input's outcome, which is None too for one that could not be afforded."""
         mode = self._case.mode
         fresh = [one for one in distinct(inputs) if one not in self.outcomes]
+        calls = {one: question_of(mode, one) for one in fresh}
         # The limits hold back what is known to crash, which is here the very question.
-        fresh = [one for one in fresh if self.is_costly or self._limits.allow(mode, one)]
+        fresh = [one for one in fresh if self.is_costly or self._limits.allow(*calls[one])]
         for batch in [[one] for one in fresh] if self.is_costly else [fresh]:
-            if batch := [*filter(self._afford, batch)]:
-                for input, given in zip(batch, self._engine.ask(mode, batch), strict=True):
-                    self._record(Case(mode, input, given))
+            asked = [calls[one] for one in batch if self._afford(one)]
+            for call, given in zip(asked, ask_in_order(self._engine, asked), strict=True):
+                self._record(Case(*call, given))
         return [self.outcomes.get(input) for input in inputs]
 
     def _afford(self, input: Input) -> bool:
@@ -109,10 +121,10 @@ class Trials:
         return True
 
     def _record(self, case: Case) -> None:
-        self.cases[case.input] = case
+        self.cases[case.varied] = case
         cost = _MOST_RESTARTS if case.failure == "timeout" else case.stopped_engine
         self._restarts = max(self._restarts - cost, 0)
-        self.outcomes[case.input] = self._outcome(case)
+        self.outcomes[case.varied] = self._outcome(case)
 
     def _outcome(self, case: Case) -> bool | None:
         if case.failure in NOT_ASKED:

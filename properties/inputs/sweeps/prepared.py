@@ -17,6 +17,7 @@ _WORDS = 97
 """A prime, so that no usual length cuts a text where it repeats."""
 _LONGEST_STATED = 40_000
 _PAST_16_BITS = 66_000
+_MOST_CHARACTERS_PER_ID, _LONGEST_GAP = 40, 20_000
 _FIRST_MODES = 8
 _HARD = (" ", "\n", " a ", "A, b.", "é中😀 \x01", "antidisestablishmentarianism", "a\0b", "\ue000")
 
@@ -78,6 +79,19 @@ def hard(context: ModelContext) -> list[Texts]:
     return distinct(found)
 
 
+@lru_cache(maxsize=8)
+def uneven(context: ModelContext, limit: int) -> list[Texts]:
+    """Return texts whose length in characters says little of their length in ids."""
+    word, longest = text_of(context, 1), max(context.words[:5000], key=len, default="a")
+    gap = " " * min(_MOST_CHARACTERS_PER_ID * (limit + 1), _LONGEST_GAP)
+    texts = [f"{word}{gap}{word}", f"{gap}{word}", f"{word}{gap}", f"{longest} " * (limit + 1)]
+    texts += ["\U0001f9ec" * max(limit // 2, 1), "\ufdfa" * max(limit // 4, 1)]
+    found = [*map(Texts, texts)]
+    if context.definition.pair is not None:
+        found += (Texts(*pair) for text in texts for pair in ((text, word), (word, text)))
+    return found
+
+
 def _modes(context: ModelContext, limit: int | None, pad_tos: Iterable[int]) -> Iterator[Mode]:
     """Yield every combination of the other options. A side may be set where it has no effect."""
     lengths = [None, *pad_tos] if context.definition.pad_id is not None else [None]
@@ -113,6 +127,7 @@ def _short(part: Part) -> Iterator[Batch]:
             most = part.pick(40, 200, 200) if only_cuts else part.pick(3, 10, 40)
             yield _batch(context, mode, usual, most, next(seeds))
             yield _batch(context, mode, odd, most // 3, next(seeds))
+            yield _batch(context, mode, uneven(context, edge), most // 10, next(seeds))
 
 
 def _long(part: Part) -> Iterator[Batch]:
@@ -127,6 +142,9 @@ def _long(part: Part) -> Iterator[Batch]:
             modes, min(part.pick(4, 16, 60), 40_000 // (limit + 1) + 1, len(modes))
         ):
             yield _batch(context, mode, inputs, 4, random.getrandbits(32))
+        for side in SIDES:
+            mode = PREPARE.changed(max_length=limit, truncation_side=side)
+            yield _batch(context, mode, uneven(context, limit), part.pick(4, 18, 18), limit)
     if part.index == 0:
         length = part.pick(4200, _PAST_16_BITS, _PAST_16_BITS)
         text, word = text_of(context, length), text_of(context, 1)

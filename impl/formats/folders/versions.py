@@ -43,6 +43,9 @@ class Loaded:
         self.notices: list[Notice] = []
         self._is_json = self.file.source.format.startswith("tokenizer.json")
         self._is_rebuilt = self.version == 5 and self.kind.pipeline is not None
+        # Version 5 loads the file's stages for a class that has no `__init__` of its own.
+        is_bare = self.version == 5 and self.settings.class_name.startswith("ConvBert")
+        self._keeps_stages = is_bare and self._is_json and self._is(classes.BERT)
 
     def _is(self, kind: TokenizerClass) -> bool:
         return self.kind.name == kind.name
@@ -155,6 +158,8 @@ class Loaded:
         own = Pipeline(self.file.normalizers, self.file.splitters, self.file.decoders)
         if self.kind.pipeline is None:
             return self._with_prefix_space(own) if self.version == 4 else own
+        if self._keeps_stages:
+            return own
         built = self.kind.pipeline(self.settings, self._charsmap())
         if self.version == 5:
             return built
@@ -202,7 +207,7 @@ class Loaded:
     def model(self) -> Model:
         """transformers 5 takes the vocabulary and the merges from a file, and no option."""
         model = self.file.model
-        if not (self._is_rebuilt and self._is_json):
+        if self._keeps_stages or not (self._is_rebuilt and self._is_json):
             return model
         if isinstance(model, WordPiece):
             return replace(model, unk=self.roles.get("unk"), prefix="##", max_characters=100)

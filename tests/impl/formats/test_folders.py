@@ -50,6 +50,12 @@ def names_a_difference(definition, version):
         "added_tokens.json": {"<End>": 5},
     }
 )
+@example(
+    files={
+        "tokenizer.json": builtin_document("wordpiece.json"),
+        CONFIG: {"tokenizer_class": "ConvBertTokenizer", "strip_accents": False},
+    }
+)
 def test_any_settings_give_the_ids_of_transformers_or_a_warning(versions, tmp_path_factory, files):
     folder = folder_of(tmp_path_factory.mktemp("folder"), files)
     definition = load_definition(folder)

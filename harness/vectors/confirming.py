@@ -36,6 +36,8 @@ class Vector:
     catches: tuple[str, ...] = ()
     chat: Chat | None = None
     """The chat whose prompt `text` is, if it is one."""
+    calls: tuple[tuple[Mode, Input, Answer], ...] = ()
+    """Calls of `offsets` and `prepare` whose first text is `text`, with their answers."""
 
     @property
     def id(self) -> str:
@@ -79,11 +81,11 @@ class Confirmer:
 
     def vectors(self, mode: Mode, texts: Sequence[str], *, decoding: bool = True) -> list[Vector]:
         """Return a vector for each text whose ids are settled."""
-        settled = zip(texts, self._settle(mode, texts), strict=True)
+        settled = zip(texts, self.settle(mode, texts), strict=True)
         kept = [(text, tuple(one[0]), one[1]) for text, one in settled if one]
         lists: list[Input] = [ids for _, ids, _ in kept] if decoding else []
         whole, skipping = (
-            [one and str(one[0]) for one in self._settle(way, lists)] or [None] * len(kept)
+            [one and str(one[0]) for one in self.settle(way, lists)] or [None] * len(kept)
             for way in (DECODE, DECODE_SKIPPING)
         )
         return [
@@ -107,7 +109,7 @@ class Confirmer:
             if variation.clause != "UNI-2" or (mode.op == "encode" and not ascii_only)
         )
 
-    def _settle(self, mode: Mode, inputs: Sequence[Input]) -> list[Settled]:
+    def settle(self, mode: Mode, inputs: Sequence[Input]) -> list[Settled]:
         rights = {input: predict(self.context.reference, mode, input) for input in inputs}
         asked = [
             input

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from tokspec.corpus import INP_MARKER, Corpus
 from tokspec.impl.definition import Definition
@@ -23,9 +24,10 @@ from tokspec.properties.chat_engine import ChatEngine
 from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.inputs.sweeps.base import Profile
 from tokspec.properties.model_context import ModelContext
+from tokspec.properties.unstated_inputs import states_spans
 from tokspec.runner.job import Progress
 from tokspec.runner.result_builder import version
-from tokspec.vectors import chats, choosing
+from tokspec.vectors import chats, choosing, encodings
 from tokspec.vectors.choosing import Cover, Shape
 from tokspec.vectors.confirming import Confirmer, Vector
 
@@ -72,6 +74,8 @@ def export(
                 f"{' and '.join(engines)} confirmed no answer that this format can hold; "
                 "name another --oracle"
             )
+        if shape is JSON_LINES and states_spans(definition):
+            vectors = encodings.added_to(vectors, confirmer, progress)
         if shape is JSON_LINES and definition.source.chat_templates:
             vectors = chain(vectors, _of_chats(stack, confirmer, left_out, progress))
         if corpus:
@@ -144,6 +148,17 @@ def _line(record: dict[str, object]) -> bytes:
     return json.dumps(record).encode("ascii") + b"\n"
 
 
+def _beyond_encode(vector: Vector) -> dict[str, object]:
+    fields: dict[str, Any] = {"chat": vector.chat.data} if vector.chat else {}
+    for mode, input, answer in vector.calls:
+        if mode.takes_text:
+            fields["offsets"] = answer["offsets"]
+        else:
+            call = {"texts": mode.operation.to_json(input), "options": mode.options}
+            fields.setdefault("prepare", []).append(call | answer)
+    return fields
+
+
 def _write_lines(
     output: Path, confirmer: Confirmer, cover: Cover, vectors: Iterable[Vector]
 ) -> int:
@@ -163,7 +178,7 @@ def _write_lines(
                 "confirmed_by": vector.confirmed_by,
                 "catches": vector.catches,
             }
-            body.write(_line(record | ({"chat": vector.chat.data} if vector.chat else {})))
+            body.write(_line(record | _beyond_encode(vector)))
             has_chats = has_chats or bool(vector.chat)
         name = source.path.name if source.path else source.name
         header: dict[str, object] = {

@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer
 
-from support import library, real
+from support import encoders, library, real
 from support.commands import slow
 from tokspec import corpora, corpus
 from tokspec.impl.unicode import ucd
 from tokspec.loading import read_model
 from tokspec.oracles import unicode_versions
 from tokspec.oracles.engine import LocalEngine
-from tokspec.oracles.operations import ENCODE, Mode
+from tokspec.oracles.operations import ENCODE, ENCODING_OPERATIONS, Mode
+from tokspec.oracles.operations.encodings import Prepare, Texts
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import predict
 from tokspec.properties.faults import CATALOGUE
@@ -49,6 +50,12 @@ def fails(tokenizer, case):
         (Mode("decode", skip_special=True), ids, case["decoded_skip_special"]),
         (Mode("stream"), ids, None if decoded is None or decoded.endswith("\ufffd") else decoded),
     ]
+    if "offsets" in case:
+        mode = Mode("offsets", add_special=case["options"]["add_special"])
+        asserted.append((mode, case["text"], {"ids": case["ids"], "offsets": case["offsets"]}))
+    for call in case.get("prepare", ()):
+        right = {name: call[name] for name in Prepare.fields}
+        asserted.append((Mode("prepare", **call["options"]), Texts(*call["texts"]), right))
     return any(right is not None and predict(tokenizer, *ask) != right for *ask, right in asserted)
 
 
@@ -70,6 +77,8 @@ def test_the_cases_catch_every_fault_that_a_short_text_shows(exported, name):
     for fault in (fault for fault in CATALOGUE.values() if not fault.allowed):
         for plant in plants(context, fault.id, most=99):
             mode, input = plant.example
+            if mode.gives_encoding:  # which have a test of their own
+                continue
             text = input if isinstance(input, str) else context.reference.decode(input)
             from_text = mode.op == "encode" or tuple(context.ids(text)) == input
             if from_text and len(text) <= choosing.LONGEST_SHORT:
@@ -108,6 +117,31 @@ def test_the_answers_are_those_of_the_library(exported):
     assert (header["schema"], header["model"]["sha256"]) == (1, context.definition.source.sha256)
     version = library("tokenizers").__version__
     assert header["oracles"][0] == {"name": "tokenizers", "version": version, "reads": "native"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_offsets_and_prepared_inputs_are_the_librarys_and_catch_their_faults(
+    exported, kind, tmp_path
+):
+    path = encoders.model(tmp_path, kind).definition.source.path
+    context, _, cases = exported(str(path))
+    pad_token = context.definition.tokens[context.definition.pad_id]
+    port = encoders.Port(str(path), {"pad_token": pad_token})
+    spans, calls = ([case for case in cases if op in case] for op in ("offsets", "prepare"))
+    requests = [call for case in calls for call in case["prepare"]]
+    assert min(len(spans), len(requests)) >= 20
+    for case in spans:
+        given = port.offsets(case["text"], case["options"]["add_special"])
+        assert [*map(list, given.offsets)] == case["offsets"]
+    for call in requests:
+        given = port.prepare(*call["texts"], **call["options"])
+        assert all(getattr(given, name) == call[name] for name in Prepare.fields)
+    for fault in (one for one in CATALOGUE.values() if one.stage in ENCODING_OPERATIONS):
+        for plant in plants(context, fault.id, most=99):
+            if len(plant.example[1]) <= choosing.LONGEST_SHORT:
+                faulty = plant.tokenizer(context)
+                assert any(fails(faulty, case) for case in spans + calls) != fault.allowed, plant
 
 
 def test_an_answer_is_left_out_unless_an_oracle_confirms_it_and_none_disputes_it():

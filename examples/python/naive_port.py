@@ -9,7 +9,7 @@
 
 import json
 import re
-from itertools import pairwise
+from heapq import heappop, heappush
 from pathlib import Path
 
 import regex
@@ -50,15 +50,27 @@ class Port:
 
     def merge(self, piece):
         parts = [LETTERS[byte] for byte in piece.encode()]
-        while known := [pair for pair in pairwise(parts) if pair in self.ranks]:
-            best, joined = min(known, key=self.ranks.get), []
-            for part in parts:
-                if joined and (joined[-1], part) == best:
-                    joined[-1] += part
-                else:
-                    joined.append(part)
-            parts = joined
-        return parts
+        end, heap = len(parts), []
+        before, after = [*range(-1, end)], [*range(1, end + 1)]
+
+        def rank(at):
+            is_pair = at >= 0 and parts[at] and after[at] < end
+            return self.ranks.get((parts[at], parts[after[at]])) if is_pair else None
+
+        def offer(*places):
+            for at in places:
+                if rank(at) is not None:
+                    heappush(heap, (rank(at), at))
+
+        offer(*range(end))
+        while heap:
+            best, at = heappop(heap)
+            if rank(at) == best:
+                gone = after[at]
+                parts[at], parts[gone] = parts[at] + parts[gone], ""
+                after[at], before[after[gone]] = after[gone], at
+                offer(before[at], at)
+        return [part for part in parts if part]
 
     def decode(self, ids):
         return "".join(self.added.get(id) or self.text_of(self.tokens[id]) for id in ids)

@@ -21,7 +21,7 @@ def test_the_table_of_deviations_is_the_data():
 
 def test_the_sample_exchange_follows_the_schema():
     lines = re.findall(r"(?m)^([<>]) (\{.*)$", page("protocol.md"))
-    assert len(lines) == 17
+    assert len(lines) == 22
     for direction, line in lines:
         assert conforms(json.loads(line), "request" if direction == ">" else "reply"), line
 

@@ -78,7 +78,8 @@ def test_every_sweep_has_a_share_and_gives_inputs_to_a_small_run():
     assert by_yield.SHARES.keys() == sweeps.SWEEPS.keys()
     result, _ = run(Budget(inputs=200), honest, without=())
     of_ids = {"odd id sequences", "every id", "ties"}
-    wanted = {name for name, sweep in sweeps.SWEEPS.items() if not sweep.of_chats} - of_ids
+    of_text = (name for name, one in sweeps.SWEEPS.items() if not (one.of_chats or one.needs))
+    wanted = {*of_text} - of_ids
     assert wanted <= result.models[0].coverage.cases_by_source.keys()
 
 

@@ -14,7 +14,7 @@ from tokspec.properties.model_context import ModelContext
 
 
 def inputs(context, sweep, profile="standard", seed=0):
-    planned = sweeps.plan(context, profile, seed, can=("encode", "render"))
+    planned = sweeps.plan(context, profile, seed, can=("encode", "render", "offsets", "prepare"))
     units = (unit for unit in planned if unit.sweep == sweep)
     return [input for unit in units for batch in unit.batches(context) for input in batch.inputs]
 

@@ -43,6 +43,8 @@ def _on_encoding(context: ModelContext, engine: Engine, group: FailureGroup) -> 
         yield f"This breaks the rule that {', and that '.join(claims)}."
     if case.mode.op == "offsets" and unit != "char":
         yield f"It states {UNITS[unit]}; its spans are shown in code points."
+        if any(end % 1 for span in case.actual["offsets"] for end in span):
+            yield "A fraction is a position inside a character."
 
 
 def with_remarks(

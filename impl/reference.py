@@ -98,6 +98,7 @@ def segments(
     found = done("added", "ADD-1", None, _cut(definition, found, 0, parse_special))
     for rewrite in definition.normalizers:
         found = done("normalize", rewrite.clause, rewrite, _run(rewrite, found, exact))
+    found = [*_inserted_at_the_start(found)] if origins else found
     if definition.cutters[1].tokens:
         found = done("added", "ADD-6", None, _cut(definition, found, 1, parse_special))
     if scheme == "opening" and found:
@@ -105,6 +106,17 @@ def segments(
     for step in definition.splitters:
         found = done("split", step.clause, step, _run(step, found, exact))
     return found
+
+
+@implements("OFF-3")
+def _inserted_at_the_start(found: list[Segment]) -> Iterator[Segment]:
+    """An empty origin is at the start of its stretch, even if characters there were deleted."""
+    start = 0
+    for piece, token in found:
+        if token:
+            start = piece.origins[-1][1]
+        origins = [(start, start) if span[0] == span[1] else span for span in piece.origins]
+        yield piece._replace(origins=origins), token
 
 
 def _fragments(found: list[Segment]) -> list[Fragment]:

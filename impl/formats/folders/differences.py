@@ -6,6 +6,7 @@ from typing import Any
 
 from tokspec.impl.definition import Definition, Notice, Template
 from tokspec.impl.errors import brief
+from tokspec.impl.formats.companions import content_of
 from tokspec.impl.formats.folders import classes, pieces
 from tokspec.impl.formats.folders.versions import Loaded
 from tokspec.impl.formats.hf_json.reader import FLAGS
@@ -43,6 +44,7 @@ def notices(file: Definition, used: Definition, older: Loaded, newer: Loaded) ->
         yield from _on_part(part, used, older, newer)
     yield from _ignored_flags(used, older, newer)
     yield from _on_tokens(used, older, newer)
+    yield from _on_mistaken_role(file, older)
     yield from newer.notices
     new = {token.content for token in used.added} - {token.content for token in file.added}
     listed = {token.content for token in newer.settings.decoder_tokens()}
@@ -123,6 +125,18 @@ def _on_spellings(file: Definition, used: Definition, older: Loaded) -> Iterator
     """transformers 4 changes the normalizer after it has normalized the added tokens."""
     if odd := next((one for one in used.added if file.spelling(one) != used.spelling(one)), None):
         yield _unlike(older, f"matches {brief(odd.content)} as the file's own normalizer spells it")
+
+
+def _on_mistaken_role(file: Definition, older: Loaded) -> Iterator[Notice]:
+    """transformers 4 files the last entry of added_tokens.json under another token's text."""
+    settings, key = older.settings, "additional_special_tokens"
+    listed = settings.merged.fields.get(key)
+    if settings.added_tokens and isinstance(listed, list) and listed:
+        mistaken, last = content_of(listed[-1]), [*settings.added_tokens][-1]
+        is_overwritten = any(token.content == mistaken for token in file.added)
+        for role, text in older.roles.items():
+            if text == mistaken != last and not is_overwritten:
+                yield _unlike(older, f"can take {brief(last)} for the {role} token, {brief(text)}")
 
 
 def _on_tokens(used: Definition, *versions: Loaded) -> Iterator[Notice]:

@@ -56,6 +56,17 @@ def names_a_difference(definition, version):
         CONFIG: {"tokenizer_class": "ConvBertTokenizer", "strip_accents": False},
     }
 )
+@example(
+    files=BYTES
+    | {
+        CONFIG: {"tokenizer_class": "Qwen2Tokenizer"},
+        "added_tokens.json": {"</s>": 2005},
+        "special_tokens_map.json": {
+            "additional_special_tokens": ["<End>", "<new>"],
+            "eos_token": "<new>",
+        },
+    }
+)
 def test_any_settings_give_the_ids_of_transformers_or_a_warning(versions, tmp_path_factory, files):
     folder = folder_of(tmp_path_factory.mktemp("folder"), files)
     definition = load_definition(folder)

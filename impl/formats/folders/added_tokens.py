@@ -40,18 +40,24 @@ def in_order_of_adding(
     is_pieces = file.source.format == "SentencePiece"
     # A class that builds its own stages starts from the vocabulary alone.
     is_rebuilt = version == 5 and kind.pipeline is not None
+    is_rebuilt = is_rebuilt and not classes.keeps_the_json(kind, settings, file.source.format)
     present = [] if is_rebuilt else [replace(token, matched=True) for token in file.added]
     listed = _listed(version, settings, () if is_pieces else file.added)
-    specials = [*_with_roles(version, kind, settings, {token.content: token for token in listed})]
+    # Version 4 does not look a role's token up in added_tokens.json.
+    unseen = settings.added_tokens.keys() - {one.content for one in file.added if not is_pieces}
+    by_text = {one.content: one for one in listed if version == 5 or one.content not in unseen}
+    specials = [*_with_roles(version, kind, settings, by_text)]
     others = _without_roles(version, kind, settings, file.added if is_pieces else None)
     at = len(specials) if version == 5 else len(settings.named(kind.roles))
     specials[at:at] = others
     there = {replace(token, id=UNDECLARED) for token in present}
     adding = [token for token in listed if replace(token, id=UNDECLARED) not in there]
     known = {token.content for token in (*present, *adding)}
-    if version == 4:  # where the first entry for a text counts
-        first = {one.token.content: one for one in reversed(specials)}
-        specials = [one for one in specials if first[one.token.content] is one]
+    # Version 4 takes the first entry for a text, and version 5 passes over only an exact repeat.
+    first: dict[object, _Special] = {}
+    for one in specials:
+        first.setdefault(one.token.content if version == 4 else (one.token, one.has_flags), one)
+    every, specials = specials, [*first.values()]
     for token, has_flags, _ in specials:
         if token.content not in known or (version == 4 and has_flags):
             adding.append(token)
@@ -67,7 +73,7 @@ def in_order_of_adding(
     ]
     if version == 5 and kind.name in (classes.QWEN2.name, classes.QWEN3_5.name):
         # The class adds them once more, without their flags.
-        adding += [AddedToken(UNDECLARED, one.token.content, special=True) for one in specials]
+        adding += [AddedToken(UNDECLARED, one.token.content, special=True) for one in every]
     return [*present, *adding]
 
 

@@ -212,3 +212,10 @@ def in_version_5(named: TokenizerClass, settings: Settings, *, byte_level: bool)
     chosen = _IMPOSED_IN_5.get(settings.model_type, GENERIC if is_passed_over else named)
     more_roles = {GEMMA.name: {"mask": "<mask>"}, GPT_NEOX.name: {"pad": "<|padding|>"}}
     return replace(chosen, roles=chosen.roles | more_roles.get(chosen.name, {}))
+
+
+@implements("DIR-4")
+def keeps_the_json(kind: TokenizerClass, settings: Settings, format: str) -> bool:
+    """Version 5 loads a whole tokenizer.json for a class that has no `__init__` of its own."""
+    is_bare = kind.name == BERT.name and settings.class_name.startswith("ConvBert")
+    return is_bare and format.startswith("tokenizer.json")

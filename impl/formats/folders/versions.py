@@ -43,9 +43,9 @@ class Loaded:
         self.notices: list[Notice] = []
         self._is_json = self.file.source.format.startswith("tokenizer.json")
         self._is_rebuilt = self.version == 5 and self.kind.pipeline is not None
-        # Version 5 loads the file's stages for a class that has no `__init__` of its own.
-        is_bare = self.version == 5 and self.settings.class_name.startswith("ConvBert")
-        self._keeps_stages = is_bare and self._is_json and self._is(classes.BERT)
+        self._keeps_stages = self.version == 5 and classes.keeps_the_json(
+            self.kind, self.settings, self.file.source.format
+        )
 
     def _is(self, kind: TokenizerClass) -> bool:
         return self.kind.name == kind.name

@@ -67,6 +67,20 @@ def names_a_difference(definition, version):
         },
     }
 )
+@example(
+    files=BYTES
+    | {
+        CONFIG: {"tokenizer_class": "RobertaTokenizer", "mask_token": "[x]"},
+        "added_tokens.json": {"[x]": 2005},
+    }
+)
+@example(
+    files=BYTES
+    | {
+        CONFIG: GENERIC | {"bos_token": "<new>", "image_token": "<new>"},
+        "special_tokens_map.json": {"mask_token": {"content": "<new>", "rstrip": True}},
+    }
+)
 def test_any_settings_give_the_ids_of_transformers_or_a_warning(versions, tmp_path_factory, files):
     folder = folder_of(tmp_path_factory.mktemp("folder"), files)
     definition = load_definition(folder)

@@ -23,6 +23,7 @@ import tokspec
 from tokspec import corpora
 from tokspec.corpus import Corpus
 from tokspec.impl.formats.hf_json.writer import to_document
+from tokspec.oracles.engine import answer
 from tokspec.oracles.operations import ENCODE
 from tokspec.properties.inputs import sweeps
 from tokspec.runner import check_run
@@ -85,7 +86,7 @@ def _alone(model):
     with collecting_rarely(), closing(check_run.start(Job.of(model, ["hf"]))) as runner:
         (engine,), context = runner.engine_set.engines.values(), runner.context
         yield _settled_cpu() - started
-        for unit in sweeps.plan(context, "standard", 0):
+        for unit in sweeps.plan(context, "standard", 0, can=engine.info.can):
             batches, started = list(unit.batches(context)), process_time()
             for batch in batches:
                 _answer(context.reference, engine, batch)
@@ -121,11 +122,18 @@ def side_by_side(model):
 
 
 def _answer(reference, engine, batch):
+    modes = [mode for mode in batch.modes if not mode.gives_encoding]
+    for mode in (mode for mode in batch.modes if mode.gives_encoding):
+        if mode.op == "prepare" or isinstance(batch.inputs[0], str):
+            engine.ask(mode, batch.inputs)
+            [answer(reference, mode, input) for input in batch.inputs]
+    if not modes:
+        return
     texts = isinstance(batch.inputs[0], str)
     ids = [reference.encode(text) for text in batch.inputs] if texts else batch.inputs
-    if any(mode.op != "encode" for mode in batch.modes):
+    if any(mode.op != "encode" for mode in modes):
         ids = [*map(tuple, ids)] if batch.repeat else [*dict.fromkeys(map(tuple, ids))]
-    for mode in batch.modes:
+    for mode in modes:
         engine.ask(mode, batch.inputs if mode.op == "encode" else ids)
         if mode.op != "encode":
             [reference.decode(one, mode.options["skip_special"]) for one in ids]

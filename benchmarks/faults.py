@@ -33,7 +33,7 @@ from tokspec.corpus import documents
 from tokspec.findings.build import of_engine
 from tokspec.loading import read_model
 from tokspec.oracles.engine import LocalEngine
-from tokspec.oracles.operations import DECODE, ENCODE
+from tokspec.oracles.operations import DECODE, ENCODE, ENCODING_OPERATIONS
 from tokspec.properties.cases import inputs_for, predict
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.faults.planting import plants
@@ -45,7 +45,8 @@ RIGHT, EQUIVALENT, UNNAMED, WRONG, MISSED = VERDICTS = (
 PEERS = ("`st.text()` catches", "Golden strings catch")
 COLUMNS = ("Planted", *VERDICTS, *PEERS)
 UNITS_AFTER_THE_FIRST = 6
-TEXT_FAULTS = [id for id, fault in CATALOGUE.items() if fault.stage != "chat"]
+_OTHER_STAGES = ("chat", *ENCODING_OPERATIONS)
+TEXT_FAULTS = [id for id, fault in CATALOGUE.items() if fault.stage not in _OTHER_STAGES]
 
 # In a process of its own, because Hypothesis harvests strings from the modules that are imported.
 DRAW = """

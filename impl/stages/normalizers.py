@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from typing import ClassVar
 
 from tokspec.impl.patterns.classes import SPACE
@@ -39,6 +40,12 @@ class NormalForm(Rewrite):
 
     def apply(self, text: str) -> str:
         return forms.normalize(self.form, text, self.unicode)
+
+    def carry(self, text: str, lead: int) -> int:
+        # Marks may be reordered across the end of the lead, but never across an ASCII character.
+        head = text[:lead] + "".join(takewhile(lambda one: not one.isascii(), text[lead:]))
+        sources = self.sources(head, self.apply(head), exact=False)
+        return sum(1 for _ in takewhile(lambda source: source[0] < lead, sources))
 
     @implements("OFF-3")
     def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:

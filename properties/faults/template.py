@@ -127,6 +127,10 @@ def template_skipped(inner: Tokenizer, text: str, parse: bool, add: bool, when: 
     "The list of ids is cut short",
     "Switch truncation off: a tokenizer.json may carry a `truncation` section that loaders obey.",
     variants=each(512, 32_768),
+    # A cut at the model's own limit is allowed (PREP-6).
+    plant=lambda context: each(
+        256 if 512 in context.definition.limits.lengths.values() else 512, 32_768
+    ),
     guess=lambda found: each(len(id_list(found.actual))) if len(id_list(found.actual)) > 7 else [],
     probes=lambda context, most: lengths.probes(context, most * 4),
     detail="at {0:,}",

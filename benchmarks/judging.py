@@ -11,7 +11,15 @@ from random import Random
 from statistics import median
 
 from tokspec.oracles.engine import Failure
-from tokspec.properties.cases import Case, ask_in_order, explains, inputs_for, is_wrong, predict
+from tokspec.properties.cases import (
+    Case,
+    ask_in_order,
+    explains,
+    inputs_for,
+    is_wrong,
+    predict,
+    share_triggers,
+)
 from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import distinct, spread
@@ -134,10 +142,6 @@ def of_trigger(trigger, siblings, failing, passing):
     return TRIGGER if holds else WEAK_TRIGGER, said
 
 
-def is_alike(one, other):
-    return one == other or one.op == other.op == "prepare"
-
-
 def judge(runs, engine, stages):
     """Judge the last of some `BlindRuns`. `stages` are those that it would be true to blame."""
     context, investigator = runs.context, runs.investigator
@@ -145,7 +149,9 @@ def judge(runs, engine, stages):
     verdicts, details = [], []
     for group in groups:
         mode = group.case.mode
-        wrong = [one.input for one in runs.wrong if is_alike(one.mode, mode)] or [group.case.input]
+        wrong = [one.input for one in runs.wrong if share_triggers(one.mode, mode)] or [
+            group.case.input
+        ]
         failing, passing = [], []
         for case in fresh_cases(context, engine, mode, dict.fromkeys(wrong)):
             (failing if is_wrong(context.reference, case) else passing).append(case)
@@ -154,7 +160,7 @@ def judge(runs, engine, stages):
             verdict, said = of_cause(group, predictor, failing, stages, len(groups) == 1)
         elif group.trigger:
             siblings = [
-                one.trigger for one in groups if one.trigger and is_alike(one.case.mode, mode)
+                one.trigger for one in groups if one.trigger and share_triggers(one.case.mode, mode)
             ]
             verdict, said = of_trigger(group.trigger, siblings, failing, passing)
         else:

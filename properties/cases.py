@@ -31,6 +31,16 @@ class Request:
         return not isinstance(answer(reference, self.mode, self.texts), Failure)
 
 
+def varied_in(mode: Mode, input: Input) -> Input:
+    """Return what a trigger is a condition on: the input, and for `prepare` its options too."""
+    return Request(mode, input) if isinstance(input, Texts) else input
+
+
+def share_triggers(one: Mode, other: Mode) -> bool:
+    """Say whether one trigger can speak of calls in both modes."""
+    return one == other or one.op == other.op == "prepare"
+
+
 def question_of(mode: Mode, varied: Input) -> Question:
     """Return the call that an experiment makes for what it has varied."""
     return (varied.mode, varied.texts) if isinstance(varied, Request) else (mode, varied)
@@ -60,8 +70,7 @@ class Case:
 
     @property
     def varied(self) -> Input:
-        """What a trigger is a condition on: the input, and for `prepare` its options too."""
-        return Request(self.mode, self.input) if isinstance(self.input, Texts) else self.input
+        return varied_in(self.mode, self.input)
 
     @property
     def symptom(self) -> tuple[str, str]:

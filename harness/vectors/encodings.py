@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 
-from tokspec.oracles.engine import Answer
 from tokspec.oracles.operations import ENCODE, OFFSETS, OFFSETS_WRAPPED, PREPARE
 from tokspec.oracles.operations.encodings import texts_in
 from tokspec.oracles.variation import apply_variations
@@ -60,7 +60,7 @@ class _Cover:
         self._confirmer, self._context, self._op = confirmer, confirmer.context, op
         self._general = _general(self._context, op)
         self._chosen: dict[Question, Vector] = {}
-        self._rights: dict[Question, Answer] = {}
+        self._right = cache(partial(predict, self._context.reference))
 
     def vectors(self, progress: Progress) -> list[Vector]:
         faults = [one for one in CATALOGUE.values() if one.stage == self._op and not one.allowed]
@@ -78,7 +78,7 @@ class _Cover:
             faulty = apply_variations(context.definition, [fault.variation(params)])
             probes = [*fault.probes(context, *params)] if fault.probes else []
             calls = (*self._chosen, *_calls(context, self._op, probes), *self._general)
-            showing = (call for call in calls if predict(faulty, *call) != self._right(call))
+            showing = (call for call in calls if predict(faulty, *call) != self._right(*call))
             for call in islice(showing, _MOST_ASKED):
                 if vector := self._confirmed(call):
                     self._chosen[call] = replace(
@@ -87,11 +87,6 @@ class _Cover:
                         catches=tuple(distinct([*vector.catches, fault.id])),
                     )
                     break
-
-    def _right(self, call: Question) -> Answer:
-        if call not in self._rights:
-            self._rights[call] = predict(self._context.reference, *call)
-        return self._rights[call]
 
     def _confirmed(self, call: Question) -> Vector | None:
         """The first text's own ids go with it, for a test that knows only `encode`."""

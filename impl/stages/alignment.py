@@ -1,6 +1,7 @@
 """Say which characters of a step's input each character of its output stems from."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from tokspec.spec import implements
 
@@ -28,6 +29,11 @@ def in_order(uses: Iterable[int]) -> Iterator[Span]:
     for count in uses:
         yield (at, at + 1) if count else (max(at - 1, 0), at)
         at += count
+
+
+def leading(sources: Iterable[Span], lead: int) -> int:
+    """Return how many characters at the start stem from the first `lead` of the input."""
+    return sum(1 for _ in takewhile(lambda source: source[0] < lead, sources))
 
 
 def estimated(text: str, result: str) -> list[Span]:

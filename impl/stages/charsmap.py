@@ -6,7 +6,6 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import takewhile
 from operator import itemgetter
 from typing import ClassVar
 
@@ -104,8 +103,7 @@ class Precompiled(Rewrite):
         return "".join([_rewritten(self.charsmap, cluster) for cluster in graphemes(text)])
 
     def carry(self, text: str, lead: int) -> int:
-        sources = alignment.in_order(_uses(self._rules(text)))
-        return sum(1 for _ in takewhile(lambda source: source[0] < lead, sources))
+        return alignment.leading(alignment.in_order(_uses(self._rules(text))), lead)
 
     @implements("OFF-3")
     def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:

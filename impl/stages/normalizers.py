@@ -42,10 +42,12 @@ class NormalForm(Rewrite):
         return forms.normalize(self.form, text, self.unicode)
 
     def carry(self, text: str, lead: int) -> int:
-        # Marks may be reordered across the end of the lead, but never across an ASCII character.
-        head = text[:lead] + "".join(takewhile(lambda one: not one.isascii(), text[lead:]))
-        sources = self.sources(head, self.apply(head), exact=False)
-        return sum(1 for _ in takewhile(lambda source: source[0] < lead, sources))
+        # The marks that follow the lead may be moved into it. Nothing after them can be.
+        head = text[:lead] + "".join(takewhile(self._begins_with_a_mark, text[lead:]))
+        return alignment.leading(self.sources(head, self.apply(head), exact=False), lead)
+
+    def _begins_with_a_mark(self, character: str) -> bool:
+        return forms.combining_class(forms.normalize("NFKD", character, self.unicode)[0]) > 0
 
     @implements("OFF-3")
     def sources(self, text: str, result: str, *, exact: bool) -> list[Span]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tokspec.oracles.operations import DECODE
-from tokspec.properties.cases import Case, inputs_for
+from tokspec.properties.cases import inputs_for, share_triggers, varied_in
 from tokspec.properties.diagnosis.backlog import Backlog
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.parts import ORDINARY
@@ -49,18 +49,14 @@ def _why_one(
     if whole.case.failure or whole.split_from or not trigger or not trigger.is_exact:
         return ""
     # A trigger that ordinary text meets would take in any other fault too.
-    ordinary = (Case(mode, one, None) for one in inputs_for(context, mode, [ORDINARY]))
-    if any(trigger.matches(one.varied) for one in ordinary):
+    if any(trigger.matches(varied_in(mode, one)) for one in inputs_for(context, mode, [ORDINARY])):
         return ""
     cases = (part.case, *backlog.like(part.case))
     if mode.takes_text and part.case.mode.op == DECODE.op and remark and part.trigger:
         texts = (context.bytes_of_ids(one.input).decode(errors="replace") for one in cases)
         is_same = part.trigger.matches(tuple(context.ids(whole.case.input)))
         return _DECODES_WRONGLY * (is_same and all(map(trigger.matches, texts)))
-    is_comparable = (
-        part.case.mode.reference_mode == mode or part.case.mode.op == mode.op == "prepare"
-    )
-    if whole.count < part.count or not is_comparable:
+    if whole.count < part.count or not share_triggers(part.case.mode.reference_mode, mode):
         return ""
     is_other = part.case.symptom != whole.case.symptom
     return remark * (is_other and all(trigger.matches(one.varied) for one in cases))

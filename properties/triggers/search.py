@@ -9,7 +9,7 @@ from operator import or_
 
 from tokspec.oracles.engine import Engine
 from tokspec.oracles.operations import Input, Mode
-from tokspec.properties.cases import Case, Request, inputs_for
+from tokspec.properties.cases import Case, Request, inputs_for, share_triggers
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.failure_group import Trigger
 from tokspec.properties.diagnosis.known_causes import KnownCauses
@@ -80,8 +80,8 @@ class Search:
         self._usual = engine.info.fixed(Mode(case.mode.op))
         longest = max(_LONGEST_COUNTED, 4 * case.size)
         is_request = isinstance(case.varied, Request)
-        alike = [one for one in (*shrunk, *others) if one.size <= longest]
-        alike = [one for one in alike if is_request or one.mode == case.mode]
+        short = (one for one in (*shrunk, *others) if one.size <= longest)
+        alike = [one for one in short if share_triggers(one.mode, case.mode)]
         trials.add(alike)
         known = [one.varied for one in alike if one.varied in trials.cases]
         self._required = [one.varied for one in shrunk[1:] if one.varied in known]
@@ -189,8 +189,7 @@ class Search:
 
     def _shrunk(self, input: Input, found: Sequence[Condition]) -> Case:
         def fails_anew(inputs: list[Input]) -> list[bool]:
-            valid = filter(self._trials.has_an_answer, inputs)
-            new = [i for i in valid if not any(one.matches(i) for one in found)]
+            new = [i for i in inputs if not any(one.matches(i) for one in found)]
             failing = {*compress(new, self._trials.fail(new))}
             return [input in failing for input in inputs]
 

@@ -9,7 +9,6 @@ from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.cases import (
     NOT_ASKED,
     Case,
-    Request,
     ask,
     ask_in_order,
     explains,
@@ -80,9 +79,6 @@ class Trials:
         for case in cases:
             if self._causes.is_wrong(case):
                 self.cases[case.varied], self.outcomes[case.varied] = case, True
-
-    def has_an_answer(self, input: Input) -> bool:
-        return not isinstance(input, Request) or input.is_valid(self._context.reference)
 
     def effect_on(self, input: Input, matched: str = "") -> Effect:
         return effect_of(self._context, self._causes.predictor, self.cases[input], matched)

@@ -11,13 +11,14 @@ from zlib import crc32
 from tokspec.impl.errors import EncodeError
 from tokspec.oracles.budget import RunEnded
 from tokspec.oracles.engine import Answer, Engine, Failure, answer
-from tokspec.oracles.operations import ENCODE, Input, Mode
+from tokspec.oracles.operations import DECODE, ENCODE, Input, Mode
 from tokspec.properties.cases import Case, Question, comparable_form, judge
 from tokspec.properties.coverage import Exercised, bearing_on
 from tokspec.properties.crash_limits import Limits, SpotChecks
 from tokspec.properties.file_checks import FileChecks
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, spread
 from tokspec.properties.model_context import ModelContext
+from tokspec.properties.property_counts import BatchJudge, Compared, JudgedInputs, PropertyCounts
 from tokspec.properties.unanswered import Unanswered, UnansweredRecorder
 
 Asked = tuple[Mode, Sequence[Input]]
@@ -32,10 +33,12 @@ class Tally:
 
     counts: Counter[str] = field(default_factory=Counter)
     unanswered: Unanswered = field(default_factory=Unanswered)
+    properties: PropertyCounts = field(default_factory=PropertyCounts)
 
     def add(self, other: "Tally") -> None:
         self.counts.update(other.counts)
         self.unanswered.add(other.unanswered)
+        self.properties.add(other.properties)
 
     def why_incomplete(self, engine: str) -> list[str]:
         silent = not self.counts["agreed"] + self.counts["diverged"]
@@ -55,6 +58,7 @@ class EngineComparison(Tally):
     """What this process asked lately, in case a disagreement depends on it."""
     ended: RunEnded | None = None
     """Why it was not asked everything."""
+    judged: JudgedInputs = field(default_factory=JudgedInputs)
 
     def postponed_batches(self) -> list[Batch]:
         inputs: dict[Mode, dict[Input, None]] = {}
@@ -117,6 +121,8 @@ class Comparer:
             return
         texts, every = batch.texts, range(len(batch.inputs))
         encoded = self._expected(ENCODE, texts)
+        checksums = array("L", _checksums(batch.inputs, texts=bool(texts)))
+        properties = BatchJudge(self.context, batch, checksums, encoded)
         made: dict[str, _Inputs] = {}
         compared: list[Sequence[int]] = []
         askers = {
@@ -141,6 +147,8 @@ class Comparer:
             inputs = questions.inputs
             expected = encoded if mode == ENCODE else self._expected(mode, inputs)
             self._remember(mode, inputs)
+            if mode == DECODE:
+                properties.decoded = zip(questions.places, expected, strict=True)
             places = _union(one.run(mode, questions, expected) for one in able)
             if len(places) < len(inputs):
                 kept = [*map(set(places).__contains__, questions.places)]
@@ -154,11 +162,11 @@ class Comparer:
                 missing=self._missing_clauses,
             )
             compared.append(places)
+        for one in askers.values():
+            properties.judge(one.compared, one.comparison.judged)
         if not batch.repeat:
-            counted = map(
-                batch.inputs.__getitem__, every if every in compared else _union(compared)
-            )
-            comparison.inputs.extend(_checksums(counted, texts=bool(texts)))
+            some = () if every in compared else map(checksums.__getitem__, _union(compared))
+            comparison.inputs.extend(some or checksums)
         if batch.modes == EVERY_MODE or batch.checks_file:
             short = [text for text in texts if len(text) <= 200]
             comparison.file_checks.observe(self.context, spread(short, _FILE_CHECKED_PER_BATCH))
@@ -221,6 +229,7 @@ class _EngineBatch:
     recorder: UnansweredRecorder
     stopped_on: set[int] = field(default_factory=set)
     """The places of inputs that stopped the engine in an earlier mode."""
+    compared: dict[Mode, Compared] = field(default_factory=dict)
 
     def run(self, mode: Mode, questions: _Inputs, expected: list[Answer]) -> Sequence[int]:
         """Return the places of the inputs that were compared."""
@@ -240,8 +249,9 @@ class _EngineBatch:
         seen = [comparable_form(mode, a) for a in answers] if mode.operation.same_as else answers
         if seen == expected and Failure not in map(type, expected):
             self._agreed(mode, inputs)
+            self.compared[mode] = Compared(places)
             return places
-        compared, agreed = [], []
+        compared, agreed, wrong = [], [], {}
         for at, input, wanted, given in zip(places, inputs, expected, answers, strict=True):
             if (judgement := judge(mode, wanted, given)) == "unsupported":
                 self._not_compared(mode, input, wanted, given)
@@ -250,13 +260,14 @@ class _EngineBatch:
             if judgement == "agreed":
                 agreed.append(input)
                 continue
-            case = Case(mode, input, given, self.recorder.source)
+            case, wrong[at] = Case(mode, input, given, self.recorder.source), given
             self.comparison.counts[judgement] += 1
             self.recorder.answered(mode)
             self.comparison.disagreements.append(case)
             if case.stopped_engine:
                 self.stopped_on.add(at)
         self._agreed(mode, agreed)
+        self.compared[mode] = Compared(compared, wrong)
         return compared
 
     def _admits(self, mode: Mode, at: int, input: Input) -> bool:

@@ -1,7 +1,8 @@
 """The properties, which the pytest plugin searches on an engine with Hypothesis.
 
-`tokspec check` runs none of them on an engine: it compares every answer with the reference's. It
-runs those in `WITHOUT_THE_REFERENCE` on the reference itself, and on a diagnosed cause.
+`tokspec check` compares every answer with the reference's, and `property_counts` judges the
+properties on those answers. It also runs those in `WITHOUT_THE_REFERENCE` on the reference itself,
+and on a diagnosed cause.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import operations
-from tokspec.oracles.engine import Engine, Failure, LocalEngine
+from tokspec.oracles.engine import Answer, Engine, EngineInfo, Failure, LocalEngine, ability
 from tokspec.properties import round_trip
 from tokspec.properties.cases import (
     Case,
@@ -43,6 +44,20 @@ class Property:
     """The function of `strategies` that draws texts for it."""
     not_with: Mapping[str, bool] = field(default_factory=dict)
     """The values of options with which it cannot be checked, should an engine always have them."""
+    applies: Callable[[ModelContext, str], bool] = lambda context, text: True
+    """Its precondition on a text."""
+
+    def why_not(self, context: ModelContext, engine: EngineInfo) -> str:
+        """Say why it cannot be checked on an engine, if it cannot."""
+        if lacking := [one for one in ("encode", self.needs) if one not in engine.can]:
+            return f"{engine.name} cannot {ability(lacking[0])}"
+        for name, value in sorted({*engine.always} & {*self.not_with.items()}):
+            return f"{engine.name} always has {name} {str(value).lower()}"
+        if self.strategy == "texts_with_added_tokens" and not context.added:
+            return "the model has no added tokens"
+        if self.name == "round-trip" and round_trip.promise(context) is None:
+            return "the model's decoder is not the inverse of its encoder"
+        return ""
 
 
 def _disagreements(context: ModelContext, engine: Engine, text: str, *ops: str) -> Iterator[Case]:
@@ -73,13 +88,14 @@ def _round_trip(context: ModelContext, engine: Engine, text: str) -> Iterator[Ca
             yield decoded if encoded.actual == context.ids(text) else encoded
 
 
-def _required_ids(context: ModelContext, text: str, parse_special: bool) -> list[int]:
+def required_ids(context: ModelContext, text: str, parse_special: bool = True) -> list[int]:
     """Return the ids of the added tokens that no rule of ADD-1 to ADD-7 lets off."""
-    found = [
-        (t, text.find(t.content), text.rfind(t.content)) for t in context.added if t.content in text
+    spans = [
+        (token, text.find(token.content), text.rfind(token.content) + len(token.content))
+        for token in context.added_in(text)
     ]
-    spans = [(token, first, last + len(token.content)) for token, first, last in found]
-    rewritten = context.definition.normalize(text) != text
+    is_normalized = any(token.normalized for token, _, _ in spans)
+    rewritten = is_normalized and context.definition.normalize(text) != text
     return [
         token.id
         for token, start, end in spans
@@ -90,14 +106,17 @@ def _required_ids(context: ModelContext, text: str, parse_special: bool) -> list
     ]
 
 
+def splits_added_token(context: ModelContext, text: str, ids: Answer, parse_special: bool) -> bool:
+    required, tokens = required_ids(context, text, parse_special), context.definition.tokens
+    return any(id_list(ids).count(id) < text.count(tokens[id]) for id in required)
+
+
 @implements("PROP-2")
 def _atomicity(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
     for mode in dict.fromkeys(map(engine.info.fixed, (operations.ENCODE, operations.PLAIN))):
         case = ask(engine, mode, text)
         if isinstance(case.actual, list):
-            required = _required_ids(context, text, mode.options["parse_special"])
-            tokens = context.definition.tokens
-            if any(id_list(case.actual).count(id) < text.count(tokens[id]) for id in required):
+            if splits_added_token(context, text, case.actual, mode.parses_special):
                 yield case
 
 
@@ -105,11 +124,19 @@ def control_ids(context: ModelContext, ids: list[int]) -> frozenset[int]:
     return context.definition.special_ids.intersection(ids) - {context.definition.unk_id}
 
 
+def spells_control_token(context: ModelContext, text: str) -> bool:
+    return bool(control_ids(context, [token.id for token in context.added_in(text)]))
+
+
+def gives_control_id(context: ModelContext, text: str, ids: Answer) -> bool:
+    # A control token that is also in the model's vocabulary is a flaw of the file, noted apart.
+    return bool(control_ids(context, id_list(ids)) - {*context.ids(text, parse_special=False)})
+
+
 @implements("PROP-3")
 def _no_control(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
     case = ask(engine, operations.PLAIN, text)
-    # A control token that is also in the model's vocabulary is a flaw of the file, noted apart.
-    if control_ids(context, id_list(case.actual)) - {*context.ids(text, parse_special=False)}:
+    if gives_control_id(context, text, case.actual):
         yield case
 
 
@@ -147,6 +174,7 @@ PROPERTIES = {
             violations=_round_trip,
             needs="decode",
             not_with={"parse_special": False, "add_special": True, "skip_special": True},
+            applies=lambda context, text: round_trip.promised(context, text) is not None,
         ),
         Property(
             "atomicity",
@@ -154,6 +182,7 @@ PROPERTIES = {
             "An added token is one id in any context",
             _atomicity,
             strategy="texts_with_added_tokens",
+            applies=lambda context, text: bool(required_ids(context, text)),
         ),
         Property(
             name="no-control-from-plain",
@@ -163,6 +192,7 @@ PROPERTIES = {
             needs="plain",
             not_with={"add_special": True},
             strategy="texts_with_added_tokens",
+            applies=spells_control_token,
         ),
         Property(
             "determinism", "PROP-5", "An answer does not depend on earlier calls", _determinism

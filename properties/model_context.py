@@ -135,6 +135,23 @@ class ModelContext:
     def added_finder(self) -> Finder:
         return Finder(token.content for token in self.added)
 
+    def added_in(self, text: str) -> list[AddedToken]:
+        """Return the added tokens that a text spells, whether or not they overlap."""
+        by_content, found = self._added_by_content, dict[str, None]()
+        finder, at = self.added_finder, 0
+        while opening := finder.opening.search(text, at):
+            start = opening.start()
+            found |= {text[start : start + size]: None for size in finder.lengths[text[start]]}
+            at = start + 1
+        return [token for content in found for token in by_content.get(content, ())]
+
+    @cached_property
+    def _added_by_content(self) -> dict[str, list[AddedToken]]:
+        found: dict[str, list[AddedToken]] = {}
+        for token in self.added:
+            found.setdefault(token.content, []).append(token)
+        return found
+
     @cached_property
     def typical_added(self) -> list[AddedToken]:
         """The first and last few added tokens of each shape and set of flags."""

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from tokspec.reports import evidence, wording
+from tokspec.reports import evidence, property_table, wording
 from tokspec.reports.records import Finding, Result
 from tokspec.reports.visible import inert, quote
 from tokspec.spec import clauses
 
 # GitHub refuses a comment of more than 65,536 characters.
 _FINDINGS_CHARACTERS = 50_000
+_MOST_TABLES = 8
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|^[-+=]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)](?: |$))")
 # A backslash does not keep a forge from linking these, or from notifying the person named.
@@ -25,6 +26,7 @@ def render(result: Result) -> str:
         _prose(wording.effort(result) + facts),
         *map(_prose, wording.servers(result)),
         _engines(result),
+        *_properties(result),
         *_findings(result),
         _section("Models", _models(result)),
         _section("Not checked", map(_prose, wording.not_checked(result))),
@@ -89,6 +91,24 @@ def _engines(result: Result) -> str:
         "|---|---|---|--:|--:|--:|--:|",
     ]
     return "\n".join(head + rows) if rows else ""
+
+
+def _properties(result: Result) -> Iterable[str]:
+    for model in result.models[:_MOST_TABLES]:
+        table = property_table.table(result, model.name)
+        rows = [[f"Property of {_cell(model.name)}", *map(_cell, table.engines), ""]]
+        rows.append(["---"] * len(rows[0]))
+        rows += [
+            [_prose(line.name), *(cell.text for cell in line.cells), _table_prose(line.remark)]
+            for line in table.lines
+        ]
+        yield "\n".join(f"| {' | '.join(row)} |" for row in rows if table.lines)
+    if result.properties and (rest := len(result.models[_MOST_TABLES:])):
+        yield f"**Left out for length: the properties of {wording.counted(rest, 'model')}.**"
+
+
+def _table_prose(text: str) -> str:
+    return re.sub(r"(?<!\\)\|", r"\\|", _prose(text))
 
 
 def _models(result: Result) -> Iterable[str]:

@@ -203,6 +203,25 @@ class Checked:
 
 
 @dataclass(frozen=True)
+class PropertyRow:
+    """Whether one property held of one engine, and on how many inputs."""
+
+    name: str
+    engine: str
+    """The `name` of a `Checked`; empty for a row about the files."""
+    status: Literal["held", "broken", "not checked"]
+    inputs: int
+    """How many inputs were judged: they met its precondition, and the engine answered them."""
+    model: str = ""
+    failing: int = 0
+    """On how many of them it did not hold. Where its status is `held`, these are all notes."""
+    example: str | None = None
+    """The shortest of those texts."""
+    reason: str = ""
+    """Why it was not checked, or what else the status rests on."""
+
+
+@dataclass(frozen=True)
 class Night:
     """One run of a campaign."""
 
@@ -241,6 +260,7 @@ class Result:
     complete: bool = False
     """Whether the whole planned run was done."""
     why_incomplete: tuple[str, ...] = ()
+    properties: tuple[PropertyRow, ...] = ()
 
     @property
     def exit_status(self) -> int:

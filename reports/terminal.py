@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from tokspec.reports import evidence, wording
+from tokspec.reports import evidence, property_table, wording
 from tokspec.reports.records import Finding, ModelInfo, Result
 from tokspec.reports.visible import inert, quote
 
@@ -17,6 +17,9 @@ _STYLES = {
     "pass": "bold green",
     "fail": "bold red",
     "inconclusive": "bold yellow",
+    "held": "green",
+    "broken": "bold red",
+    "not checked": "dim",
 }
 _WIDEST_PROSE = 110
 _NARROWEST_PROSE = 30
@@ -36,6 +39,7 @@ def show(result: Result, console: Console, *, verbose: bool = False) -> None:
         *(_finding(result, finding, width) for finding in in_full),
         [_brief(result, finding) for finding in ordered[len(in_full) :]],
         *(_model(result, model, width) for model in _models(result)),
+        *(_properties(result, model, width) for model in _models(result)),
         _facts(result) if result.command in _FACTS_IN_FULL else [],
         _not_checked(result, width),
     ]
@@ -130,6 +134,28 @@ def _engines(result: Result, model: ModelInfo) -> list[Text]:
             for column, (cell, gap) in enumerate(zip(row, gaps, strict=True))
         ]
         lines.append(Text("  " + "  ".join(cells), style="" if at else "cyan"))
+    return lines
+
+
+def _properties(result: Result, model: ModelInfo, width: int | None) -> list[Text]:
+    table = property_table.table(result, model.name)
+    if not table.lines:
+        return []
+    rows = [[Text(name, "cyan") for name in ("property", *table.engines)]] * any(table.engines)
+    rows += [
+        [Text(line.name), *(Text(cell.text, _STYLES.get(cell.status, "")) for cell in line.cells)]
+        for line in table.lines
+    ]
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    remarks = [""] * any(table.engines) + [line.remark for line in table.lines]
+    lines = [Text(f"Properties of {inert(model.name)}, with numbers of inputs", style="bold")]
+    for row, remark in zip(rows, remarks, strict=True):
+        for cell, size in zip(row, widths, strict=True):
+            cell.align("left", size)
+        head = Text("  ").join([Text(), *row, Text()])
+        if not remark:
+            head.rstrip()
+        lines += _wrapped(head, remark, width)
     return lines
 
 

@@ -28,6 +28,7 @@ from tokspec.campaign.tasks import (
     TaskResult,
     Work,
 )
+from tokspec.findings import property_rows
 from tokspec.impl.errors import UnsupportedError
 from tokspec.loading import read_model
 from tokspec.oracles.engine_spec import LibrarySpec, parse_engine
@@ -57,7 +58,9 @@ def run(task: CampaignTask, scratch: Path) -> TaskResult:
             made = generated.generate(Random(f"{work.seed} {number}"), work.formats)
             engines |= {one.name: one for one in _check(task, made, scratch, result)}
     rows = tuple(replace(one, model=GENERATED) for one in engines.values())
-    result.model_plan = ModelPlan(ModelRun(ModelInfo(GENERATED, notices=(_NOTICE,)), rows))
+    properties = (row for name in engines for row in property_rows.for_any_model(GENERATED, name))
+    model = ModelInfo(GENERATED, notices=(_NOTICE,))
+    result.model_plan = ModelPlan(ModelRun(model, rows, tuple(properties)))
     return result
 
 

@@ -23,6 +23,7 @@ from tokspec.campaign.tasks import (
     TaskResult,
     Work,
 )
+from tokspec.findings import property_rows
 from tokspec.findings.results import with_counts
 from tokspec.impl.definition import Format
 from tokspec.properties.compare import Tally
@@ -234,13 +235,18 @@ class ModelSchedule:
         if result.model_plan:  # which engines take generated tokenizers shows only bit by bit
             engines = (*self.model_run.engines, *result.model_plan.model_run.engines)
             by_name = {engine.name: engine for engine in engines}
-            self.model_run = replace(self.model_run, engines=tuple(by_name.values()))
+            planned = (*self.model_run.properties, *result.model_plan.model_run.properties)
+            self.model_run = ModelRun(
+                self.model_run.model, tuple(by_name.values()), property_rows.added_up(planned)
+            )
         model = self.model_run.model
         coverage = self.recorder.state.reached.fill(model.coverage or Coverage())
         model = replace(model, coverage=replace(coverage, cases_by_source={**self.cases}))
         tallies = ((row, self.tallies[row.name]) for row in self.model_run.engines)
         rows = (with_counts(row, one.counts, one.unanswered.accepted) for row, one in tallies)
-        self._store.put_model_run(self._shared.run.id, self.key, ModelRun(model, tuple(rows)))
+        properties = property_rows.counted(self.model_run.properties, self.tallies)
+        model_run = ModelRun(model, tuple(rows), tuple(properties))
+        self._store.put_model_run(self._shared.run.id, self.key, model_run)
 
 
 def next_turn(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from tokspec.findings.outcomes import for_digest
-from tokspec.reports.records import Call, Cause, Checked, Finding, ModelInfo
+from tokspec.reports.records import Call, Cause, Checked, Finding, ModelInfo, PropertyRow
 
 GENERATED = "generated tokenizers"
 """Stands for all of them wherever a model is named or keyed."""
@@ -39,6 +39,7 @@ class ModelRun:
 
     model: ModelInfo
     engines: tuple[Checked, ...]
+    properties: tuple[PropertyRow, ...] = ()
 
 
 @dataclass(frozen=True)

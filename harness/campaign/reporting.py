@@ -11,12 +11,20 @@ from pathlib import Path
 
 from tokspec import outputs
 from tokspec.campaign.history import History
-from tokspec.campaign.records import GeneratedModel, ModelRun, Run, StoredFinding, specimen_name
+from tokspec.campaign.records import (
+    GENERATED,
+    GeneratedModel,
+    ModelRun,
+    Run,
+    StoredFinding,
+    specimen_name,
+)
 from tokspec.campaign.store import Store
-from tokspec.findings.results import added_up
+from tokspec.findings import property_rows
+from tokspec.findings.results import added_up, faults
 from tokspec.impl.errors import UsageError
 from tokspec.reports import wording
-from tokspec.reports.records import Checked, Finding, ModelInfo, Night, Result, Share
+from tokspec.reports.records import Checked, Finding, ModelInfo, Night, PropertyRow, Result, Share
 from tokspec.runner.result_builder import build_result
 
 _NIGHTS_SHOWN = 180
@@ -37,7 +45,8 @@ def _joined(earlier: ModelRun | None, later: ModelRun) -> ModelRun:
             for name, share in new.shares.items()
         }
         model = replace(model, coverage=replace(new, shares=shares, cases_by_source=dict(cases)))
-    return ModelRun(model, tuple(engines.values()))
+    properties = property_rows.added_up((*earlier.properties, *later.properties))
+    return ModelRun(model, tuple(engines.values()), properties)
 
 
 def _model_runs(store: Store, night: Sequence[Run]) -> dict[str, ModelRun]:
@@ -119,6 +128,10 @@ def _names(model_runs: dict[str, ModelRun]) -> dict[str, str]:
     }
 
 
+def _is_generated(model: str) -> bool:
+    return model == GENERATED or model.startswith("generated/")
+
+
 def _as_it_stands(history: History, finding: Finding, model: str) -> Finding:
     finding = replace(finding, model=model, count=max(history.counts[finding.id], 1))
     if history.is_superseded(finding.id):
@@ -137,7 +150,7 @@ def _matrix(
     history: History,
     model_runs: dict[str, ModelRun],
     shown: list[tuple[str, StoredFinding]],
-) -> tuple[list[Finding], list[ModelInfo], list[Checked]]:
+) -> tuple[list[Finding], list[ModelInfo], list[Checked], list[PropertyRow]]:
     """Add to last night's models any others that the findings name, and give each one name."""
     model_runs, keyed = dict(model_runs), []
     for key, stored in shown:
@@ -153,13 +166,14 @@ def _matrix(
             model_runs[key] = replace(model_runs[key], engines=(*model_runs[key].engines, row))
         keyed.append((key, stored.finding))
     names = _names(model_runs)
-    order = sorted(model_runs, key=lambda key: (names[key].startswith("generated"), names[key]))
+    order = sorted(model_runs, key=lambda key: (_is_generated(names[key]), names[key]))
     findings = [_as_it_stands(history, finding, names[key]) for key, finding in keyed]
     findings.sort(key=lambda f: (f.severity, f.status == "still failing", f.model, -f.count, f.id))
     return (
         findings,
         [replace(model_runs[key].model, name=names[key]) for key in order],
         [replace(one, model=names[key]) for key in order for one in model_runs[key].engines],
+        [replace(one, model=names[key]) for key in order for one in model_runs[key].properties],
     )
 
 
@@ -176,7 +190,9 @@ def result(store: Store, *, without: Collection[str] = (), one_shard: bool = Fal
         if (id := stored.finding.id) not in without
         and (not history.is_superseded(id) or history.was_seen_last_night(id))
     ]
-    findings, models, engines = _matrix(store, history, model_runs, shown)
+    findings, models, engines, properties = _matrix(store, history, model_runs, shown)
+    on_generated = (replace(f, model=GENERATED) for f in faults(findings) if _is_generated(f.model))
+    properties = [*property_rows.with_faults(properties, [*on_generated])]
     tallies = history.tally(f.finding.id for _, f in stored if f.finding.severity == "fault")
     nights = [
         _night(
@@ -198,6 +214,7 @@ def result(store: Store, *, without: Collection[str] = (), one_shard: bool = Fal
         why_incomplete=reasons or ["Nothing was compared."] * (not cases),
         models=tuple(models),
         engines=tuple(engines),
+        properties=properties,
         not_checked=tuple(gaps),
         facts=_facts(store, history, last, findings),
         nights=tuple(nights),

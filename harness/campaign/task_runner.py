@@ -43,7 +43,7 @@ class TaskRunner(Runner):
         self._send, self._triage = send, Triage(self, send)
 
     def describe(self) -> ModelRun:
-        return ModelRun(self.model_info({}), self.engine_rows())
+        return ModelRun(self.model_info({}), self.engine_rows(), self.property_rows())
 
     def run_task(self, task: CampaignTask) -> TaskResult:
         self.totals = Totals()
@@ -77,6 +77,7 @@ class TaskRunner(Runner):
                 result.resume_at = done
                 break
             seen += batch.texts if is_mutation else spread(batch.texts, 5)
+        self.totals.count_properties()
         result.cases = sum(self.totals.cases_by_source().values())
         result.reached = CoverageBits.of(self.context, self.totals.exercised)
         if not self._triage.investigated:

@@ -111,13 +111,14 @@ def _replayed(
     from math import inf
     from time import monotonic
 
+    from tokspec.findings import property_rows
     from tokspec.findings.results import with_counts
     from tokspec.loading import GivenTemplates, read_model
     from tokspec.oracles.budget import UNLIMITED, RunEnded
     from tokspec.oracles.engine_spec import parse_engine
     from tokspec.properties.chat_engine import as_judged
     from tokspec.properties.model_context import ModelContext
-    from tokspec.reports.records import ModelInfo
+    from tokspec.reports.records import ModelInfo, PropertyRow
     from tokspec.runner import replay
     from tokspec.runner.budget import BudgetedEngine, meter_for
     from tokspec.runner.engines import start_engine
@@ -162,6 +163,8 @@ def _replayed(
     }
     unknown = f"Cannot tell whether {now.id} is fixed. {now.summary}"
     findings = (now,) if now.status else ()
+    failing = int(now.status != "fixed")
+    row = PropertyRow(now.property, now.engine, "held", 1, model=info.name, failing=failing)
     return build_result(
         "replay",
         findings,
@@ -171,6 +174,7 @@ def _replayed(
         summary=sentences.get(now.status or "", unknown),
         models=(info,),
         engines=tuple(rows),
+        properties=property_rows.only(row, "replay makes one call") if findings else (),
     )
 
 

@@ -20,7 +20,7 @@ from tokspec.diffing.counterexamples import (
 from tokspec.diffing.describing import Values
 from tokspec.diffing.differences import Item, compare
 from tokspec.diffing.native_oracles import Native
-from tokspec.findings import outcomes
+from tokspec.findings import outcomes, property_rows
 from tokspec.findings.ids import file_finding_id
 from tokspec.findings.results import faults
 from tokspec.impl.definition import Definition
@@ -30,7 +30,7 @@ from tokspec.oracles.engine import Failure
 from tokspec.oracles.operations import ENCODE
 from tokspec.properties.cases import alike
 from tokspec.properties.stop_tokens import STOP_ROLES
-from tokspec.reports.records import Finding, Result
+from tokspec.reports.records import Finding, PropertyRow, Result
 from tokspec.runner.job import Progress
 from tokspec.runner.result_builder import build_result, describe_model
 
@@ -132,10 +132,20 @@ def judge(
             verdict = "different"
         elif chats.searched:
             verdict = "no difference found"
+    cases = len(search.cases) + chats.searched
+    equivalence = PropertyRow(
+        name="equivalence",
+        engine="",
+        status="broken" if verdict == "different" else "held",
+        inputs=cases,
+        model=target.source.name,
+        reason="proved from the two definitions" * (verdict == "identical"),
+    )
     return build_result(
         "diff",
         [*findings, *inputs.findings, *chats.findings],
-        cases=len(search.cases) + chats.searched,
+        cases=cases,
+        properties=property_rows.only(equivalence, "it needs an engine: use tokspec check"),
         summary=summary,
         seconds=time.time() - started,
         models=(describe_model(source), describe_model(target)),

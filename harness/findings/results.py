@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from tokspec.findings import property_rows
 from tokspec.findings.verdicts import concluded
-from tokspec.reports.records import Cause, Checked, Finding, ModelInfo, Result
+from tokspec.reports.records import Cause, Checked, Finding, ModelInfo, PropertyRow, Result
 
 COUNTS = ("agreed", "diverged", "unsupported", "errored")
-_Record = TypeVar("_Record", Finding, Checked)
+_Record = TypeVar("_Record", Finding, Checked, PropertyRow)
 
 
 def faults(findings: Iterable[Finding]) -> list[Finding]:
@@ -49,6 +50,7 @@ def about(result: Result, finding: Finding) -> Result:
         engines=tuple(one for one in result.engines if (one.model, one.name) == key),
         not_checked=(),
         nights=(),
+        properties=tuple(one for one in result.properties if (one.model, one.engine) == key),
     )
 
 
@@ -67,6 +69,7 @@ def _named_apart(results: Sequence[Result]) -> Iterator[Result]:
             models=tuple(replace(m, name=names.get(m.name, m.name)) for m in result.models),
             engines=tuple(renamed(one) for one in result.engines),
             findings=tuple(renamed(one) for one in result.findings),
+            properties=tuple(renamed(one) for one in result.properties),
         )
 
 
@@ -77,7 +80,7 @@ def combined(results: Sequence[Result]) -> Result:
     models: dict[str, ModelInfo] = {}
     engines: dict[tuple[str, str], Checked] = {}
     findings: dict[tuple[str, str], Finding] = {}
-    gaps, reasons = list[str](), list[str]()
+    gaps, reasons, rows = list[str](), list[str](), list[PropertyRow]()
     several = len({model.sha256 for result in results for model in result.models}) > 1
     for result in _named_apart(sorted(results, key=lambda one: not _has_coverage(one))):
         for model in result.models:
@@ -88,6 +91,7 @@ def combined(results: Sequence[Result]) -> Result:
             engines[engine.model, engine.name] = engine
         for finding in result.findings:
             findings.setdefault((finding.id, finding.severity), finding)
+        rows += result.properties
         where = f"{result.models[0].name}: " if several and result.models else ""
         gaps += [where + gap for gap in result.not_checked]
         reasons += [where + reason for reason in result.why_incomplete]
@@ -102,6 +106,7 @@ def combined(results: Sequence[Result]) -> Result:
         comparison=None,
         models=tuple(models.values()),
         engines=tuple(engines.values()),
+        properties=property_rows.added_up(rows),
         not_checked=tuple(dict.fromkeys(gaps)),
         partial=any(one.partial for one in results),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokspec.diffing import best_conversion
 from tokspec.diffing.native_oracles import Native
-from tokspec.findings import outcomes
+from tokspec.findings import outcomes, property_rows
 from tokspec.findings.ids import file_finding_id
 from tokspec.impl.definition import Definition, Source
 from tokspec.impl.errors import LoadError
@@ -29,7 +29,7 @@ from tokspec.loading import GivenTemplates, GivenTokens, SpecialTokens, read_mod
 from tokspec.oracles.engine import Failure, answer
 from tokspec.properties.cases import alike
 from tokspec.properties.model_context import ModelContext
-from tokspec.reports.records import Finding, ModelInfo, Result
+from tokspec.reports.records import Finding, ModelInfo, PropertyRow, Result
 from tokspec.runner.result_builder import build_result, describe_model
 
 _LIBRARY_ONLY = ("truncation-on", "padding-on")
@@ -78,8 +78,14 @@ def lint(
         cases=cases,
         seconds=time.time() - started,
         models=(info,),
+        properties=_no_properties(info.name),
         not_checked=tuple(library.not_checked()),
     )
+
+
+def _no_properties(model: str) -> list[PropertyRow]:
+    reason = "lint only reads the file"
+    return [property_rows.not_checked(name, reason, model) for name in property_rows.HEADLINE]
 
 
 def _problems(context: ModelContext) -> list[Problem]:
@@ -120,6 +126,7 @@ def _unloadable(path: Path, name: str, error: LoadError, started: float) -> Resu
         cases=0,
         seconds=time.time() - started,
         models=(ModelInfo(name, str(path)),),
+        properties=_no_properties(name),
         not_checked=(f"The other rules did not run, as the file does not load: {error}.",),
     )
 

@@ -13,15 +13,13 @@ import pytest
 from tokspec import corpus, trust
 from tokspec.commands.common import DEFAULT_TIMEOUT_SECONDS, OUTPUT_FOLDER
 from tokspec.diffing.comparison import diff
-from tokspec.findings import baseline, results, saved
+from tokspec.findings import baseline, property_rows, results, saved
 from tokspec.findings.outcomes import from_call
 from tokspec.impl.errors import UsageError
 from tokspec.loading import GivenTemplates, GivenTokens, read_model
-from tokspec.oracles.engine import Engine, Role, ability
+from tokspec.oracles.engine import Engine, Role
 from tokspec.oracles.engine_spec import parse_engine, refuse_servers
-from tokspec.oracles.operations.base import Option
 from tokspec.oracles.transport.in_process import Factory, open_factory
-from tokspec.properties import round_trip
 from tokspec.properties.cases import Question
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, Profile
 from tokspec.properties.invariants import PROPERTIES, Property
@@ -120,10 +118,11 @@ def run(case: SuiteCase, request: pytest.FixtureRequest) -> None:
         result, shrunk = _equivalence(case, last_opened, known, item.nodeid)
     elif case.check in PROPERTIES:
         property, engine = PROPERTIES[case.check], last_opened.engine(case)
-        if reason := _why_not(property, context, engine):
+        if reason := property.why_not(context, engine.info):
             gap = f"The property {property.name}: {reason}."
             model = describe_model(context.definition)
-            skipped = build_result("check", models=(model,), not_checked=(gap,))
+            row = property_rows.not_checked(property.name, reason, model.name, engine.info.name)
+            skipped = build_result("check", models=(model,), not_checked=(gap,), properties=[row])
             item.stash[RESULT] = storage.to_json(skipped)
             pytest.skip(f"{property.name} on {model.name}: {reason}")
         result, shrunk = _searched(case, last_opened, property, known, item.nodeid)
@@ -148,23 +147,6 @@ def _fail(result: Result, shrunk: str | None) -> NoReturn:
     if shrunk is not None:
         parts.append(f"Hypothesis shrank its text to {quote(shrunk)}")
     pytest.fail("\n\n".join(parts), pytrace=False)
-
-
-def _why_not(property: Property, context: ModelContext, engine: Engine) -> str:
-    if lacking := [one for one in ("encode", property.needs) if one not in engine.info.can]:
-        return f"{engine.info.name} cannot {ability(lacking[0])}"
-    if fixed := [f"{name} {value}" for name, value in _in_the_way(property, engine)]:
-        return f"{engine.info.name} always has {fixed[0].lower()}"
-    if property.strategy == "texts_with_added_tokens" and not context.added:
-        return "the model has no added tokens"
-    if property.name == "round-trip" and round_trip.promise(context) is None:
-        return "the model's decoder is not the inverse of its encoder"
-    return ""
-
-
-def _in_the_way(property: Property, engine: Engine) -> set[tuple[str, Option]]:
-    """Return the fixed options of an engine with which a property cannot be checked."""
-    return {*engine.info.always} & {*property.not_with.items()}
 
 
 def _searched(

@@ -9,7 +9,7 @@ from time import monotonic
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis.database import ExampleDatabase
 
-from tokspec.findings import results
+from tokspec.findings import property_rows, results
 from tokspec.findings.baseline import Baseline
 from tokspec.findings.build import of_engine, write_up
 from tokspec.impl.tokenizer import Tokenizer
@@ -23,7 +23,7 @@ from tokspec.properties.diagnosis.investigator import Investigator
 from tokspec.properties.inputs import strategies
 from tokspec.properties.invariants import Property
 from tokspec.properties.unanswered import UnansweredRecorder
-from tokspec.reports.records import Finding, Result
+from tokspec.reports.records import Finding, PropertyRow, Result
 from tokspec.runner.result_builder import build_result, describe_model
 from tokspec.runner.runner import Runner
 
@@ -94,6 +94,8 @@ class PropertySearch:
         self._met_accepted = False
         self._passed_over: dict[tuple[str, str], Finding] = {}
         self._verdicts: dict[str, Case | None] = {}
+        self._judged: list[str] = []
+        """The texts about which the engine gave some answer."""
         self._failed: list[Case] = []
         self._shrank_to_known = False
         self.smallest: str | None = None
@@ -118,7 +120,11 @@ class PropertySearch:
         def holds(text: str) -> None:
             # A text is judged once, so that an engine with state cannot make the test flaky.
             if text not in self._verdicts:
+                declined, asked = self._tally.counts["unsupported"], self._tally.counts.total()
                 self._verdicts[text] = self._violation(property, text)
+                declined = self._tally.counts["unsupported"] - declined
+                if self._tally.counts.total() - asked > declined:
+                    self._judged.append(text)
             if self._verdicts[text]:
                 self.smallest = text
                 raise _Violation
@@ -128,7 +134,19 @@ class PropertySearch:
         if self.smallest is not None and (case := self._verdicts[self.smallest]):
             if case is not self._failed[0]:
                 self._investigate(case)
-        return self._result(monotonic() - began)
+        return self._result(monotonic() - began, self._row(property))
+
+    def _row(self, property: Property) -> PropertyRow:
+        context, info = self._context, self._engine.info
+        judged = [text for text in self._judged if property.applies(context, text)]
+        counts = self._tally.properties
+        counts.inputs[property.name] = len(judged)
+        if self.smallest is not None:
+            counts.failing[property.name] = sum(map(bool, self._verdicts.values()))
+            counts.examples[property.name] = self.smallest
+        name = "equivalence" if info.is_other_model else property.name
+        rows = (row for row in property_rows.planned(context, [info]) if row.name == name)
+        return next(property_rows.counted(rows, {info.name: self._tally}))
 
     def _violation(self, property: Property, text: str) -> Case | None:
         failure = self._failed[0].failure if self._failed else ""
@@ -207,7 +225,7 @@ class PropertySearch:
         self._investigator = self._fresh()
         return False
 
-    def _result(self, seconds: float) -> Result:
+    def _result(self, seconds: float, row: PropertyRow) -> Result:
         latest = {(one.id, one.severity): one for one in self._findings(experiment=True)}
         if self._shrank_to_known and (case := self._verdicts[self.smallest or ""]):
             own = write_up(self._context, self._engine.info.name, FailureGroup(case), "")
@@ -228,5 +246,6 @@ class PropertySearch:
             why_incomplete=self._tally.why_incomplete(name),
             models=self._models,
             engines=self._runner.engine_rows(),
+            properties=[row],
             not_checked=tuple(gaps),
         )

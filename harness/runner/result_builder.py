@@ -6,11 +6,13 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
+from tokspec.findings.property_rows import with_faults
+from tokspec.findings.results import faults
 from tokspec.findings.verdicts import concluded
 from tokspec.impl.definition import Definition
 from tokspec.oracles.engine import EngineInfo, Role
 from tokspec.oracles.operations import capabilities
-from tokspec.reports.records import Checked, Finding, ModelInfo, Result
+from tokspec.reports.records import Checked, Finding, ModelInfo, PropertyRow, Result
 
 
 @cache
@@ -62,10 +64,12 @@ def build_result(
     cases: int = 0,
     seconds: float = 0.0,
     why_incomplete: Iterable[str] = (),
+    properties: Iterable[PropertyRow] = (),
     **fields: Any,
 ) -> Result:
     """Return a result with its verdict. `fields` are any others of `Result`."""
     started = (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="seconds")
     fields = {"started": started, "tokspec": version(), "findings": tuple(findings)} | fields
+    fields["properties"] = tuple(with_faults(properties, faults(fields["findings"])))
     result = Result(command, "inconclusive", cases=cases, seconds=round(seconds, 1), **fields)
     return concluded(result, *why_incomplete)

@@ -13,6 +13,7 @@ from math import inf
 from time import monotonic
 
 from tokspec import corpus
+from tokspec.findings import property_rows
 from tokspec.findings.build import of_engine, of_file
 from tokspec.findings.results import by_impact, with_counts
 from tokspec.findings.servers import of_server
@@ -27,7 +28,9 @@ from tokspec.properties.diagnosis.investigator import Investigator
 from tokspec.properties.file_checks import FileChecks
 from tokspec.properties.inputs.chats import frames
 from tokspec.properties.inputs.sweeps.base import Batch
-from tokspec.reports.records import Checked, Finding, ModelInfo, Result
+from tokspec.properties.invariants import PROPERTIES
+from tokspec.properties.property_counts import JudgedInputs
+from tokspec.reports.records import Checked, Finding, ModelInfo, PropertyRow, Result
 from tokspec.runner import result_builder
 from tokspec.runner.budget import BudgetedEngine, Slicer, meter_for, seconds_for
 from tokspec.runner.coverage import CoverageBits, empty_coverage
@@ -45,6 +48,8 @@ class Totals:
     """Checksums, by source."""
     exercised: Exercised = field(default_factory=Exercised)
     file_checks: FileChecks = field(default_factory=FileChecks)
+    judged: dict[str, JudgedInputs] = field(default_factory=lambda: defaultdict(JudgedInputs))
+    """By engine."""
 
     def add(self, comparison: Comparison) -> None:
         self.inputs.setdefault(comparison.source, array("L")).extend(comparison.inputs)
@@ -52,6 +57,11 @@ class Totals:
         self.file_checks.merge(comparison.file_checks)
         for name, part in comparison.engines.items():
             self.tallies[name].add(part)
+
+    def count_properties(self) -> None:
+        """Bring each tally's counts of properties up to date."""
+        for name, judged in self.judged.items():
+            self.tallies[name].properties = judged.counts()
 
     def cases_by_source(self) -> dict[str, int]:
         """Count each input once, under the first source that had it."""
@@ -156,6 +166,7 @@ class Runner:
             for name, part in comparison.engines.items():
                 with self._ending(name):
                     self._diagnose(name, comparison)
+                self._count_properties(name, part.judged)
                 if name in self.active and (batches := part.postponed_batches()):
                     again = FixedInputs(comparison.source, batches)
                     comparisons.append(self.compare(again, only=[name]))
@@ -165,6 +176,15 @@ class Runner:
         before = investigator.unverified
         investigator.diagnose(comparison.engines[name])
         self.totals.tallies[name].unanswered.unverified += investigator.unverified - before
+
+    def _count_properties(self, name: str, judged: JudgedInputs) -> None:
+        engine, total = self.engines[name], self.totals.judged[name]
+        if judged.lossy_texts and not PROPERTIES["round-trip"].why_not(self.context, engine.info):
+            if self.investigators[name].has_fault and "round-trip" not in total.examples:
+                with self._ending(name):
+                    judged.confirm_lossy_texts(self.context, engine)
+            judged.count_lossy_texts()
+        total.add(judged)
 
     def noting_corpus(self, work: Work) -> Work:
         """Return a unit as it is, having kept some of a user's texts to measure impact on."""
@@ -260,6 +280,7 @@ class Runner:
             why_incomplete=reasons,
             models=(self.model_info(cases),),
             engines=self.engine_rows(),
+            properties=self.property_rows(),
             not_checked=(*absent.values(), *self.not_checked()),
             facts=facts | self._budget_facts,
             partial=partial,
@@ -279,6 +300,12 @@ class Runner:
             row = result_builder.describe_engine(self.context.definition, info, role)
             rows.append(with_counts(row, tally.counts, tally.unanswered.accepted))
         return tuple(rows)
+
+    def property_rows(self) -> tuple[PropertyRow, ...]:
+        self.totals.count_properties()
+        infos = [replace(engine.info, name=name) for name, engine in self.engines.items()]
+        rows = property_rows.planned(self.context, infos)
+        return tuple(property_rows.counted(rows, self.totals.tallies))
 
     def not_checked(self) -> Iterator[str]:
         """Yield sentences on what even a pass does not speak for."""

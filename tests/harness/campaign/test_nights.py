@@ -164,3 +164,12 @@ def test_a_fault_that_never_repeated_is_fixed_only_after_a_whole_quick_pass():
     for _ in range(2):  # the second run gets past the last unit, but not round to where it began
         assert night(only=["quick pass"], listener=StopAfter(45_000)).verdict == "fail"
     assert statuses(night(only=["quick pass"])) == {"cut\0here": "fixed"}
+
+
+def test_the_table_of_properties_is_that_of_the_last_night():
+    first, second = (night(bugs).properties[0] for bugs in ("nul", ""))
+    assert [(row.name, row.status) for row in (first, second)] == [
+        ("agreement", "broken"),
+        ("agreement", "held"),
+    ]
+    assert second.inputs >= len(TEXTS)

@@ -1,0 +1,103 @@
+"""Build the table of properties of a result: what held, what broke and what was not checked."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tokspec.oracles.engine import EngineInfo
+from tokspec.properties.compare import Tally
+from tokspec.properties.invariants import PROPERTIES
+from tokspec.properties.model_context import ModelContext
+from tokspec.reports.records import Finding, PropertyRow
+
+HEADLINE = ("agreement", "round-trip", "atomicity", "equivalence")
+"""The properties that every result speaks of."""
+_NO_INPUT = "no input of this run could show it"
+_ONE_FILE = "it needs two files: use tokspec diff"
+_LONGEST_EXAMPLE = 200
+
+
+def planned(context: ModelContext, engines: Sequence[EngineInfo]) -> Iterator[PropertyRow]:
+    """Yield the rows of a run that has judged nothing yet."""
+    model = context.definition.source.name
+    for engine in engines:
+        for name, property in PROPERTIES.items():
+            # Every answer is compared, also those of an engine that cannot encode.
+            reason = "" if name == "agreement" else property.why_not(context, engine)
+            yield not_checked(name, reason or _NO_INPUT, model, engine.name)
+        if engine.is_other_model:
+            yield not_checked("equivalence", _NO_INPUT, model, engine.name)
+    if not any(engine.is_other_model for engine in engines):
+        yield not_checked("equivalence", _ONE_FILE, model)
+
+
+def for_any_model(model: str, engine: str) -> Iterator[PropertyRow]:
+    """As `planned`, for many tokenizers that count as one model."""
+    return (not_checked(name, _NO_INPUT, model, engine) for name in PROPERTIES)
+
+
+def counted(rows: Iterable[PropertyRow], tallies: Mapping[str, Tally]) -> Iterator[PropertyRow]:
+    """Yield the rows with the counts of their engines. `with_faults` may yet break one."""
+    for row in rows:
+        counts = tallies.get(row.engine, Tally()).properties
+        name = "agreement" if row.name == "equivalence" else row.name
+        if counts.inputs[name] and row.reason in ("", _NO_INPUT):
+            example = counts.examples.get(name)
+            row = replace(
+                row,
+                status="held",
+                inputs=counts.inputs[name],
+                failing=counts.failing[name],
+                example=example if len(example or "") <= _LONGEST_EXAMPLE else None,
+                reason="",
+            )
+        yield row
+
+
+def only(row: PropertyRow, reason: str) -> list[PropertyRow]:
+    """Return the table of a command that judges one property, and says why not the others."""
+    rest = (name for name in HEADLINE if name != row.name)
+    return [row, *(not_checked(name, reason, row.model, row.engine) for name in rest)]
+
+
+def not_checked(name: str, reason: str, model: str, engine: str = "") -> PropertyRow:
+    return PropertyRow(
+        name=name, engine=engine, status="not checked", inputs=0, model=model, reason=reason
+    )
+
+
+def with_faults(rows: Iterable[PropertyRow], faults: Sequence[Finding]) -> Iterator[PropertyRow]:
+    """Mark what the faults break. Without a fault, an engine's failing inputs are all notes."""
+    rows = [*rows]
+    listed = {(one.model, one.engine) for one in rows}
+    for model, engine in dict.fromkeys((f.model, f.engine) for f in faults if f.engine):
+        if (model, engine) not in listed:  # a campaign's finding of an earlier night
+            rows.append(not_checked("agreement", _NO_INPUT, model, engine))
+    for one in rows:
+        on_model = [fault for fault in faults if fault.model == one.model]
+        is_general = one.name in ("agreement", "equivalence")
+        own = [f for f in on_model if f.engine == one.engine and f.property != "growth"]
+        shown = [f for f in own if one.name == f.property or (one.engine and is_general)]
+        # An engine that follows a file which breaks a property breaks it too.
+        shown += [f for f in on_model if one.inputs and (f.engine, f.property) == ("", one.name)]
+        # A stream's failing inputs may be notes beside a fault of encoding, so it needs its own.
+        is_decoding = any(f.call and f.call.ids is not None for f in own)
+        if shown or (own and one.failing and (one.name != "streaming" or is_decoding)):
+            one = replace(one, status="broken", reason="")
+        yield one
+
+
+def added_up(rows: Iterable[PropertyRow]) -> tuple[PropertyRow, ...]:
+    """Return one row for each property of each engine. A property that broke once is broken."""
+    found: dict[tuple[str, str, str], PropertyRow] = {}
+    for one in rows:
+        if known := found.get(key := (one.model, one.engine, one.name)):
+            worst = min(known, one, key=lambda r: ("broken", "held", "not checked").index(r.status))
+            examples = (r.example for r in (known, one) if r.example is not None)
+            one = replace(
+                worst,
+                inputs=known.inputs + one.inputs,
+                failing=known.failing + one.failing,
+                example=min(examples, key=len, default=None),
+            )
+        found[key] = one
+    return tuple(found.values())

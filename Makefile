@@ -7,22 +7,34 @@ EXTRAS := test
 LINT_EXTRAS := test,dev
 endif
 BIN := $(VENV)/bin
+PYTEST := pytest -n auto --dist worksteal -q
 PACKAGES := corpora harness impl oracles properties reports spec
+# The real tokenizers; the chat templates are in `templates` beside them.
+MODELS := $(or $(TOKSPEC_MODELS),$(CURDIR)/$(if $(wildcard ../shared/models),../shared,.files)/models)
 
-.PHONY: check test test-lowest lint install
+.PHONY: check test test-full test-lowest files lint install
+
+# Only these get the default, as the variable turns `make test` into the full suite.
+files test-full: export TOKSPEC_MODELS := $(MODELS)
 
 check: install
 	$(BIN)/tokspec check
 
 test: install
-	$(BIN)/pytest -n auto --dist worksteal -q
+	$(BIN)/$(PYTEST)
+
+test-full: files
+	$(BIN)/$(PYTEST)
+
+files: install
+	@$(BIN)/python scripts/fetch_files.py "$$TOKSPEC_MODELS"
 
 # The offline suite, with each dependency at the lowest version that pyproject.toml allows.
 test-lowest:
 	@$(PYTHON) -m venv --clear .venv-lowest
 	@$(PYTHON) scripts/lowest_versions.py > .venv-lowest/constraints.txt
 	.venv-lowest/bin/python -m pip install -q -c .venv-lowest/constraints.txt '.[test]'
-	env -u TOKSPEC_MODELS -u TOKSPEC_REQUIRE_ALL .venv-lowest/bin/pytest -n auto --dist worksteal -q -r fE
+	env -u TOKSPEC_MODELS -u TOKSPEC_REQUIRE_ALL .venv-lowest/bin/$(PYTEST) -r fE
 
 lint:
 	@$(MAKE) -s install EXTRAS=$(LINT_EXTRAS)

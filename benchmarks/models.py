@@ -33,7 +33,7 @@ FAMILIES = ["GPT-2", "Qwen2", "Llama-2", "T5", "BERT"]
 
 def under_models(path):
     if not os.environ.get("TOKSPEC_MODELS"):
-        sys.exit(f"set TOKSPEC_MODELS to the folder that holds {path}")
+        sys.exit(f"needs {path}: run `make files`, and set TOKSPEC_MODELS to the folder it names")
     return Path(os.environ["TOKSPEC_MODELS"], path)
 
 

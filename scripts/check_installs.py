@@ -1,4 +1,4 @@
-"""Install HEAD in every way under each interpreter, and fail unless all give the same ids.
+"""Install HEAD in every way under each interpreter, use each install, and compare their ids.
 
 python scripts/check_installs.py python3.11 python3.15
 """
@@ -14,10 +14,32 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMANDS = (
-    "check --profile quick --jobs 1",
+    "check --jobs 1",
+    "chat builtin:bytes.json chat.json",
     "diff builtin:bytes.gguf builtin:bytes.json",
     "fuzz builtin:spm.json --for 5s --jobs 1 --seed 0 --store store",
 )
+CHAT = [{"role": "user", "content": "Hi"}]
+# Two engines for the chat template of the built-in bytes.json. The second has a fault.
+CHAT_ENGINES = r"""
+class Right:
+    def __init__(self, model_path):
+        pass
+
+    def content(self, message):
+        return message["content"]
+
+    def render_chat(self, messages, tools=None, add_generation_prompt=True, **variables):
+        turns = [f"<|im_start|>{one['role']}\n{self.content(one)}<|im_end|>\n" for one in messages]
+        return "".join(turns) + "<|im_start|>assistant\n<think>\n" * add_generation_prompt
+
+class Trimming(Right):
+    def content(self, message):
+        return message["content"].strip()
+"""
+CAUSE = "chat-text-trimmed"
+CHAT_CHECK = "check builtin:bytes.json --profile quick --jobs 1 --json chats.json --subject"
+REPORTS = {"--html": "report.html", "--markdown": "report.md", "--junit": "report.xml"}
 # Each Python has its own Unicode tables, and none of them may show in the ids.
 RECENT_CHARACTERS = (
     "\u0870\ua7c0\u1ac1\U000107a5"  # 14.0: letters, a mark, a compatibility form
@@ -56,12 +78,14 @@ class StepError(Exception):
     pass
 
 
-def run(*words: str | Path, folder: Path, stdin: str = "", strict: bool = False) -> str:
+def run(
+    *words: str | Path, folder: Path, stdin: str = "", strict: bool = False, status: int = 0
+) -> str:
     """Return what a command prints. With `strict`, a Python warning is a failure too."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     env |= {"PYTHONWARNINGS": "default"} if strict else {}
     done = subprocess.run(words, cwd=folder, env=env, input=stdin, capture_output=True, text=True)
-    if done.returncode or (strict and "Warning: " in done.stderr):
+    if done.returncode != status or (strict and "Warning: " in done.stderr):
         command = " ".join(str(word).strip().partition("\n")[0] for word in words)
         raise StepError(f"{command} (status {done.returncode})\n{done.stdout}{done.stderr}")
     return done.stdout
@@ -75,6 +99,22 @@ def build(clone: Path) -> dict[str, str]:
     return {"wheel": str(wheel), "sdist": str(sdist), "git": f"git+{clone.as_uri()}"}
 
 
+def try_chats_and_reports(tokspec: Path, folder: Path) -> None:
+    """Fail unless a right template engine passes, and each report shows a wrong one's fault."""
+    (folder / "engines.py").write_text(CHAT_ENGINES)
+    for engine, status in (("py:engines:Right", 0), ("py:engines:Trimming", 1)):
+        run(tokspec, *CHAT_CHECK.split(), engine, folder=folder, strict=True, status=status)
+    findings = json.loads((folder / "chats.json").read_text(encoding="utf-8"))["findings"]
+    causes = [(one["cause"] or {}).get("id") for one in findings if one["severity"] == "fault"]
+    if causes != [CAUSE]:
+        raise StepError(f"the chat check found {causes}, not {CAUSE}")
+    flags = [word for pair in REPORTS.items() for word in pair]
+    run(tokspec, "report", "chats.json", *flags, folder=folder, strict=True, status=1)
+    for name in REPORTS.values():
+        if CAUSE not in (folder / name).read_text(encoding="utf-8"):
+            raise StepError(f"{name} does not name {CAUSE}")
+
+
 def try_install(python: str, source: str, models: list[str]) -> tuple[str, Ids]:
     """Install into a new environment, run the commands, and return its versions and its ids."""
     with tempfile.TemporaryDirectory() as name:
@@ -82,8 +122,10 @@ def try_install(python: str, source: str, models: list[str]) -> tuple[str, Ids]:
         run(python, "-m", "venv", folder / "venv", folder=Path.cwd())
         programs = folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
         run(programs / "python", "-m", "pip", "install", "--quiet", source, folder=folder)
+        (folder / "chat.json").write_text(json.dumps(CHAT))
         for command in COMMANDS:
             run(programs / "tokspec", *command.split(), folder=folder, strict=True)
+        try_chats_and_reports(programs / "tokspec", folder)
         question = json.dumps([TEXTS, models])
         ids = run(programs / "python", "-c", PROBE, folder=folder, stdin=question, strict=True)
         return run(programs / "python", "-c", VERSIONS, folder=folder), json.loads(ids)

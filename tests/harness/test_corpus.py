@@ -111,7 +111,7 @@ def test_a_folder_is_read_in_order_without_hidden_and_binary_files(tmp_path):
         assert list(corpus.documents([tmp_path])) == ["a", "b", "c"]
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes: run it on Linux")
 def test_a_pipe_is_not_used_up_by_the_first_reading(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[JSON_LINES.encode()], daemon=True).start()

@@ -57,6 +57,7 @@ def causes(result, severity):
     return [f.cause and f.cause.id for f in about_port(result) if f.severity == severity]
 
 
+@pytest.mark.slow
 @checks("DIR-1")
 @pytest.mark.parametrize(("files", "subject"), [(CASED, "hf"), (OFFSET, "sentencepiece")])
 def test_a_subject_that_follows_its_file_gets_a_note(tmp_path, files, subject):

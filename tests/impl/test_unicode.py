@@ -10,7 +10,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import checks, hf1_python, setting
+from support import checks, hf1_python
 from support.documents import define, theirs
 from tokspec.impl.stages.byte_table import ALPHABET
 from tokspec.impl.tokenizer import Tokenizer
@@ -78,8 +78,8 @@ def probe(version, component):
 @pytest.mark.parametrize(
     "component", COMPONENTS, ids=lambda c: "-".join(map(str, next(iter(c.values())).values()))
 )
+@pytest.mark.slow
 def test_each_table_is_of_the_unicode_version_that_its_authority_has(version, component):
-    setting("TOKSPEC_MODELS")  # too slow for the newcomer's run
     document, size = probe(version, component), 64
     texts = ["".join(sweep()[at : at + size]) for at in range(0, len(sweep()), size)]
     if version == "1.0":

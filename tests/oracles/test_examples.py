@@ -63,8 +63,8 @@ def faults(engine, model, folder):
     return {(finding["cause"] or {}).get("id"): finding["text"] for finding in found}
 
 
+@pytest.mark.slow
 def test_the_bugs_of_the_naive_port_are_found_and_named(python_folder):
-    setting("TOKSPEC_MODELS")  # a whole check is too slow for a newcomer's run
     found = faults("py:naive_port:Port", "builtin:bytes.json", python_folder)
     assert set(found) == {"user-defined-not-atomic", "wrong-regex-class", "tokens-decoded-alone"}
     assert found["user-defined-not-atomic"] == "<think>"

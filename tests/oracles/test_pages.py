@@ -6,7 +6,9 @@ import re
 import subprocess
 import sysconfig
 
-from support import ROOT, program, setting
+import pytest
+
+from support import ROOT, program
 from support.deviations import documented
 from support.engines import conforms
 
@@ -26,8 +28,8 @@ def test_the_sample_exchange_follows_the_schema():
         assert conforms(json.loads(line), "request" if direction == ">" else "reply"), line
 
 
+@pytest.mark.slow
 def test_the_how_to_works_word_for_word(tmp_path):
-    setting("TOKSPEC_MODELS")  # two whole checks are too slow for a newcomer's run
     scripts = sysconfig.get_path("scripts")
     environment = os.environ | {"PATH": scripts + os.pathsep + os.environ["PATH"]}
     shown = ""

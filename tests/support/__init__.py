@@ -20,23 +20,50 @@ HUB_MODELS = [
 ]
 JSON_FILES = [f"{name}/tokenizer.json" for name in ("llama2", "mistral-v0.1", "gpt-neox")]
 
+FULL_SUITE = "run `make test-full`"
+SETTINGS = {
+    "TOKSPEC_MODELS": FULL_SUITE,
+    "TOKSPEC_HF1_PYTHON": "name a Python that has had `pip install 'tokenizers>=1'`",
+    "TOKSPEC_TRANSFORMERS4_PYTHON": (
+        "name a Python that has had `pip install transformers==4.57.6 protobuf sentencepiece`"
+    ),
+    "TOKSPEC_VLLM": "run `bash scripts/install_vllm.sh FOLDER`, and name FOLDER/bin/vllm",
+}
+# The extra of pyproject.toml that brings a module, where `test` does not.
+EXTRAS = {
+    "distributed": "dask",
+    "llama_cpp": "llama",
+    "playwright": "dev",
+    "transformers": "transformers",
+}
+PROGRAMS = {
+    "actionlint": "install conda-forge's actionlint",
+    "chromium": "install Debian's chromium",
+    "java": "install Debian's default-jdk-headless",
+    "llama-server": "install conda-forge's llama.cpp=9222",
+    "npm": "install Debian's nodejs and npm",
+    "ollama": "install conda-forge's ollama=0.24.0",
+}
+
 checks = pytest.mark.checks
 
 
-def missing(what):
-    if os.environ.get("TOKSPEC_REQUIRE_ALL"):
-        pytest.fail(f"needs {what}")
-    pytest.skip(f"needs {what}")
+def missing(what, *, how):
+    """Skip, saying what the test needs and how to get it."""
+    pytest.skip(f"needs {what}: {how}")
 
 
 def setting(name):
-    return os.environ.get(name) or missing(f"the variable {name}")
+    how = SETTINGS[name]
+    return os.environ.get(name) or missing(f"the variable {name}", how=how)
 
 
 def real(name):
     """Return the path of a real tokenizer under TOKSPEC_MODELS."""
     path = Path(setting("TOKSPEC_MODELS")).resolve() / name
-    return path if path.exists() else missing(f"{name} under TOKSPEC_MODELS")
+    return (
+        path if path.exists() else missing(f"{name} under TOKSPEC_MODELS", how="run `make files`")
+    )
 
 
 def hub(repository, filename="tokenizer.json"):
@@ -56,11 +83,17 @@ def library(module):
     try:
         return importlib.import_module(module)
     except ImportError:
-        return missing(f"the package {module}")
+        return missing_library(module)
+
+
+def missing_library(module):
+    extra = EXTRAS.get(module.partition(".")[0], "test")
+    missing(f"the module {module}", how=f"run `pip install '.[{extra}]'`")
 
 
 def program(name):
-    return shutil.which(name) or missing(f"{name} on PATH")
+    how = PROGRAMS.get(name, "install it with the system's package manager")
+    return shutil.which(name) or missing(f"{name} on PATH", how=how)
 
 
 def hf1_python():

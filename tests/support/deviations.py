@@ -3,14 +3,13 @@
 import random
 from importlib.util import find_spec
 
-from support import hf1_python, missing
+from support import hf1_python, missing_library
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import deviations, operations
 from tokspec.oracles.deviations import table
 from tokspec.oracles.deviations.examples import call_of
 from tokspec.oracles.engine import Failure, answer
 from tokspec.oracles.engine_spec import LIBRARY_MODULES
-from tokspec.oracles.libraries import LIBRARIES
 from tokspec.oracles.variation import apply_variations
 from tokspec.reports.visible import quote
 
@@ -34,7 +33,7 @@ def spec_of(name, version="0"):
     if name == "hf" and version.startswith("1"):
         return f"hf@{hf1_python()}"
     if find_spec(LIBRARY_MODULES[name]) is None:
-        missing(f"the package {LIBRARIES[name].package}")
+        missing_library(LIBRARY_MODULES[name])
     return name
 
 

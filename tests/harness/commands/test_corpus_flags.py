@@ -58,6 +58,7 @@ def test_the_settings_name_the_column(tokspec, command):
     assert "no column 'nope'" in tokspec(*command).err
 
 
+@pytest.mark.slow
 def test_diff_and_vectors_count_skipped_rows(tokspec):
     body = (*MINE, "--corpus-column=body")
     compared = tokspec("diff", "tokenizer.json", "tokenizer.json", *body)

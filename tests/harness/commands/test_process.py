@@ -15,7 +15,9 @@ import pytest
 from support.commands import PORT, make_project
 
 TOKSPEC = [sys.executable, "-m", "tokspec"]
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs process groups and terminals")
+pytestmark = pytest.mark.skipif(
+    os.name != "posix", reason="needs process groups and terminals: run it on Linux"
+)
 
 
 def is_alive(process):

@@ -178,7 +178,7 @@ repair(*sys.argv[1:], native=False, progress=die)
 """
 
 
-@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="only Linux has files without a name")
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs O_TMPFILE: run it on Linux")
 def test_a_kill_leaves_nothing(tmp_path, source, out):
     command = [sys.executable, "-c", KILLED, broken_model(tmp_path / "m.gguf"), source, out]
     assert subprocess.run(command, timeout=120).returncode == -9

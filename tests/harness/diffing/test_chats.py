@@ -68,6 +68,7 @@ def test_a_rewritten_template_that_renders_alike_is_only_searched(source, conver
     assert "no proof" in result.summary and result.cases > 1000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("template", "roles"),
     [
@@ -87,6 +88,7 @@ def test_a_template_that_renders_otherwise_is_shown_by_a_small_chat(
     assert finding.expected.text != finding.actual.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
@@ -104,6 +106,7 @@ def test_diff_finds_a_wrong_key_and_repair_mends_it(changes, cause, source, conv
     assert diff(source, tmp_path / "new.gguf").comparison == "identical"
 
 
+@pytest.mark.slow
 def test_a_stop_token_that_llama_cpp_knows_by_name_is_a_note(converted, tmp_path):
     gguf = converted(eot_token_id=None)
     result = diff(model_folder(tmp_path / "other", stops=[IM_END, END_OF_TEXT]), gguf)
@@ -118,6 +121,7 @@ def test_a_stop_token_that_llama_cpp_knows_by_name_is_a_note(converted, tmp_path
     assert [*stops] == [True, False]
 
 
+@pytest.mark.slow
 def test_repair_replaces_the_template_only_when_asked(source, converted, tmp_path):
     broken, own = (
         converted(**{TEMPLATE: LEFT_OPEN, f"{TEMPLATE}.tool_use": "T"}),

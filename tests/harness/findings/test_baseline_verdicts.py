@@ -63,6 +63,7 @@ def test_a_whole_run_is_complete_whatever_its_verdict(tokspec):
     assert [tokspec("check", *PORT, bugs=bugs).result["complete"] for bugs in ("", "nul")] == [1, 1]
 
 
+@pytest.mark.slow
 def test_what_a_crash_skipped_is_asked(tokspec):
     source = """
 import os, tokspec

@@ -1,6 +1,5 @@
 """llama-server, Ollama and vLLM, started on loopback on tiny models."""
 
-import os
 import shutil
 from contextlib import contextmanager
 
@@ -136,7 +135,6 @@ def test_ollama(tmp_path, smol):
     assert "`default`" in faults(pre)["wrong-split-pattern"].cause.detail
 
 
-@pytest.mark.skipif("TOKSPEC_VLLM" not in os.environ, reason="needs scripts/install_vllm.sh")
 def test_vllm(tmp_path):
     shutil.copytree(real("qwen2.5"), folder := tmp_path / "model", copy_function=shutil.copyfile)
     folder.chmod(0o755)

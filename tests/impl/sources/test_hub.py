@@ -181,6 +181,7 @@ def test_an_id_brings_the_settings_and_a_file_of_it_does_not(load):
     assert (of_id[2], of_file[2]) == (["the settings change the file's added tokens"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["/tree/", "m.bf16.gguf"])
 def test_a_busy_hub_is_asked_again(load, server, path):
     server.troubles[:] = [(path, 429, "1"), (path, 503, None)]

@@ -56,6 +56,7 @@ def test_a_trigger_has_the_condition_and_calls_that_show_it(port, sweep, said, t
     assert not any(map(is_wrong, trigger.near_misses))
 
 
+@pytest.mark.slow
 def test_a_text_that_is_clipped_by_characters_before_it_is_encoded_is_a_fault(tmp_path):
     result = checked(model(tmp_path), ClipsCharactersFirst, ["prepared inputs"])
     assert (result.verdict, {one.stage for one in about_port(result)}) == ("fail", {"prepare"})

@@ -37,6 +37,7 @@ def test_the_reference_renders_a_real_template_as_transformers_does(number):
     assert [c for c, p in zip(chats, prompts, strict=True) if p != context.prompt(c)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "condition",
     [

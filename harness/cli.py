@@ -10,7 +10,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from tokspec.commands import campaign, chat, check, common, files, model, replay, smoke, vectors
+from tokspec.commands import (
+    campaign,
+    chat,
+    check,
+    common,
+    files,
+    findings,
+    model,
+    replay,
+    scoreboard,
+    smoke,
+    vectors,
+)
 from tokspec.impl.errors import TokspecError
 
 
@@ -52,7 +64,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in (check, smoke, vectors, replay, files, campaign, model, chat):
+for _module in (check, smoke, vectors, replay, files, campaign, findings, scoreboard, model, chat):
     for _command in _module.COMMANDS:
         # Left to itself, the list of commands cuts each summary off at the edge of the screen.
         app.command(cls=_Command, short_help=(_command.__doc__ or "").partition("\n")[0])(_command)

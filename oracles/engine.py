@@ -69,6 +69,8 @@ class ServerInfo:
     pre: str | None = None
     context_length: int | None = None
     """Known only where it would cut a longer prompt in silence."""
+    curl: Callable[[Mode, Input], str] | None = field(default=None, compare=False)
+    """Writes a shell command that prints its answer as JSON."""
 
 
 @dataclass(frozen=True)

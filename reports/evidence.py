@@ -37,7 +37,7 @@ class Line:
 
 
 def lines(finding: Finding) -> list[Line]:
-    return [*_question(finding), *_answers(finding), *_explanation(finding)]
+    return [*question(finding), *answers(finding), *_explanation(finding)]
 
 
 def label_width(rows: list[Line]) -> int:
@@ -61,6 +61,11 @@ def message(text: str) -> str:
 def stderr_tail(outcome: Outcome) -> list[str]:
     tail = outcome.stderr.replace("\r\n", "\n").strip("\n").split("\n")[-_STDERR_LINES:]
     return [message(line) for line in tail] if outcome.stderr.strip() else []
+
+
+def code_text(code: str) -> str:
+    """Return a reproducer's lines, each inert."""
+    return "\n".join(map(inert, code.strip("\n").split("\n")))
 
 
 def token_text(token: Token) -> str:
@@ -166,7 +171,7 @@ def seen(finding: Finding) -> str:
     return inert(", ".join(filter(None, [how_often, finding.status])))
 
 
-def _question(finding: Finding) -> list[Line]:
+def question(finding: Finding) -> list[Line]:
     call, text = finding.call, finding.text
     rows = [Line("" if at else "after", each) for at, each in enumerate(earlier_calls(finding))]
     if call and call.chat is not None:
@@ -184,7 +189,7 @@ def _question(finding: Finding) -> list[Line]:
     return rows
 
 
-def _answers(finding: Finding) -> list[Line]:
+def answers(finding: Finding) -> list[Line]:
     sides = [side for side in (finding.expected, finding.actual) if side]
     token_at = alignment.first_token_difference(finding.expected, finding.actual)
     text_at = alignment.first_text_difference(finding.expected, finding.actual) or 0

@@ -113,6 +113,14 @@ def _prose(text: str) -> Markup:
     return Markup('<span class="prose">{}</span>').format(coded)
 
 
+def static_page(template: str, styles: tuple[str, ...], **values: object) -> str:
+    """Return another page in the report's style, without any script."""
+    style = "".join(map(_asset, styles))
+    policy = f"default-src 'none'; style-src '{_digest(style)}'; img-src data:; base-uri 'none'"
+    page = _environment().get_template(template)
+    return page.render(style=Markup(style), policy=policy, **values)
+
+
 def _asset(name: str) -> str:
     return (files("tokspec.reports") / "page" / name).read_text(encoding="utf-8")
 

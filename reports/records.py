@@ -98,6 +98,17 @@ class TraceStep:
 
 
 @dataclass(frozen=True)
+class Reproducer:
+    """A few lines that show a finding without tokspec. They print the answer, and fail."""
+
+    language: str
+    """`python`, `javascript` or `sh`."""
+    code: str
+    setup: str = ""
+    """The commands that install or start the engine, where they are known."""
+
+
+@dataclass(frozen=True)
 class Finding:
     """One fault or note, with its smallest input and both answers."""
 
@@ -137,6 +148,7 @@ class Finding:
     split_from: str | None = None
     """The id of the finding with the same symptom from which its trigger tells it apart."""
     impact: Impact | None = None
+    reproducer: Reproducer | None = None
 
 
 @dataclass(frozen=True)

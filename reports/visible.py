@@ -6,6 +6,7 @@ so it can be written as UTF-8, as XML and to a terminal. Markup is left for each
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
@@ -66,6 +67,17 @@ def quote(text: str, *, limit: int | None = 400) -> str:
     if start < len(text) or not terms:
         terms.append(_literal(text[start:]))
     return " + ".join(terms)
+
+
+def runs(text: str) -> Iterator[tuple[str, int]]:
+    """Yield the parts of a text, each with how often it is repeated there."""
+    start = 0
+    for run in _RUN.finditer(text):
+        unit = run[1] or run[2]
+        yield from [(text[start : run.start()], 1)] * (run.start() > start)
+        yield unit, len(run[0]) // len(unit)
+        start = run.end()
+    yield from [(text[start:], 1)] * (start < len(text))
 
 
 def quote_bytes(data: bytes, *, limit: int = 64) -> str:

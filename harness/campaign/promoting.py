@@ -4,31 +4,13 @@ import json
 from pathlib import Path
 
 from tokspec import corpus, outputs
-from tokspec.findings import results
 from tokspec.findings.outcomes import for_digest
-from tokspec.impl.errors import UsageError, brief
+from tokspec.impl.errors import UsageError
 from tokspec.impl.formats.text_io import read_text
 from tokspec.reports import wording
 from tokspec.reports.records import Finding, Result
 
 DEFAULT_FILE = Path("tokspec-regressions.jsonl")
-
-
-def find(result: Result, start: str, place: Path) -> Finding:
-    found = [one for one in result.findings if start and one.id.startswith(start)]
-    if len(found) > 1:
-        ids = " or ".join(one.id for one in found[:4])
-        raise UsageError(f"{brief(start)} could be {ids}; give more of the id")
-    if not found:
-        raise UsageError(f"{place} has no finding {brief(start)}; `tokspec report` lists its ids")
-    return found[0]
-
-
-def faults_of(result: Result, name: str) -> list[Finding]:
-    found = list(result.findings) if len(result.findings) == 1 else results.faults(result.findings)
-    if not found:
-        raise UsageError(f"{name} holds no fault to promote")
-    return found
 
 
 def promote(result: Result, finding: Finding, path: Path) -> bool:

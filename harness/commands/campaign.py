@@ -1,4 +1,4 @@
-"""`tokspec fuzz`, `report`, `merge` and `promote`."""
+"""`tokspec fuzz`, `report` and `merge`."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tokspec.commands import common
+from tokspec.commands import common, stored
 from tokspec.commands.common import DEFAULT_STORE
-from tokspec.impl.errors import LoadError, UsageError
+from tokspec.impl.errors import UsageError
 
 if TYPE_CHECKING:
     from tokspec.campaign.driver import CampaignPlan
@@ -170,43 +170,6 @@ def _run(plan: "CampaignPlan", folder: Path, jobs: int | None, scheduler: str | 
         return Driver(opened, pool, plan, Log()).run()
 
 
-def _is_store(place: Path) -> bool:
-    from tokspec.campaign import store
-    from tokspec.findings import saved
-
-    if place.is_dir():
-        return store.file_of(place).exists() or not (place / saved.LATEST).exists()
-    return store.is_database(place)
-
-
-def _files_of(place: Path) -> list[Path]:
-    """Return the files from which a result or a store may be read."""
-    from tokspec.campaign import store
-    from tokspec.findings import saved
-
-    is_result = place.is_dir() and not _is_store(place)
-    return [place / saved.LATEST if is_result else store.file_of(place)]
-
-
-def _read(place: Path) -> "Result":
-    """Return what a result file or a store holds."""
-    from tokspec.campaign import reporting, store
-    from tokspec.findings import saved
-    from tokspec.impl.formats.text_io import to_text
-    from tokspec.reports import storage
-
-    if not place.exists():
-        raise UsageError(f"there is no {place}; name a result file or a store's folder")
-    if _is_store(place):
-        with store.reading(place) as opened:
-            return reporting.result(opened)
-    file = place / saved.LATEST if place.is_dir() else place
-    try:
-        return storage.from_json(to_text(file.read_bytes()))
-    except (LoadError, storage.ResultError) as error:
-        raise UsageError(f"{file}: {error}") from None
-
-
 def report(
     place: Annotated[
         Path, typer.Argument(metavar="RESULT_OR_STORE", help="A --json file, or a --store folder.")
@@ -227,18 +190,18 @@ def report(
     from tokspec.findings import baseline as baselines
 
     views = common.views(json, html, junit, markdown)
-    read = [*_files_of(place), baseline, settings]
+    read = [*stored.files_of(place), baseline, settings]
     with common.reporting("report", views, files=read) as reports:
         # A result file has had its baseline applied. A store holds faults as they are.
-        if baseline is None and _is_store(place):
+        if baseline is None and stored.is_store(place):
             file = common.read_settings(settings, no_settings)
             baseline = file.baseline
             reports.add({}, file.inputs())
         reports.begin()
-        result = _read(place)
+        result = stored.read(place)
         if baseline:
             result = baselines.read(baseline).apply(result)
-        if _is_store(place) and place.is_dir():
+        if stored.is_store(place) and place.is_dir():
             reports.keep_in(place)
         common.finish(result, reports, verbose=verbose)
 
@@ -256,51 +219,4 @@ def merge(
     typer.echo(f"{inert(str(store))} now holds {counted(runs, 'run')}.")
 
 
-def _home_of(start: str, folders: list[Path]) -> Path:
-    """Return the folder where a fault with such an id is saved, or else the last one."""
-    from tokspec.findings.saved import FINDINGS
-
-    for folder in reversed(folders):
-        if any(file.stem.startswith(start) for file in (folder / FINDINGS).glob("*.json")):
-            return folder
-    return folders[-1]
-
-
-def promote(
-    finding: Annotated[
-        str,
-        typer.Argument(metavar="FINDING", help="An id or its start, or a saved finding."),
-    ],
-    store: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The store, or a result file, that has it.")
-    ] = None,
-    to: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="By default `regressions` in the settings."),
-    ] = None,
-    settings: common.SettingsFile = None,
-    no_settings: common.NoSettings = False,
-) -> None:
-    """Add a finding's input to the regression inputs that your pytest suite runs."""
-    from tokspec import outputs
-    from tokspec.campaign import promoting
-    from tokspec.reports.visible import inert
-
-    file = common.read_settings(settings, no_settings)
-    if Path(finding).is_file():
-        result = _read(place := Path(finding))
-        chosen = promoting.faults_of(result, finding)
-    else:
-        place = store or _home_of(finding, common.finding_folders(file))
-        result = _read(place)
-        chosen = [promoting.find(result, finding, place)]
-    path = to or file.regressions or promoting.DEFAULT_FILE
-    outputs.require_safe([path], [*_files_of(place), file.file, file.baseline])
-    for one in chosen:
-        verb = "added to" if promoting.promote(result, one, path) else "is already in"
-        typer.echo(inert(f"{one.id} {verb} {path}"))
-    if file.regressions is None or file.regressions.resolve() != path.resolve():
-        typer.echo(inert(f"For pytest to run it, set regressions = '{path}' in tokspec.toml."))
-
-
-COMMANDS = [fuzz, report, merge, promote]
+COMMANDS = [fuzz, report, merge]

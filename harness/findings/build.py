@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 from tokspec.findings.ids import finding_id
 from tokspec.findings.outcomes import LONGEST_TRACED, outcome, to_call, trace
+from tokspec.findings.reproducers import with_reproducer
 from tokspec.impl.errors import EncodeError
 from tokspec.oracles.engine import Answer, Failure, answer
 from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
@@ -118,10 +119,11 @@ def of_engine(
 ) -> list[Finding]:
     """Return one finding for each cause. With `experiment` off, the engine is not asked again."""
     groups = investigator.groups(experiment=experiment, digests=digests)
-    found = [write_up(investigator.context, investigator.name, *group) for group in groups]
-    if investigator.engine.info.is_other_model:
+    context, info = investigator.context, investigator.engine.info
+    found = [write_up(context, investigator.name, *group) for group in groups]
+    if info.is_other_model:
         return [replace(one, property="equivalence") for one in found]
-    return found
+    return [with_reproducer(context, info, one) for one in found]
 
 
 def of_file(context: ModelContext, file_checks: FileChecks) -> list[Finding]:

@@ -27,7 +27,7 @@ from tokspec.reports.records import Finding, Result
 from tokspec.runner import parallel
 from tokspec.runner.engines import EngineSet
 from tokspec.runner.gc_tuning import collecting_rarely
-from tokspec.runner.job import Job, Progress, Work
+from tokspec.runner.job import Job, Progress, SomeOperations, Work
 from tokspec.runner.runner import Runner
 
 _TURNS_BEFORE_GROWTH = 400
@@ -51,11 +51,15 @@ def run(
     jobs: int = 1,
     fail_fast: bool = False,
     without: Collection[str] = (),
+    operations: frozenset[str] = frozenset(),
     more: Iterable[Work] = (),
     progress: Progress = lambda label, done, total: None,
 ) -> Result:
-    """Run the profile's sweeps and `more`. Ctrl-C gives what was found so far, marked partial."""
-    can = runner.engine_set.can
+    """Run the profile's sweeps and `more`. Ctrl-C gives what was found so far, marked partial.
+
+    `without` names sweeps to leave out. If there are `operations`, no others are compared.
+    """
+    can = runner.engine_set.can & (operations or runner.engine_set.can)
     units = sweeps.plan(runner.context, profile, seed, without, can)
     # A user's own text is what they care about most, so it follows the first few sweeps.
     works: Iterable[Work] = chain(units[:3], more := map(runner.noting_corpus, more), units[3:])
@@ -64,6 +68,8 @@ def run(
         if any(engine.info.server for engine in runner.engines.values()):
             order = replace(order, largest_pack=PACK_SIZE)
         works = chain(order.turns(can, without, more), works)
+    if operations:
+        works = (SomeOperations(work, operations) for work in works)
     facts = {"profile": profile, "seed": str(seed)}
     growth_at = _TURNS_BEFORE_GROWTH if runner.is_limited else 3
     try:

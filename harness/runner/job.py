@@ -1,8 +1,8 @@
 """What is to be checked, as a value from which any process can set itself up."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tokspec.impl.definition import Definition
@@ -93,4 +93,21 @@ class FixedInputs:
         return [batch for batch in self.given if batch.inputs]
 
 
-Work = Unit | Turn | FixedInputs
+@dataclass(frozen=True)
+class SomeOperations:
+    """Another unit of work, without the modes of other operations."""
+
+    whole: "Work"
+    operations: frozenset[str]
+
+    @property
+    def sweep(self) -> str:
+        return self.whole.sweep
+
+    def batches(self, context: ModelContext) -> Iterator[Batch]:
+        for batch in self.whole.batches(context):
+            if modes := tuple(mode for mode in batch.modes if mode.op in self.operations):
+                yield replace(batch, modes=modes)
+
+
+Work = Unit | Turn | FixedInputs | SomeOperations

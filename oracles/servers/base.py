@@ -12,8 +12,9 @@ from tokspec.impl.errors import brief
 from tokspec.oracles.engine import EngineError, Failure, ServerInfo
 from tokspec.oracles.engine_spec import ServerSpec
 from tokspec.oracles.operations import Input, Mode, operations
-from tokspec.oracles.servers import chat_requests
+from tokspec.oracles.servers import chat_requests, curl
 from tokspec.oracles.servers.client import Broken, Client, Rejected, ServerLost
+from tokspec.oracles.servers.curl import Post, Step
 from tokspec.oracles.transport.base import Transport
 
 _NAMES_LISTED = 12
@@ -52,7 +53,9 @@ class Server(Transport):
         self.spec, self.client, self.greeting = spec, client, greeting
         self.address, self.model = Address.of(spec), spec.model
         self.plain_chat = chat_requests.PLAIN_CHATS[0]
-        self.info = ServerInfo(self.kind, client.usage, self.default_inputs, self.generates)
+        self.info = ServerInfo(
+            self.kind, client.usage, self.default_inputs, self.generates, curl=self.curl
+        )
 
     def start(self) -> str:
         """Learn what the other methods need, and return the server's version."""
@@ -80,15 +83,30 @@ class Server(Transport):
         self.model = self.model or next(iter(entries), "")
         return entries.get(self.model, {})
 
-    def post(self, route: str, keys: str, kind: type, /, **body: Any) -> Any:
-        """Return what the reply holds under keys such as `a.b`, which must be of this type."""
-        url = self.address.root * route.startswith("/") + route
-        found: Any = self.client.post(url, ({"model": self.model} if self.model else {}) | body)
-        for key in filter(None, keys.split(".")):
+    def send(self, post: Post) -> Any:
+        """Return what the reply holds under the keys, which must be of that kind."""
+        found: Any = self.client.post(*self._addressed(post))
+        for key in filter(None, post.keys.split(".")):
             found = found.get(key) if isinstance(found, dict) else None
-        if type(found) is not kind:
-            raise ServerLost(f"gave a reply without {keys} to POST {route}")
+        if type(found) is not post.kind:
+            raise ServerLost(f"gave a reply without {post.keys} to POST {post.route}")
         return found
+
+    def _addressed(self, post: Post) -> tuple[str, dict[str, Any]]:
+        url = self.address.root * post.route.startswith("/") + post.route
+        return url, ({"model": self.model} if self.model else {}) | dict(post.body)
+
+    def steps(self, op: str, input: Json, options: Mapping[str, Any]) -> list[Step]:
+        """Return the requests that an operation's method makes, as `curl` is to make them."""
+        raise NotImplementedError
+
+    def curl(self, mode: Mode, input: Input) -> str:
+        steps = self.steps(mode.op, mode.operation.to_json(input), mode.options)
+        commands = [
+            curl.command(url, None if at else body, with_key=self.client.has_key)
+            for at, (url, body) in enumerate(self._addressed(step.post) for step in steps)
+        ]
+        return curl.pipeline(commands, steps)
 
     def exchange(self, request: Mapping[str, Any], seconds: float) -> Mapping[str, Any]:
         self.client.seconds = seconds * (3 if self.generates else 1)

@@ -67,6 +67,10 @@ class Client:
         )
         self._session.mount(f"{given.scheme}://", HTTPAdapter(1, 1, retry))
 
+    @property
+    def has_key(self) -> bool:
+        return bool(self._key)
+
     def _with_key(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"

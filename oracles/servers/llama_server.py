@@ -1,6 +1,7 @@
 """llama.cpp's server."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +10,7 @@ from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.servers import chat_requests
 from tokspec.oracles.servers.base import Server
 from tokspec.oracles.servers.client import Broken, Rejected
+from tokspec.oracles.servers.curl import Post, Step
 
 _SEPARATOR = -1
 """`/tokenize` copies an integer among its texts to the reply, which divides their ids."""
@@ -74,17 +76,35 @@ class LlamaServer(Server):
         return found
 
     def encode(self, text: Json, parse_special: bool = True, add_special: bool = False) -> Any:
-        options = {"parse_special": parse_special, "add_special": add_special}
-        return self.post("/tokenize", "tokens", list, content=text, **options)
+        return self.send(_tokenize(text, parse_special=parse_special, add_special=add_special))
 
     def decode(self, ids: Sequence[int], skip_special: bool) -> Any:
-        return self.post("/detokenize", "content", str, tokens=ids)
-
-    def _prompt(self, chat: dict[str, Json]) -> Any:
-        return self.post("/apply-template", "prompt", str, **chat_requests.extended_body_of(chat))
+        return self.send(_detokenize(ids))
 
     def render(self, chat: dict[str, Json]) -> Any:
-        return self._before + self._prompt(chat) + self._after
+        return self._before + self.send(_apply_template(chat)) + self._after
 
     def chat(self, chat: dict[str, Json]) -> Any:
-        return self.encode(self._prompt(chat), add_special=True)
+        return self.encode(self.send(_apply_template(chat)), add_special=True)
+
+    def steps(self, op: str, input: Json, options: Mapping[str, Any]) -> list[Step]:
+        if op == "render":
+            parts = (json.dumps(self._before), ".prompt", json.dumps(self._after))
+            return [Step(_apply_template(input), " + ".join(one for one in parts if one != '""'))]
+        if op == "chat":
+            model = f"model: {json.dumps(self.model)}, " * bool(self.model)
+            body = f"{{{model}content: .prompt, parse_special: true, add_special: true}}"
+            return [Step(_apply_template(input), body), Step.of(_tokenize(""))]
+        return [Step.of(_tokenize(input, **options) if op == "encode" else _detokenize(input))]
+
+
+def _tokenize(content: Json, **options: bool) -> Post:
+    return Post("/tokenize", "tokens", list, {"content": content, **options})
+
+
+def _detokenize(ids: Sequence[int]) -> Post:
+    return Post("/detokenize", "content", str, {"tokens": ids})
+
+
+def _apply_template(chat: dict[str, Json]) -> Post:
+    return Post("/apply-template", "prompt", str, chat_requests.extended_body_of(chat))

@@ -1,10 +1,13 @@
 """Ollama's server."""
 
+import json
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tokspec.impl.chat.record import Json
 from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.servers import chat_requests
+from tokspec.oracles.servers.curl import Post, Step
 from tokspec.oracles.servers.openai import OpenAiEndpoint
 
 
@@ -18,7 +21,7 @@ class Ollama(OpenAiEndpoint):
 
     def start(self) -> str:
         self.choose_model(self.client.probe(f"{self.address.api}/models"))
-        shown = self.post("/api/show", "", dict)
+        shown = self.send(Post("/api/show", "", dict, {}))
         template, facts = str(shown.get("template", "")), shown.get("model_info")
         if "{%" not in template:
             self.state(own_template=template)
@@ -36,12 +39,24 @@ class Ollama(OpenAiEndpoint):
         return super().why_excluded(mode, input) if input else "an empty prompt only loads a model"
 
     def count(self, text: str, **_: bool) -> Any:
-        body = {"prompt": text, "raw": True, "stream": False, "options": {"num_predict": 1}}
-        count = self.post("/api/generate", "prompt_eval_count", int, **body)
-        self.client.usage.tokens += count + 1
-        return count
+        return self.counted(_generate(text))
 
     def render(self, chat: dict[str, Json]) -> Any:
-        body = chat_requests.body_of(chat) | {"max_tokens": 1, "_debug_render_only": True}
-        shown = self.post(self.completions, "_debug_info", dict, **body)
+        shown = self.send(self._render_only(chat))
         return self._bos + str(shown.get("rendered_template", "")).removeprefix(self._bos)
+
+    def steps(self, op: str, input: Json, options: Mapping[str, Any]) -> list[Step]:
+        if op == "render":
+            bos, text = json.dumps(self._bos), '._debug_info.rendered_template // ""'
+            with_bos = f"{bos} + ({text} | ltrimstr({bos}))" if self._bos else text
+            return [Step(self._render_only(input), with_bos)]
+        return [Step.of(_generate(input))] if op == "count" else super().steps(op, input, options)
+
+    def _render_only(self, chat: dict[str, Json]) -> Post:
+        body = chat_requests.body_of(chat) | {"max_tokens": 1, "_debug_render_only": True}
+        return Post(self.completions, "_debug_info", dict, body)
+
+
+def _generate(text: str) -> Post:
+    body = {"prompt": text, "raw": True, "stream": False, "options": {"num_predict": 1}}
+    return Post("/api/generate", "prompt_eval_count", int, body)

@@ -1,5 +1,6 @@
 """Any endpoint with OpenAI's API for chat completions."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +9,7 @@ from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.servers import chat_requests
 from tokspec.oracles.servers.base import Server
 from tokspec.oracles.servers.client import Broken, Rejected
+from tokspec.oracles.servers.curl import Post, Step
 
 MOST_REQUESTS = 300
 _LARGEST_INPUT = 6000
@@ -34,10 +36,8 @@ class OpenAiEndpoint(Server):
             self._limit = "max_completion_tokens"
             count = self.control()
         with suppress(Broken, Rejected):
-            closed = chat_requests.extended_body_of(
-                self.plain_chat | {"add_generation_prompt": False}
-            )
-            self._is_extended = self._count(closed) != count
+            closed = self.plain_chat | {"add_generation_prompt": False}
+            self._is_extended = self.counted(self._completion(closed, True)) != count
         return ""
 
     def control(self) -> object:
@@ -59,13 +59,18 @@ class OpenAiEndpoint(Server):
         return super().why_excluded(mode, input)
 
     def count_chat(self, chat: dict[str, Json]) -> int:
-        write = chat_requests.extended_body_of if self._is_extended else chat_requests.body_of
-        return self._count(write(chat))
+        return self.counted(self._completion(chat, self._is_extended))
 
-    def _count(self, body: dict[str, Any]) -> int:
-        count: int = self.post(
-            self.completions, "usage.prompt_tokens", int, **body, **{self._limit: 1}
-        )
+    def steps(self, op: str, input: Json, options: Mapping[str, Any]) -> list[Step]:
+        return [Step.of(self._completion(input, self._is_extended))]
+
+    def _completion(self, chat: dict[str, Json], is_extended: bool) -> Post:
+        write = chat_requests.extended_body_of if is_extended else chat_requests.body_of
+        return Post(self.completions, "usage.prompt_tokens", int, write(chat) | {self._limit: 1})
+
+    def counted(self, post: Post) -> int:
+        """Send a request that generates one token, and return the length of its prompt."""
+        count: int = self.send(post)
         self.client.usage.tokens += count + 1
         return count
 

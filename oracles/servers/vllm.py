@@ -1,11 +1,12 @@
 """vLLM's server, and its front end alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokspec.impl.chat.record import Json
 from tokspec.oracles.servers import chat_requests
 from tokspec.oracles.servers.base import Server
+from tokspec.oracles.servers.curl import Post, Step
 
 
 class Vllm(Server):
@@ -25,10 +26,21 @@ class Vllm(Server):
         return self.encode("a", True, False)
 
     def encode(self, text: str, parse_special: bool, add_special: bool) -> Any:
-        return self.post("/tokenize", "tokens", list, prompt=text, add_special_tokens=add_special)
+        return self.send(_request("encode", text, add_special))
 
     def decode(self, ids: Sequence[int], skip_special: bool) -> Any:
-        return self.post("/detokenize", "prompt", str, tokens=ids)
+        return self.send(_request("decode", ids))
 
     def chat(self, chat: dict[str, Json]) -> Any:
-        return self.post("/tokenize", "tokens", list, **chat_requests.extended_body_of(chat))
+        return self.send(_request("chat", chat))
+
+    def steps(self, op: str, input: Json, options: Mapping[str, Any]) -> list[Step]:
+        return [Step.of(_request(op, input, options.get("add_special", False)))]
+
+
+def _request(op: str, input: Json, add_special: bool = False) -> Post:
+    if op == "decode":
+        return Post("/detokenize", "prompt", str, {"tokens": input})
+    if op == "chat":
+        return Post("/tokenize", "tokens", list, chat_requests.extended_body_of(input))
+    return Post("/tokenize", "tokens", list, {"prompt": input, "add_special_tokens": add_special})

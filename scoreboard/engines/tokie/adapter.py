@@ -1,4 +1,4 @@
-"""tokie as a subject: `tokspec check MODEL --subject py:tokie_adapter.py:Adapter`."""
+"""Checks tokie: `tokspec check MODEL --subject py:adapter.py:Adapter`."""
 
 from importlib.metadata import version
 

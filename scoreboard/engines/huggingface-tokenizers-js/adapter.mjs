@@ -1,4 +1,4 @@
-// Checks @huggingface/tokenizers. After `npm install` in this folder:
+// Checks @huggingface/tokenizers. After `npm install @huggingface/tokenizers`:
 //   tokspec check openai-community/gpt2 --subject 'cmd:node adapter.mjs'
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
@@ -20,7 +20,7 @@ const operations = {
   start({ model }) {
     tokenizer = new Tokenizer(JSON.parse(readFileSync(model, "utf8")), {});
     const can = ["encode", "add_special", "decode", "skip_special"];
-    return { name: "@huggingface/tokenizers", version: "0.2.0", can };
+    return { name: "@huggingface/tokenizers", version: "", can };
   },
   encode: ({ texts, add_special }) => ({
     ids: each(texts, (text) => tokenizer.encode(text, { add_special_tokens: add_special }).ids),

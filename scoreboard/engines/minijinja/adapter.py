@@ -1,7 +1,4 @@
-"""Checks minijinja (`pip install minijinja`). From this folder:
-
-tokspec check HuggingFaceTB/SmolLM2-135M-Instruct --subject py:minijinja_adapter:Adapter
-"""
+"""Checks minijinja: `tokspec check MODEL --subject py:adapter.py:Adapter`."""
 
 from datetime import datetime
 from importlib.metadata import version

@@ -1,5 +1,5 @@
-// Checks @huggingface/jinja. After `npm install` in this folder:
-//   tokspec check HuggingFaceTB/SmolLM2-135M-Instruct --subject 'cmd:node jinja_adapter.mjs'
+// Checks @huggingface/jinja. After `npm install @huggingface/jinja`:
+//   tokspec check HuggingFaceTB/SmolLM2-135M-Instruct --subject 'cmd:node adapter.mjs'
 import { createInterface } from "node:readline";
 import { Template } from "@huggingface/jinja";
 
@@ -23,7 +23,7 @@ const operations = {
         tools: tools ?? undefined,
         add_generation_prompt,
       });
-    return { name: "@huggingface/jinja", version: "0.5.13", can: ["render"] };
+    return { name: "@huggingface/jinja", version: "", can: ["render"] };
   },
   render: ({ chats }) => ({
     texts: chats.map((chat) => {

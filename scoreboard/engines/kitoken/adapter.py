@@ -1,7 +1,4 @@
-"""Checks kitoken (`pip install kitoken`). From this folder:
-
-tokspec check openai-community/gpt2 --subject py:kitoken_adapter:Adapter
-"""
+"""Checks kitoken: `tokspec check MODEL --subject py:adapter.py:Adapter`."""
 
 from importlib.metadata import version
 

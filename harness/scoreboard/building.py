@@ -1,0 +1,176 @@
+"""Fill every cell of a scoreboard, and write its site."""
+
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, chdir
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tokspec import outputs
+from tokspec.findings import results
+from tokspec.impl.errors import TokspecError, UsageError
+from tokspec.impl.formats.text_io import read_text
+from tokspec.properties.inputs.sweeps.base import Profile
+from tokspec.reports import html, scoreboard, storage, wording
+from tokspec.reports.records import Result
+from tokspec.reports.scoreboard_records import (
+    FORMAT,
+    Area,
+    Cell,
+    EngineRow,
+    ModelColumn,
+    Scoreboard,
+    State,
+)
+from tokspec.runner.result_builder import version
+from tokspec.scoreboard import installing, model_files
+from tokspec.scoreboard.cells import ModelCheck, Unsupported
+from tokspec.scoreboard.folders import Folder, Model, slug
+
+INDEX = "scoreboard.json"
+_STATES: dict[str, State] = {"pass": "passed", "fail": "faults", "inconclusive": "incomplete"}
+_AUTHORITIES = ".authorities"
+
+
+@dataclass
+class Builder:
+    """Writes `out/site`, and installs under `out/work`. What the site holds is the run before."""
+
+    folder: Folder
+    out: Path
+    real_models: Path | None
+    profile: Profile = "standard"
+    jobs: int = 1
+    on_cell: Callable[[EngineRow, Cell], None] = lambda row, cell: None
+
+    def __post_init__(self) -> None:
+        self.site, self._work = self.out.absolute() / "site", self.out.absolute() / "work"
+
+    def build(self, only: Collection[str] = ()) -> Scoreboard:
+        """Run every engine, or those that `only` names. The others keep their last results."""
+        engines = self.folder.engines
+        if unknown := sorted({*only} - engines.keys()):
+            raise UsageError(f"there is no engine {unknown[0]}; there are {', '.join(engines)}")
+        rows = {row.id: row for row in self._earlier_rows() if row.id in engines}
+        for model in self.folder.models:
+            model_files.link(model, self.real_models, self._work)
+        (self._work / _AUTHORITIES).mkdir(exist_ok=True)
+        installing.install(self.folder.authorities, self._work / _AUTHORITIES)
+        for id in only or engines:
+            rows[id] = self._row(id)
+            board = self._write([rows[id] for id in engines if id in rows])
+        return board
+
+    def _earlier_rows(self) -> tuple[EngineRow, ...]:
+        if not (file := self.site / INDEX).exists():
+            return ()
+        try:
+            return scoreboard.from_json(read_text(file)).engines
+        except storage.ResultError as error:
+            raise UsageError(f"{file}: {error}; name another --out") from None
+
+    def _row(self, id: str) -> EngineRow:
+        engine = self.folder.engines[id]
+        row = EngineRow(
+            id=id,
+            name=engine.name,
+            version=engine.install.version,
+            language=engine.language,
+            homepage=engine.homepage,
+            remark=engine.remark,
+            profile=self.profile,
+            checked=datetime.now(UTC).date().isoformat(),
+        )
+        cells = []
+        for cell in self._cells(row):
+            self.on_cell(row, cell)
+            cells.append(cell)
+        return replace(row, cells=tuple(cells))
+
+    def _cells(self, row: EngineRow) -> Iterator[Cell]:
+        folder, failed = self._work / row.id, ""
+        try:
+            self._install(row.id, folder)
+        except installing.InstallError as error:
+            failed = f"{error}."
+        python = self._work / _AUTHORITIES / installing.PYTHON
+        for model in self.folder.models:
+            with ExitStack() as stack:
+                try:
+                    engine = self.folder.engines[row.id]
+                    check = ModelCheck(engine, model, python, self.profile, self.jobs)
+                    if failed:
+                        raise installing.InstallError(failed)
+                    stack.enter_context(chdir(folder))
+                    stack.enter_context(check.started())
+                except (Unsupported, TokspecError) as error:
+                    cells = [self._without_result(row, model, a, error) for a in model.areas]
+                else:
+                    cells = [self._cell(row, check, area) for area in model.areas]
+            yield from cells
+
+    def _install(self, id: str, folder: Path) -> None:
+        source = self.folder.path / "engines"
+        shutil.copytree(source / id, folder, dirs_exist_ok=True)
+        for shared in filter(Path.is_file, source.iterdir()):
+            shutil.copy(shared, self._work)
+        if not (models := folder / model_files.FOLDER).is_symlink():
+            models.symlink_to(Path("..", model_files.FOLDER))
+        installing.install(self.folder.engines[id].install, folder)
+
+    def _cell(self, row: EngineRow, check: ModelCheck, area: Area) -> Cell:
+        page = _page(row, check.model, area)
+        # This is the last result with a verdict, which a run without one leaves in place.
+        kept = self.site / f"{page}.json"
+        earlier = storage.from_json(read_text(kept)) if kept.exists() else None
+        try:
+            result = check.result(area, earlier)
+        except (Unsupported, TokspecError) as error:
+            return self._without_result(row, check.model, area, error)
+        outputs.write(self.site / f"{page}.html", html.render(result).encode())
+        if result.verdict != "inconclusive":
+            outputs.write(kept, storage.to_json(result).encode())
+        faults = results.faults(result.findings)
+        return Cell(
+            model=check.model.name,
+            area=area,
+            state=_STATES[result.verdict],
+            page=f"{page}.html",
+            reason=" ".join(result.why_incomplete),
+            inputs=result.cases,
+            faults=tuple(map(wording.title, faults)),
+            reproduced=sum(bool(one.reproducer) for one in faults),
+            earlier_version=earlier.engines[0].version if earlier else "",
+            new=_titles(result, "new"),
+            fixed=_titles(result, "fixed"),
+        )
+
+    def _without_result(self, row: EngineRow, model: Model, area: Area, error: Exception) -> Cell:
+        state: State = "unsupported" if isinstance(error, Unsupported) else "incomplete"
+        if isinstance(error, installing.InstallError):
+            state = "could not install"
+        reason = str(error).replace(f"{self._work}/", "")
+        cell = Cell(model.name, area, state, f"{_page(row, model, area)}.html", reason)
+        outputs.write(self.site / cell.page, scoreboard.render_reason(row, cell).encode())
+        return cell
+
+    def _write(self, rows: list[EngineRow]) -> Scoreboard:
+        board = Scoreboard(
+            format=FORMAT,
+            tokspec=version(),
+            authorities=self.folder.authorities.pip,
+            models=tuple(ModelColumn(one.name, one.areas) for one in self.folder.models),
+            engines=tuple(rows),
+        )
+        outputs.write(self.site / INDEX, scoreboard.to_json(board).encode())
+        outputs.write(self.site / "index.html", scoreboard.render(board).encode())
+        return board
+
+
+def _page(row: EngineRow, model: Model, area: Area) -> str:
+    return f"{slug(row.id)}/{slug(model.name)}-{area}"
+
+
+def _titles(result: Result, status: str) -> tuple[str, ...]:
+    return tuple(wording.title(one) for one in result.findings if one.status == status)

@@ -10,6 +10,8 @@ class Row:
     value: float
     least: float = -inf
     most: float = inf
+    goal: float | None = None
+    """A value to aim for, below `most`."""
     beside: str = ""
     form: str = "{:.2f}x"
 
@@ -21,4 +23,7 @@ class Row:
         target = f"{self.least:g} or more" if self.least > -inf else ""
         target = f"{self.most:g} or less" if self.most < inf else target
         verdict = target and ("met" if self.is_met else "SHORT")
+        if self.goal is not None:
+            target += f", goal {self.goal:g}"
+            verdict += ", goal too" * (self.value <= self.goal)
         return " | ".join([self.what, self.form.format(self.value), target, verdict, self.beside])

@@ -15,10 +15,12 @@ from concurrent.futures import ProcessPoolExecutor
 os.environ |= {"TOKENIZERS_PARALLELISM": "false", "RAYON_NUM_THREADS": "1"}
 
 import check_speed
+import diff_speed
 import models
 import reference_speed
 
 PARTS = [
+    *((diff_speed.identical, family) for family in diff_speed.PAIRS),
     *((check_speed.check, family) for family in models.FAMILIES),
     *((reference_speed.documents, family) for family in models.FAMILIES),
     (reference_speed.loading, "Qwen2"),

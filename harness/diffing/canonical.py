@@ -53,10 +53,10 @@ class Canonical:
 
     def compared(self, mode: Mode, input: Input) -> Answer:
         """As `answer`, but without a difference that DEC-4 allows."""
-        return answer(self._decoder if mode.takes_ids else self.context.reference, mode, input)
+        return answer(self.decoder if mode.takes_ids else self.context.reference, mode, input)
 
     @cached_property
-    def _decoder(self) -> Tokenizer:
+    def decoder(self) -> Tokenizer:
         return with_one_replacement_rule(self.definition)
 
     @cached_property

@@ -31,6 +31,7 @@ from tokspec.oracles.operations import ENCODE
 from tokspec.properties.cases import alike
 from tokspec.properties.stop_tokens import STOP_ROLES
 from tokspec.reports.records import Finding, PropertyRow, Result
+from tokspec.runner.gc_tuning import collecting_rarely
 from tokspec.runner.job import Progress
 from tokspec.runner.result_builder import build_result, describe_model
 
@@ -80,6 +81,7 @@ def renamed(definition: Definition, name: str) -> Definition:
     return replace(definition, source=replace(definition.source, name=name))
 
 
+@collecting_rarely()
 def judge(
     source: Definition,
     target: Definition,

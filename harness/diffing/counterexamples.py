@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 
-from tokspec.diffing import canonical_steps, probes
+from tokspec.diffing import canonical_steps, probes, sweeping
 from tokspec.diffing.canonical import Canonical, with_one_replacement_rule
 from tokspec.diffing.causes import FRONT, KINDS
 from tokspec.diffing.differences import Differences, Item, compare
@@ -14,9 +14,8 @@ from tokspec.diffing.probes import Probe
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.engine import Answer, answer
 from tokspec.oracles.operations import ENCODE, Input, Mode
-from tokspec.properties.cases import alike, inputs_for
+from tokspec.properties.cases import alike
 from tokspec.properties.diagnosis.shrinking import Effort, shrink
-from tokspec.properties.inputs import sweeps
 from tokspec.properties.model_context import ModelContext
 from tokspec.runner.job import Progress
 
@@ -26,7 +25,6 @@ MOST_DEEP_PROBES = 40_000
 MOST_OFFERS = 2_000
 MOST_OFFERED_TEXTS = 20
 MOST_TRIES_ON_NATIVES = 6
-_LEFT_OUT_SWEEPS = ("hypothesis", "long pieces", "documents", "repeats")
 _SHRINKING = Effort(size=200_000, successes=100, width=1)
 
 
@@ -269,14 +267,12 @@ class CounterexampleSearch:
 
     def _mismatches(self) -> Iterator[Probe]:
         yield from ((ENCODE, text) for text in self.offered)
-        for mode, input in swept(self.source.context):
+        is_proved = not self.differences
+        for mode, input in (
+            sweeping.after_a_proof(self.source, self.target)
+            if is_proved
+            else sweeping.swept(self.source.context)
+        ):
             self.cases.add(hash(input))
             if not alike(self.source.compared(mode, input), self.target.compared(mode, input)):
                 yield mode, input
-
-
-def swept(context: ModelContext) -> Iterator[Probe]:
-    for unit in sweeps.plan(context, "quick", 0, without=_LEFT_OUT_SWEEPS):
-        for batch in unit.batches(context):
-            for mode in (mode for mode in batch.modes if mode.op in ("encode", "decode")):
-                yield from ((mode, input) for input in inputs_for(context, mode, batch.inputs))

@@ -109,7 +109,7 @@ def _model(right: Canonical, wrong: Canonical, follows: Callable[[str], bool]) -
             yield "model-option", item
     # Where two ids have the same text, the model produces only one of them.
     ours, theirs = right.model.ids, wrong.model.ids
-    twice = [token for token, id in ours.items() if theirs.get(token, id) != id]
+    twice = [] if ours == theirs else [t for t, id in ours.items() if theirs.get(t, id) != id]
     reached = [side.units | {t: side.model.ids[t] for t in twice} for side in (right, wrong)]
     for item in _differing(*reached):
         if not follows(str(item.key)):

@@ -22,6 +22,7 @@ from tokspec.impl.models.words import WordPiece
 Encode = Callable[[str], list[int]]
 
 PIECES_BEFORE_A_TABLE = 200
+_MERGES_PER_PIECE = 20
 _FOREIGN = 0xD800  # a surrogate, which no token holds
 
 
@@ -45,13 +46,14 @@ def encode_of(model: Model) -> Encode:
 
 
 def _by_merges_then_ids(model: MergeBpe, general: Encode) -> Encode:
-    """A few texts are encoded sooner than the table for merging by ids is built."""
+    """The table for merging by ids takes a pass over all merges, which a few texts do not repay."""
     current, pieces = _by_merges(model, general), 0
+    enough = max(PIECES_BEFORE_A_TABLE, len(model.merges) // _MERGES_PER_PIECE)
 
     def encode(piece: str) -> list[int]:
         nonlocal current, pieces
         pieces += 1
-        if pieces == PIECES_BEFORE_A_TABLE and (merge := merge_by_id.merge_of(model)):
+        if pieces == enough and (merge := merge_by_id.merge_of(model)):
             current = _by_ids(model, merge, general)
         return current(piece)
 

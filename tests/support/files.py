@@ -3,13 +3,13 @@
 import json
 
 from support import corruption, ggufs
-from tokspec.diffing import counterexamples
+from tokspec.diffing import counterexamples, sweeping
 from tokspec.impl.formats.hf_json import writer as json_writer
 
 
 def sweep_lightly(monkeypatch):
     """The sweeps take seconds whatever the size of the model, and have tests of their own."""
-    monkeypatch.setattr(counterexamples, "swept", lambda context: ())
+    monkeypatch.setattr(sweeping, "swept", lambda *arguments: ())
     monkeypatch.setattr(counterexamples, "MOST_DEEP_PROBES", 3000)
     monkeypatch.setattr(counterexamples, "MOST_DEEP_ITEMS", 2)
 

@@ -9,7 +9,7 @@ import pytest
 
 from support import checks, corruption, real
 from tokspec.converting.conversion import convert
-from tokspec.diffing import counterexamples
+from tokspec.diffing import counterexamples, sweeping
 from tokspec.diffing.comparison import diff
 from tokspec.findings.outcomes import from_call
 from tokspec.impl.errors import LoadError
@@ -27,7 +27,7 @@ ROUNDS = int(os.environ.get("TOKSPEC_CORRUPTIONS", "2"))
 
 @pytest.fixture(autouse=True)
 def no_sweeps(monkeypatch):
-    monkeypatch.setattr(counterexamples, "swept", lambda context: ())
+    monkeypatch.setattr(sweeping, "swept", lambda *arguments: ())
 
 
 def assert_witnesses_are_true(result, *definitions):

@@ -129,12 +129,22 @@ def test_the_corpus_is_counted(pair):
 
 
 @pytest.mark.slow
-def test_the_sweeps_catch_what_the_structure_misses(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        ggufs.byte_level(pre="qwen2"),
+        ggufs.byte_level() | {"merges": ggufs.MERGES[1:]},
+        ggufs.byte_level(add_eos_token=True),
+        retyped(269, TokenType.NORMAL),
+        retyped(269, TokenType.CONTROL),
+        retyped(256, TokenType.UNUSED),
+    ],
+    ids=["split", "merges", "template", "not atomic", "special", "silent"],
+)
+def test_the_sweeps_catch_what_the_structure_misses(tmp_path, monkeypatch, wrong):
     monkeypatch.setattr(comparison, "compare", lambda one, other: {})
     right = ggufs.write(tmp_path / "a.gguf", ggufs.byte_level())
-    result = diff(
-        right, ggufs.write(tmp_path / "b.gguf", ggufs.byte_level(pre="qwen2")), native=False
-    )
+    result = diff(right, ggufs.write(tmp_path / "b.gguf", wrong), native=False)
     assert (result.comparison, list(causes(result, "fault"))) == ("different", ["unexplained"])
 
 

@@ -28,6 +28,23 @@ class Column(NamedTuple):
     character: str | None
 
 
+class Item(NamedTuple):
+    """One place in a list. It has no text past the list's end, and a token only among the ids."""
+
+    text: str | None
+    differs: bool
+    token: Token | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A part of each list: the tokens' indexes, how many follow, and by list each side's items."""
+
+    indexes: list[int]
+    after: int
+    rows: dict[str, list[tuple[str, list[Item]]]]
+
+
 @dataclass(frozen=True)
 class Bar:
     """A token's span, or a gap between two, `width` columns wide."""
@@ -94,23 +111,27 @@ def _differs(sides: list[Outcome], name: str, at: int) -> bool:
     return len({_with_ids(side).get(name, ())[at : at + 1] for side in sides}) > 1
 
 
-def table(finding: Finding) -> list[tuple[str, str, list[tuple[str, bool]]]]:
-    """Return who, which list, and its items with whether each differs. Like lists are adjacent."""
+def table(finding: Finding) -> Table | None:
+    """Return the lists around their first difference, or None if the answers have none."""
     sides, places = _shown(finding)
-    return [
-        (
-            side.who,
-            name,
-            [
-                (item_text(values[at], ""), _differs(sides, name, at))
-                for at in places
-                if at < len(values)
-            ],
-        )
-        for name in (_with_ids(sides[0]) if sides else ())
-        for side in sides
-        for values in [_with_ids(side).get(name, ())]
-    ]
+    if not sides:
+        return None
+    recorded = max(len(values) for side in sides for values in _with_ids(side).values())
+    places, skipped = range(places.start, min(places.stop, recorded)), sides[0].skipped_tokens
+    total = max(skipped + recorded, *(side.total_tokens or 0 for side in sides))
+    rows = {
+        name: [(side.who, [_item(sides, side, name, at) for at in places]) for side in sides]
+        for name in _with_ids(sides[0])
+    }
+    return Table([skipped + at for at in places], total - skipped - places.stop, rows)
+
+
+def _item(sides: list[Outcome], side: Outcome, name: str, at: int) -> Item:
+    values = _with_ids(side).get(name, ())
+    if at >= len(values):
+        return Item(None, differs=True)
+    token = (side.tokens or ())[at] if name == "ids" else None
+    return Item(item_text(values[at], ""), _differs(sides, name, at), token)
 
 
 def drawing(finding: Finding) -> Drawing | None:

@@ -12,7 +12,16 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from tokspec.reports import alignment, encodings, evidence, markdown, plots, visible, wording
+from tokspec.reports import (
+    alignment,
+    encodings,
+    evidence,
+    markdown,
+    plots,
+    text_diff,
+    visible,
+    wording,
+)
 from tokspec.reports.records import Checked, Finding, Result
 from tokspec.spec import clauses
 
@@ -29,6 +38,11 @@ class _Entry:
     anchor: str
     model: int
     engine: int
+
+    @property
+    def is_recent(self) -> bool:
+        """Whether it is a fault that the night before did not have."""
+        return self.finding.severity == "fault" and self.finding.status in ("new", "back again")
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,9 @@ def render(result: Result) -> str:
     page = _environment().get_template("report.html")
     return page.render(
         result=result,
+        headline=_headline(result),
+        reasons=result.why_incomplete,
+        is_incomplete=result.partial or result.why_incomplete or result.verdict == "inconclusive",
         entries=entries,
         models=models,
         engines=engines,
@@ -74,7 +91,7 @@ def render(result: Result) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=FunctionLoader(_asset),
+        loader=FunctionLoader(_template),
         autoescape=True,
         finalize=_made_inert,
         undefined=StrictUndefined,
@@ -87,6 +104,7 @@ def _environment() -> Environment:
         encodings=encodings,
         evidence=evidence,
         plots=plots,
+        text_diff=text_diff,
         visible=visible,
         wording=wording,
         bug_report=_bug_report,
@@ -95,7 +113,13 @@ def _environment() -> Environment:
         search_text=_search_text,
         streams=_streams,
     )
-    environment.filters.update(number="{:,}".format, prose=_prose)
+    environment.filters.update(
+        number="{:,}".format,
+        prose=_prose,
+        breakable=_breakable,
+        escaped_lines=_escaped_lines,
+        moment=_moment,
+    )
     return environment
 
 
@@ -119,6 +143,35 @@ def static_page(template: str, styles: tuple[str, ...], **values: object) -> str
     policy = f"default-src 'none'; style-src '{_digest(style)}'; img-src data:; base-uri 'none'"
     page = _environment().get_template(template)
     return page.render(style=Markup(style), policy=policy, **values)
+
+
+def _breakable(name: str) -> Markup:
+    """Return a name that may wrap after a slash."""
+    return Markup("/<wbr>").join(visible.inert(name).split("/"))
+
+
+def _escaped_lines(text: str) -> Markup:
+    """Return a text with the escapes of a literal, and a new line after each run of line feeds."""
+    lines = re.split(r"(?<=\n)(?!\n)", text.replace("\\", "\\\\"))
+    return Markup("<br>").join("".join(map(visible.glyph, line)) for line in lines)
+
+
+def _moment(started: str) -> str:
+    """Return a time in UTC to the minute, and any other as it is."""
+    return re.sub(r"^([\d-]{10})T(\d\d:\d\d):\d\d\+00:00$", r"\1 \2 UTC", started)
+
+
+def _headline(result: Result) -> str:
+    """Return the verdict without its reason, which is too long for a heading and is listed."""
+    sentence = wording.verdict_sentence(result)
+    for reason in result.why_incomplete[:1]:
+        sentence = sentence.replace(f". {visible.inert(reason)}", ".", 1)
+    return sentence
+
+
+def _template(name: str) -> str:
+    # Indentation would be repeated for each finding.
+    return re.sub(r"^ +", "", _asset(name), flags=re.MULTILINE)
 
 
 def _asset(name: str) -> str:

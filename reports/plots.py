@@ -41,8 +41,8 @@ def plots(nights: Sequence[Night]) -> list[Plot]:
         return []
     faults = {
         "open": dict(enumerate(night.open_faults for night in nights)),
-        "new": dict(enumerate(night.new_faults for night in nights)),
-        "fixed": dict(enumerate(night.fixed for night in nights)),
+        "new or back again": dict(enumerate(night.new_faults for night in nights)),
+        "newly fixed": dict(enumerate(night.fixed for night in nights)),
     }
     coverage: dict[str, dict[int, float]] = {}
     for at, night in enumerate(nights):

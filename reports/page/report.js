@@ -34,7 +34,7 @@ function applyFilters() {
 }
 
 function setFilters(values) {
-  for (const field of all("#filters input, #filters select")) {
+  for (const field of all("#filters [name]")) {
     field.value = values[field.name] ?? "";
   }
   applyFilters();
@@ -44,21 +44,25 @@ function setFilters(values) {
 function addClause(finding) {
   const link = finding.querySelector("a.cites");
   if (!link) return;
-  const title = document.createElement("b");
+  const [clause, title] = ["details", "summary"].map((tag) => document.createElement(tag));
+  clause.className = "more";
+  clause.open = "open" in link.dataset;
   title.textContent = link.textContent;
   const rule = document.getElementById(link.hash.slice(1)).querySelector(".rule");
-  link.replaceWith(title, rule.cloneNode(true));
+  clause.append(title, rule.cloneNode(true));
+  link.replaceWith(clause);
 }
 
 function onOpen(finding) {
   if (!finding.open) return;
   addClause(finding);
   // On a narrow screen, the tokens before the first difference can push it out of sight.
-  const first = finding.querySelector(".first");
-  if (!first) return;
-  const frame = first.closest(".scrolls");
-  const hidden = first.getBoundingClientRect().right - frame.getBoundingClientRect().right;
-  if (hidden > 0) frame.scrollLeft += Math.ceil(hidden);
+  for (const frame of finding.querySelectorAll(".scrolls")) {
+    const first = frame.querySelector(".first, .differs");
+    if (!first) continue;
+    const hidden = first.getBoundingClientRect().right - frame.getBoundingClientRect().right;
+    if (hidden > 0) frame.scrollLeft += Math.ceil(hidden);
+  }
 }
 
 function reveal(finding) {
@@ -77,9 +81,11 @@ function followHash() {
 async function copyReport(finding) {
   const report = finding.querySelector(".bug-report");
   const said = finding.querySelector(".said");
+  // A screen reader announces only a change, so a second copy needs one too.
+  for (const each of all(".said")) each.textContent = "";
   try {
     await navigator.clipboard.writeText(report.textContent);
-    said.textContent = "Copied, as Markdown.";
+    said.textContent = "Copied the bug report, as Markdown.";
   } catch {
     // A page on plain HTTP or in a frame has no clipboard.
     report.hidden = false;
@@ -101,7 +107,8 @@ function onClick(event) {
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("#filters [name]")) return;
+  if (!document.getElementById("shortcuts").checked) return;
   if (event.key === "/") {
     event.preventDefault();
     filters.elements.words.focus();
@@ -111,6 +118,18 @@ function onKey(event) {
     const next = at < 0 ? 0 : at + (event.key === "j" ? 1 : -1);
     shown[next]?.querySelector("summary").focus();
   }
+}
+
+// Paper cannot be clicked, so the findings that the filters let through are printed open.
+function setUpPrinting() {
+  let opened = [];
+  addEventListener("beforeprint", () => {
+    opened = all(".finding:not([open], [hidden])");
+    for (const each of opened) each.open = true;
+  });
+  addEventListener("afterprint", () => {
+    for (const each of opened) each.open = false;
+  });
 }
 
 function setUpFindings() {
@@ -139,4 +158,5 @@ function setUpFindings() {
 
 for (const control of all(".scripted")) control.hidden = false;
 setUpTheme();
+setUpPrinting();
 if (filters) setUpFindings();

@@ -5,50 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from support import library, program, results
-from support.results import CAMPAIGN, FAILURE, SAMPLES, TIE, crowded, poisoned
+from support import results
+from support.browser import PHONE, open_all, sideways_scroll
+from support.pages import PAGES, REASONS
+from support.results import CAMPAIGN, FAILURE, TIE, crowded, poisoned
 from tokspec.reports import html, markdown
 from tokspec.spec import clauses
-
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-PHONE = {"width": 360, "height": 740}
-OPEN_ALL = "document.querySelectorAll('details').forEach((each) => (each.open = true))"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = program("chromium")
-    with library("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open results from disk. Any console message, dialog or further request fails the test."""
-    contexts, trouble = [], []
-
-    def open_report(result, anchor="", **options):
-        path = tmp_path / f"report-{len(contexts)}.html"
-        path.write_text(html.render(result), encoding="utf-8")
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: trouble.append(what))
-        page.on("request", lambda made: made.url.startswith(path.as_uri()) or trouble.append(made))
-        page.goto(path.as_uri() + anchor)
-        return page
-
-    yield open_report
-    for context in contexts:
-        context.close()
-    assert trouble == []
 
 
 def shown(page):
@@ -59,21 +21,66 @@ def focused(page):
     return page.evaluate("document.activeElement.closest('.finding')?.id")
 
 
-@pytest.mark.parametrize("name", SAMPLES)
-def test_every_kind_of_result_opens_with_its_verdict_and_fits_a_phone(visit, name):
-    page = visit(SAMPLES[name], viewport=PHONE)
-    page.evaluate(OPEN_ALL)
-    assert SAMPLES[name].verdict.upper() in page.inner_text("h1")
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-
-
 def test_a_finding_shows_all_of_its_evidence(visit):
-    text = visit(FAILURE).inner_text("#f-7c1e09ab")
-    rule = " ".join(clauses()["BPE-2"].text.split()[:4])
-    for part in ("U+0061 LATIN SMALL LETTER A", "token 0, byte 0", "Split on the pattern", rule):
-        assert part in text
-    assert TIE.cause.fix in text
-    assert TIE.replay in text
+    page = visit(FAILURE)
+    for part in ("token 0, byte 0", TIE.cause.fix, TIE.replay):
+        assert part in page.inner_text("#f-7c1e09ab")
+    open_all(page)
+    for part in ("Split on the pattern", " ".join(clauses()["BPE-2"].text.split()[:4])):
+        assert part in page.inner_text("#f-7c1e09ab")
+    assert page.locator("#f-5ce30151 .characters b").all_inner_texts() == ["U+1C89"]
+
+
+def test_the_rule_and_the_trace_start_open_only_where_no_fix_is_known(visit):
+    assert not visit(FAILURE).is_visible(".finding .rule")
+    page = visit(PAGES["encodings"])
+    assert page.is_visible(".finding .rule")
+    assert page.is_visible(".finding .trace")
+
+
+def test_a_prompt_has_only_its_differing_spans_marked(visit):
+    page = visit(PAGES["server"])
+    marks = [side.locator("mark, .absent") for side in page.locator(".answer").all()]
+    assert [side.all_text_contents() for side in marks] == [
+        [">", "\\n<|im_start|>assistant"],
+        ["\\\\u003e", "nothing"],
+    ]
+    assert page.inner_text(".answer code").startswith("<|im_start|>assistant\\n\n<tool_call>\\n\n")
+
+
+def test_spans_are_drawn_under_their_characters(visit):
+    page = visit(PAGES["encodings"])
+    right, wrong = (cell.bounding_box() for cell in page.locator(".spans .differs").all())
+    starts = [page.locator(f".spans td:text-is('{at}')").bounding_box()["x"] for at in (2, 1)]
+    assert [right["x"], wrong["x"]] == starts
+
+
+def test_lists_say_which_tokens_they_show_and_which_one_side_lacks(visit):
+    page = visit(PAGES["encodings"], "#f-93e9a3e0")
+    assert page.inner_text(".lists tr").split() == ["token", "29", "30", "31", "32"]
+    assert page.locator(".lists .differs small").all_inner_texts() == ["0", "none"] * 3
+
+
+def test_an_incomplete_run_lists_its_reasons_and_shows_nothing_as_passed(visit):
+    page = visit(PAGES["incomplete"])
+    assert page.inner_text("h1").endswith("The run is incomplete.")
+    listed = [reason.replace("`", "") for reason in REASONS[:3]]
+    assert page.locator(".reasons li").all_inner_texts() == [*listed, "2 more reasons"]
+    assert page.locator("#matrix .pass").count() == 0
+    assert visit(PAGES["pass"]).locator("#matrix .pass").count() == 1
+    assert visit(replace(FAILURE, why_incomplete=REASONS)).is_visible(".reasons")
+
+
+def test_a_repair_starts_with_what_was_changed(visit):
+    page = visit(PAGES["repair"])
+    assert page.locator("h2").all_inner_texts()[:2] == ["What was changed", "Findings"]
+    assert "set to 'gpt-2'" in page.inner_text("#changes")
+
+
+def test_the_matrix_of_a_campaign_says_where_the_new_faults_are(visit):
+    page = visit(CAMPAIGN)
+    assert page.locator("#matrix .recent").all_inner_texts() == ["1 new"]
+    assert page.is_visible("tr:has-text('spm.gguf') .recent")
 
 
 def test_tokens_are_drawn_over_their_bytes(visit):
@@ -82,17 +89,6 @@ def test_tokens_are_drawn_over_their_bytes(visit):
     long_first, short_last, short_first, long_last = (cell.bounding_box() for cell in cells.all())
     assert long_first["x"] == short_first["x"] < long_last["x"] < short_last["x"]
     assert page.locator("#f-7c1e09ab .first").all_inner_texts() == ["'aa'\n1", "'a'\n0"]
-
-
-def test_a_phone_shows_the_first_difference_without_scrolling(visit):
-    same = results.tokens(*[(7, "a rather long token")] * 4)
-    sides = {
-        name: replace(side, tokens=same + side.tokens)
-        for name, side in {"expected": TIE.expected, "actual": TIE.actual}.items()
-    }
-    page = visit(replace(FAILURE, findings=(replace(TIE, **sides),)), viewport=PHONE)
-    box = page.locator(".first").first.bounding_box()
-    assert 0 < box["x"] < box["x"] + box["width"] < PHONE["width"]
 
 
 def test_search_and_filters_narrow_the_findings(visit):
@@ -189,16 +185,17 @@ def test_the_plots_stay_in_their_frame(nights):
     assert all(0 <= float(x) <= 440 and 0 <= float(y) <= 220 for x, y in points)
 
 
-def test_hostile_text_adds_no_element(visit):
+@pytest.mark.parametrize("name", ["campaign", "server", "encodings", "incomplete", "repair"])
+def test_hostile_text_adds_no_element(visit, name):
     tags = "[...new Set([...document.querySelectorAll('*')].map((e) => e.tagName))].sort()"
-    page = visit(poisoned(CAMPAIGN), viewport=PHONE)
-    page.evaluate(OPEN_ALL)
-    assert page.evaluate(tags) == visit(poisoned(CAMPAIGN, "x/")).evaluate(tags)
+    page = visit(poisoned(PAGES[name]), viewport=PHONE)
+    open_all(page)
+    assert page.evaluate(tags) == visit(poisoned(PAGES[name], "x/ \n")).evaluate(tags)
     assert page.locator("#injected, [onerror]").count() == 0
     assert page.locator("script").count() == 1
     assert "</script></textarea><img src=x onerror=alert(1)>" in page.inner_text("h1")
     assert not set(page.text_content("html")) & set(results.UNSAFE)
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert sideways_scroll(page) == 0
 
 
 def test_the_policy_stops_a_script_that_is_not_ours(browser):

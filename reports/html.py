@@ -18,6 +18,7 @@ from tokspec.reports import (
     evidence,
     markdown,
     plots,
+    property_table,
     text_diff,
     visible,
     wording,
@@ -104,6 +105,7 @@ def _environment() -> Environment:
         encodings=encodings,
         evidence=evidence,
         plots=plots,
+        property_table=property_table,
         text_diff=text_diff,
         visible=visible,
         wording=wording,
@@ -226,6 +228,7 @@ def _search_text(finding: Finding) -> str:
         *(finding.id, finding.engine, finding.model, finding.property, finding.summary),
         *(wording.clause_label(finding.clause), wording.title(finding), finding.status),
         *((cause.id, cause.stage, cause.detail) if cause else (finding.stage,)),
+        finding.trigger.description if finding.trigger else "",
         *(visible.quote(text), visible.inert(text[:100]), *named),
     ]
     return " ".join(dict.fromkeys(filter(None, words))).lower()

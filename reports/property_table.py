@@ -13,6 +13,7 @@ class Cell:
 
     status: str = ""
     text: str = ""
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,12 @@ def table(result: Result, model: str) -> Table:
 def _cell(row: PropertyRow | None) -> Cell:
     if row is None:
         return Cell()
+    text: str = row.status
     if row.status == "held" and row.inputs:
-        return Cell(row.status, f"held on {row.inputs - row.failing:,}")
-    if row.status == "broken" and row.failing:
-        return Cell(row.status, f"broken on {row.failing:,} of {row.inputs:,}")
-    return Cell(row.status, row.status)
+        text += f" on {row.inputs - row.failing:,}"
+    elif row.status == "broken" and row.failing:
+        text += f" on {row.failing:,} of {row.inputs:,}"
+    return Cell(row.status, text, _remark(row, named=False))
 
 
 def _remark(row: PropertyRow, *, named: bool) -> str:

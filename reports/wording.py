@@ -173,8 +173,10 @@ def title(finding: Finding) -> str:
 
 
 def example(finding: Finding) -> str | None:
-    """Return the text that shows a finding at a glance. The start of a prompt would not."""
-    return None if finding.call and finding.call.chat is not None else finding.text
+    """Return the text that shows a finding at a glance: not a prompt, nor two texts joined."""
+    call = finding.call
+    is_pair = call and isinstance(call.input, list | tuple) and len(call.input) > 1
+    return None if is_pair or (call and call.chat is not None) else finding.text
 
 
 def aside(finding: Finding) -> str:

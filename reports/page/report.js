@@ -124,7 +124,7 @@ function onKey(event) {
 function setUpPrinting() {
   let opened = [];
   addEventListener("beforeprint", () => {
-    opened = all(".finding:not([open], [hidden])");
+    opened = all(":is(.finding, .of-model):not([open], [hidden])");
     for (const each of opened) each.open = true;
   });
   addEventListener("afterprint", () => {

@@ -71,6 +71,44 @@ def test_an_incomplete_run_lists_its_reasons_and_shows_nothing_as_passed(visit):
     assert visit(replace(FAILURE, why_incomplete=REASONS)).is_visible(".reasons")
 
 
+def test_each_engine_has_what_held_what_broke_and_why_the_rest_was_not_checked(visit):
+    page = visit(PAGES["properties"])
+    cells = page.locator("#properties tr:has(th:text-is('hf')) td").all_inner_texts()
+    assert [" ".join(cell.split()[1:]) for cell in cells] == [
+        "broken on 12 of 5,000 inputs such as 'aaa'",
+        "held on 2,000 inputs",
+        "not checked hf cannot",
+    ]
+    assert page.eval_on_selector_all("section", "all => all.map((s) => s.id)")[1] == "properties"
+
+
+def test_with_several_models_each_table_of_properties_folds_to_its_counts(visit):
+    page = visit(PAGES["many engines"])
+    summary = page.locator("#properties summary:has-text('toy.json')")
+    counts = re.findall(r"\d+ [a-z ]+[a-z]", summary.inner_text())
+    assert counts == ["12 broken", "12 held", "12 not checked"]
+    summary.click()
+    assert page.locator("#properties tbody tr:visible").count() == 12
+
+
+def test_a_result_without_properties_has_no_table_of_them():
+    assert "#properties" not in (page := html.render(FAILURE))
+    assert 'id="properties"' not in page
+
+
+def test_a_trigger_tells_a_finding_without_a_cause_from_the_others(visit):
+    page = visit(PAGES["encodings"])
+    page.fill("[name=words]", "word of two")
+    page.click("#f-7c1e09ab > summary")
+    assert shown(page) == ["f-7c1e09ab"]
+    assert "Fails on a word of two tokens." in page.inner_text("#f-7c1e09ab")
+
+
+def test_a_pair_is_not_previewed_as_one_text(visit):
+    page = visit(PAGES["encodings"])
+    assert page.locator("summary > code").all_inner_texts() == ["'undo'"]
+
+
 def test_a_repair_starts_with_what_was_changed(visit):
     page = visit(PAGES["repair"])
     assert page.locator("h2").all_inner_texts()[:2] == ["What was changed", "Findings"]
@@ -185,7 +223,7 @@ def test_the_plots_stay_in_their_frame(nights):
     assert all(0 <= float(x) <= 440 and 0 <= float(y) <= 220 for x, y in points)
 
 
-@pytest.mark.parametrize("name", ["campaign", "server", "encodings", "incomplete", "repair"])
+@pytest.mark.parametrize("name", ["many engines", "server", "encodings", "incomplete", "repair"])
 def test_hostile_text_adds_no_element(visit, name):
     tags = "[...new Set([...document.querySelectorAll('*')].map((e) => e.tagName))].sort()"
     page = visit(poisoned(PAGES[name]), viewport=PHONE)

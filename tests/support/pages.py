@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from support.results import DIFF, FAILURE, PASS, SAMPLES, SUBJECT, TIE, tokens
-from tokspec.reports.records import Call, Impact, Outcome, Trigger
+from support.results import CAMPAIGN, DIFF, FAILURE, PASS, SAMPLES, SUBJECT, TIE, tokens
+from tokspec.reports.records import Call, Impact, Outcome, PropertyRow, Trigger
 
 _PROMPT = '<|im_start|>assistant\n<tool_call>\n{"a": "%s"}\n</tool_call><|im_end|>\n%s'
 _CHAT = {"messages": [{"role": "assistant", "tool_calls": [{"arguments": {"a": ">"}}]}]}
@@ -42,7 +42,28 @@ PREPARE = replace(
 REASONS = tuple(f"acme declined part {at}; `--accept-declined` accepts that." for at in range(5))
 _SERVER = replace(SUBJECT, description="llama-server at http://127.0.0.1:8080.", requests=648)
 
+
+def property_rows(model, *engines):
+    """Return a table in which each engine has a property of each status."""
+    return tuple(
+        row
+        for engine in engines
+        for row in (
+            PropertyRow("agreement", engine, "broken", 5000, model, failing=12, example="aaa"),
+            PropertyRow("round-trip", engine, "held", 2000, model),
+            PropertyRow("streaming", engine, "not checked", 0, model, reason=f"{engine} cannot"),
+        )
+    )
+
+
+_MANY = [f"engine-{at}" for at in range(12)]
 PAGES = SAMPLES | {
+    "properties": replace(FAILURE, properties=property_rows("toy.json", "acme", "hf")),
+    "many engines": replace(
+        CAMPAIGN,
+        engines=tuple(replace(SUBJECT, name=name) for name in _MANY),
+        properties=property_rows("toy.json", *_MANY) + property_rows("spm.gguf", "acme"),
+    ),
     "server": replace(FAILURE, findings=(CHAT,), engines=(_SERVER,)),
     "encodings": replace(FAILURE, findings=(OFFSETS, PREPARE)),
     "incomplete": replace(

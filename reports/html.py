@@ -16,13 +16,13 @@ from tokspec.reports import (
     alignment,
     encodings,
     evidence,
-    markdown,
     plots,
     property_table,
     text_diff,
     visible,
     wording,
 )
+from tokspec.reports.bug_report import bug_report
 from tokspec.reports.records import Checked, Finding, Result
 from tokspec.spec import clauses
 
@@ -119,6 +119,7 @@ def _environment() -> Environment:
         number="{:,}".format,
         prose=_prose,
         breakable=_breakable,
+        code_lines=_code_lines,
         escaped_lines=_escaped_lines,
         moment=_moment,
     )
@@ -207,7 +208,11 @@ def _matrix(
 
 def _bug_report(result: Result, finding: Finding) -> Markup:
     # It is inert line by line already, and must keep its line ends.
-    return escape(markdown.bug_report(result, finding))
+    return escape(bug_report(result, finding))
+
+
+def _code_lines(code: str) -> Markup:
+    return escape(evidence.code_text(code))
 
 
 def _clause_html(text: str) -> Markup:

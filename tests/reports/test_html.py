@@ -7,9 +7,10 @@ import pytest
 
 from support import results
 from support.browser import PHONE, open_all, sideways_scroll
-from support.pages import PAGES, REASONS
+from support.pages import CHAT, PAGES, REASONS
 from support.results import CAMPAIGN, FAILURE, TIE, crowded, poisoned
-from tokspec.reports import html, markdown
+from tokspec.reports import html
+from tokspec.reports.bug_report import bug_report
 from tokspec.spec import clauses
 
 
@@ -170,13 +171,18 @@ def test_backticks_in_a_message_make_code_and_nothing_else():
     assert "Run <code>a &lt;b&gt;</code>, not &#39;`&#39; or &#39;`&#39;." in page
 
 
-def test_the_button_copies_a_bug_report(visit):
-    result = poisoned(FAILURE)
+@pytest.mark.parametrize("name", ["server", "diff"])
+def test_the_button_copies_a_bug_report(visit, name):
+    result = poisoned(PAGES[name])
     page = visit(result, permissions=["clipboard-read", "clipboard-write"])
     page.click("text=Copy bug report")
-    page.wait_for_selector("text=Copied")
-    copied = page.evaluate("navigator.clipboard.readText()")
-    assert copied == markdown.bug_report(result, result.findings[1])
+    page.wait_for_selector("[role=status]:has-text('Copied')")
+    assert page.evaluate("navigator.clipboard.readText()") == bug_report(result, result.findings[0])
+
+
+def test_a_reproducer_is_shown_with_its_lines_and_indentation(visit):
+    blocks = visit(PAGES["server"]).locator(".reproducer").all_inner_texts()
+    assert blocks == [CHAT.reproducer.setup, CHAT.reproducer.code]
 
 
 def test_without_a_clipboard_the_bug_report_is_selected(visit):

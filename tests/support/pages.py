@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from support.results import CAMPAIGN, DIFF, FAILURE, PASS, SAMPLES, SUBJECT, TIE, tokens
-from tokspec.reports.records import Call, Impact, Outcome, PropertyRow, Trigger
+from tokspec.reports.records import Call, Impact, Outcome, PropertyRow, Reproducer, Trigger
 
 _PROMPT = '<|im_start|>assistant\n<tool_call>\n{"a": "%s"}\n</tool_call><|im_end|>\n%s'
 _CHAT = {"messages": [{"role": "assistant", "tool_calls": [{"arguments": {"a": ">"}}]}]}
@@ -18,6 +18,7 @@ CHAT = replace(
     actual=Outcome("acme", text=_PROMPT % ("\\u003e", "")),
     trace=(),
     fix_in="server code",
+    reproducer=Reproducer("python", 'if acme.render("<b>"):\n    exit(1)', "pip install acme"),
 )
 OFFSETS = replace(
     TIE,

@@ -12,10 +12,10 @@ PACKAGES := corpora harness impl oracles properties reports spec
 # The real tokenizers; the chat templates are in `templates` beside them.
 MODELS := $(or $(TOKSPEC_MODELS),$(CURDIR)/$(if $(wildcard ../shared/models),../shared,.files)/models)
 
-.PHONY: check test test-full test-lowest files lint install
+.PHONY: check scoreboard test test-full test-lowest files lint install
 
 # Only these get the default, as the variable turns `make test` into the full suite.
-files test-full: export TOKSPEC_MODELS := $(MODELS)
+files test-full scoreboard: export TOKSPEC_MODELS := $(MODELS)
 
 check: install
 	$(BIN)/tokspec check
@@ -25,6 +25,9 @@ test: install
 
 test-full: files
 	$(BIN)/$(PYTEST)
+
+scoreboard: files
+	$(BIN)/tokspec scoreboard
 
 files: install
 	@$(BIN)/python scripts/fetch_files.py "$$TOKSPEC_MODELS"

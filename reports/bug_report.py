@@ -34,13 +34,23 @@ def section(result: Result, finding: Finding) -> str:
     """Return the same without the rule and the signature, as a part of a longer text."""
     kind = wording.kind(finding).capitalize()
     blocks = [
-        f"### {kind}: {prose(wording.title(finding))}",
-        "\n".join(f"- **{label}:** {text}" for label, text in _versions(result, finding)),
+        f"### {kind}: {prose(title(finding))}",
+        "\n".join(f"- {label}: {text}" for label, text in _versions(result, finding)),
         _case(finding),
-        "\n".join(f"- **{label}:** {text}" for label, text in _explanation(finding) if text),
+        "\n".join(f"- {label}: {text}" for label, text in _explanation(finding) if text),
         *_reproducer(finding),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def title(finding: Finding) -> str:
+    """Return the cause or, where none is identified, what was seen and on which inputs."""
+    if not finding.engine or (finding.cause and finding.cause.is_identified):
+        return wording.title(finding)
+    seen = finding.summary.partition(". ")[0].removesuffix(".").removeprefix(f"{finding.engine} ")
+    if finding.trigger:
+        return inert(finding.trigger.description.partition("; ")[0].removesuffix("."))
+    return inert(seen[:1].upper() + seen[1:]) or wording.title(finding)
 
 
 def signature(result: Result) -> str:
@@ -83,9 +93,13 @@ def _explanation(finding: Finding) -> Iterator[tuple[str, str]]:
     cause = finding.cause
     yield "Observed", prose(finding.summary)
     if cause:
-        detail = f": {cause.detail}" * bool(cause.detail)
-        where = f"({prose(cause.stage)} stage, {code(inert(cause.id))})"
-        yield "Cause", f"{prose(cause.title + detail)} {where}"
+        said = (
+            cause.title
+            if cause.is_identified
+            else f"Not identified, but in the {cause.stage} stage"
+        )
+        name = f" {code(inert(cause.id))}" * cause.is_identified
+        yield "Cause", prose(said + f" ({cause.detail})" * bool(cause.detail) + ".") + name
         yield "Fix", prose(cause.fix)
     else:
         yield "Cause", prose(evidence.cause_text(finding))
@@ -93,7 +107,7 @@ def _explanation(finding: Finding) -> Iterator[tuple[str, str]]:
     label = ""
     for own, text in evidence.trigger_rows(finding):
         label = own or label
-        yield ("When", prose(text)) if own == "trigger" else (label.capitalize(), code(text))
+        yield ("Trigger", prose(text)) if own == "trigger" else (label.capitalize(), code(text))
     yield "How often", prose(evidence.impact(finding))
     yield "Why it is only a note", prose(finding.excuse)
     if finding.replay and not finding.reproducer:
@@ -102,6 +116,6 @@ def _explanation(finding: Finding) -> Iterator[tuple[str, str]]:
 
 def _reproducer(finding: Finding) -> Iterator[str]:
     if found := finding.reproducer:
-        yield "**To reproduce.** This prints the answer, and fails because it is not the right one."
+        yield "To reproduce it, run this. It prints the answer, and fails as that is not the right one."
         yield block(evidence.code_text(found.setup), "sh") if found.setup else ""
         yield block(evidence.code_text(found.code), found.language)

@@ -12,7 +12,7 @@ from tokspec.findings import results
 from tokspec.impl.errors import TokspecError, UsageError
 from tokspec.impl.formats.text_io import read_text
 from tokspec.properties.inputs.sweeps.base import Profile
-from tokspec.reports import html, scoreboard, storage, wording
+from tokspec.reports import bug_report, html, scoreboard, storage
 from tokspec.reports.records import Result
 from tokspec.reports.scoreboard_records import (
     FORMAT,
@@ -139,7 +139,7 @@ class Builder:
             page=f"{page}.html",
             reason=" ".join(result.why_incomplete),
             inputs=result.cases,
-            faults=tuple(map(wording.title, faults)),
+            faults=tuple(map(bug_report.title, faults)),
             reproduced=sum(bool(one.reproducer) for one in faults),
             earlier_version=earlier.engines[0].version if earlier else "",
             new=_titles(result, "new"),
@@ -173,4 +173,4 @@ def _page(row: EngineRow, model: Model, area: Area) -> str:
 
 
 def _titles(result: Result, status: str) -> tuple[str, ...]:
-    return tuple(wording.title(one) for one in result.findings if one.status == status)
+    return tuple(bug_report.title(one) for one in result.findings if one.status == status)

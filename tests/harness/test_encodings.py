@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import HUB_MODELS, JSON_FILES, ROOT, checks, encoders, library, model_path
+from support import HUB_MODELS, JSON_FILES, checks, encoders, library, model_path
+from support.adapters import python_adapter
 from support.encoders import OWN_SWEEPS, Port, checked, model, padding, truncation
 from support.engines import conforms
 from support.planted import about_port, builtin_context, causes, runner_for
@@ -295,7 +296,7 @@ def test_the_hf_adapter_offers_both(kind, tmp_path):
 )
 def test_tokies_bugs_are_found(name, op):
     library("tokie")
-    subject = f"py:{ROOT / 'examples/python/tokie_adapter.py'}:Adapter"
+    subject = python_adapter("tokie")
     with closing(check_run.start(Job.of(str(model_path(name)), [subject]))) as runner:
         without = {*SWEEPS, "growth"} - {"offsets" if op == "offsets" else "prepared inputs"}
         found = about_port(check_run.run(runner, profile="quick", without=without))

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from support import ROOT, hub, program, real, setting
+from support.adapters import python_adapter
 from tokspec.findings.results import faults, proven_cause
 from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.loading import read_model
@@ -152,5 +153,5 @@ def test_tokie_panics_on_added_ids_and_has_one_finding_on_its_classes(monkeypatc
 
 def test_gigatoken_takes_a_spelled_space_mark_for_a_space():
     model = real("mistral-v0.1/tokenizer.json")
-    said = only_trigger(faults_of(model, f"{RELEASED}:Gigatoken", "odd id sequences"))
+    said = only_trigger(faults_of(model, python_adapter("gigatoken"), "odd id sequences"))
     assert said.startswith("Fails when the ids spell '▁'")

@@ -1,4 +1,4 @@
-"""The adapters in examples/ work, and `check` finds what is wrong with the ports behind them."""
+"""The example adapters work, and `check` finds what is wrong with the ports behind them."""
 
 import json
 import shutil
@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from support import ROOT, library, model_path, program, real, setting
+from support import ROOT, model_path, program, real
+from support.adapters import node_adapter, python_adapter
 from support.engines import command
 
 EXAMPLES = ROOT / "examples"
@@ -30,17 +31,13 @@ def python_folder(tmp_path):
     return shutil.copytree(EXAMPLES / "python", tmp_path / "python")
 
 
-@pytest.fixture(scope="module")
-def node_folder(tmp_path_factory):
-    setting("TOKSPEC_MODELS")  # only runs that have real models go online
-    folder = tmp_path_factory.mktemp("node")
-    shutil.copytree(EXAMPLES / "node", folder, dirs_exist_ok=True)
-    subprocess.run([program("npm"), "install", "--no-audit"], cwd=folder, check=True)
-    return folder
+@pytest.fixture
+def node_engine(tmp_path_factory):
+    return node_adapter("huggingface-tokenizers-js", tmp_path_factory)
 
 
-def test_the_node_adapter_works(node_folder):
-    assert_smoke_passes("cmd:node adapter.mjs", "builtin:spm.json", node_folder)
+def test_the_node_adapter_works(node_engine, tmp_path):
+    assert_smoke_passes(node_engine, "builtin:spm.json", tmp_path)
 
 
 def test_the_java_adapter_works():
@@ -49,8 +46,7 @@ def test_the_java_adapter_works():
 
 
 def test_the_kitoken_adapter_works(python_folder):
-    library("kitoken")
-    assert_smoke_passes("py:kitoken_adapter:Adapter", "builtin:bytes.json", python_folder)
+    assert_smoke_passes(python_adapter("kitoken"), "builtin:bytes.json", python_folder)
 
 
 def faults(engine, model, folder):
@@ -75,7 +71,7 @@ def test_tokenizers_as_a_command_has_no_fault(python_folder):
     assert faults(engine, model, python_folder) == {}
 
 
-def test_the_released_node_library_is_caught(node_folder):
+def test_the_released_node_library_is_caught(node_engine, tmp_path):
     model = model_path("openai-community/gpt2")
-    (text,) = faults("cmd:node adapter.mjs", model, node_folder).values()
+    (text,) = faults(node_engine, model, tmp_path).values()
     assert set(text) & {"\x85", "\ufeff"}

@@ -16,18 +16,3 @@ class Tokie:
 
     def decode(self, ids):
         return bytes(self.tokenizer.decode_bytes(ids)).decode(errors="replace")
-
-
-class Gigatoken:
-    name, version = "gigatoken", version("gigatoken")
-
-    def __init__(self, path):
-        import gigatoken
-
-        self.tokenizer = gigatoken.Tokenizer(path)
-
-    def encode(self, text):
-        return self.tokenizer.encode(text).tolist()
-
-    def decode(self, ids):
-        return self.tokenizer.decode(list(ids)).decode(errors="replace")

@@ -1,6 +1,8 @@
 """llama-server, Ollama and vLLM, started on loopback on tiny models."""
 
+import json
 import shutil
+import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -29,6 +31,16 @@ def on_text(result):
     return [one for one in faults(result).values() if one.call and one.call.chat is None]
 
 
+def assert_reproduced(found):
+    """Each reproducer is a curl command that prints the server's answer and fails."""
+    for one in (one for one in found if one.call):
+        done = subprocess.run(["sh", "-c", one.reproducer.code], capture_output=True, text=True)
+        printed, tokens = json.loads(done.stdout), one.actual.tokens or ()
+        ids = [token.id for token in tokens][: len(printed)] if isinstance(printed, list) else None
+        assert printed in (one.actual.text, one.actual.count, ids), (one.reproducer.code, printed)
+        assert ("not the right answer" in done.stderr, done.returncode > 0) == (True, True)
+
+
 def converted(model, folder):
     tokspec.convert(model, folder / "vocab.gguf", accept_loss=True, native=False)
     return folder / "vocab.gguf"
@@ -53,6 +65,7 @@ def test_the_default_run_on_llama_server(tmp_path):
         most = LlamaServer.default_inputs
         result = tokspec.check(real("qwen2.5"), subjects=[url + "/v1"], max_inputs=most)
         assert servers.is_up(url + "/health")
+        assert_reproduced(faults(result).values())
     assert (on_text(result), result.complete) == ([], True)
     assert {"tojson-rounds-floats", "role-renamed", "tools-rebuilt"} <= faults(result).keys()
     assert faults(result)["tojson-rounds-floats"].fix_in == "server code"
@@ -73,6 +86,7 @@ def test_a_faithful_gguf_of_another_kind_has_no_fault_on_text(tmp_path, name):
 def test_a_wrong_pre_is_named(tmp_path, smol, pre):
     with serving(smol, tmp_path, ggml__pre=pre) as url:
         finding = faults(tokspec.check(SMOL, subjects=[url], **FEW))["wrong-split-pattern"]
+        assert_reproduced([finding])
     assert finding.fix_in == "model file"
 
 
@@ -92,6 +106,14 @@ def test_llama_server_passes_through_counts_alone(tmp_path, smol):
         result = tokspec.check(SMOL, subjects=[f"openai:{url}"])
     (engine,) = result.engines
     assert (result.verdict, engine.can, engine.requests <= 300) == ("pass", ("count_chat",), True)
+
+
+def test_a_reproducer_names_the_key_and_does_not_hold_it(tmp_path, smol, monkeypatch):
+    monkeypatch.setenv("TOKSPEC_API_KEY", "a-key")
+    with serving(smol, tmp_path, "--api-key", "a-key", ggml__pre="falcon") as url:
+        finding = faults(tokspec.check(SMOL, subjects=[url], **FEW))["wrong-split-pattern"]
+        assert_reproduced([finding])
+    assert "a-key" not in finding.reproducer.code
 
 
 def test_the_key_is_sent_to_llama_server(tmp_path, smol, monkeypatch):
@@ -129,6 +151,7 @@ def test_ollama(tmp_path, smol):
         with pytest.raises(tokspec.TokspecError, match=r"bare:latest.*--served-model"):
             tokspec.check(SMOL, subjects=[url])
         bare, pre = (tokspec.check(SMOL, subjects=[url], served_model=m) for m in ("bare", "pre"))
+        assert_reproduced([*faults(bare).values(), *faults(pre).values()])
     assert [*faults(bare)] == ["chat-template-not-used"]
     assert (bare.engines[0].requests <= 300, bare.engines[0].tokens > 0) == (True, True)
     assert "chat-template-not-used" not in faults(pre)
@@ -140,5 +163,6 @@ def test_vllm(tmp_path):
     folder.chmod(0o755)
     with servers.vllm(folder) as url:
         result = tokspec.check(real("qwen2.5"), subjects=[url])
+        assert_reproduced(faults(result).values())
     assert (on_text(result), result.engines[0].name) == ([], "vLLM")
     assert {"tools-rebuilt", "developer-messages-merged"} <= faults(result).keys()

@@ -219,7 +219,9 @@ def _clause_html(text: str) -> Markup:
     # A link to another page of the spec would lead nowhere from here.
     unlinked = re.sub(r"\[([^]]+)\]\([\w-]+\.md[^)]*\)", r"\1", text)
     rendered = MarkdownIt("commonmark", {"html": False}).enable("table").render(unlinked)
-    return Markup(re.sub(r' style="text-align:\w+"', "", rendered))
+    rendered = re.sub(r' style="text-align:\w+"', "", rendered)
+    frame = r'<div class="scrolls" tabindex="0" role="group" aria-label="Table">\g<0></div>'
+    return Markup(re.sub(r"(?s)<table>.*?</table>", frame, rendered))
 
 
 def _search_text(finding: Finding) -> str:

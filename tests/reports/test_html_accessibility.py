@@ -7,6 +7,7 @@ import pytest
 from support.browser import PHONE, accessibility_violations, open_all, sideways_scroll
 from support.pages import PAGES, PREPARE
 from support.results import CAMPAIGN, FAILURE, TIE, tokens
+from tokspec.spec import clauses
 
 # Chromium gives the content of a closed `details` a box, so `checkVisibility` is asked.
 CONTROLS = """[...document.querySelectorAll("a, button, input, select, summary, [tabindex]")]
@@ -40,6 +41,14 @@ def test_every_kind_of_page_fits_a_phone_and_passes_axe_there(visit, name):
     assert PAGES[name].verdict.upper() in page.inner_text("h1")
     assert sideways_scroll(page) == 0
     assert accessibility_violations(page) == {}
+
+
+def test_every_clause_of_the_spec_fits_a_phone(visit):
+    findings = tuple(replace(TIE, id=name, clause=name) for name in clauses())
+    page = visit(replace(FAILURE, findings=findings), viewport=PHONE)
+    open_all(page)
+    assert page.locator(".finding .rule table").count() > 0
+    assert sideways_scroll(page) == 0
 
 
 def test_the_checks_fail_on_a_spoiled_page(visit):

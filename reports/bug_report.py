@@ -116,6 +116,6 @@ def _explanation(finding: Finding) -> Iterator[tuple[str, str]]:
 
 def _reproducer(finding: Finding) -> Iterator[str]:
     if found := finding.reproducer:
-        yield "To reproduce it, run this. It prints the answer, and fails as that is not the right one."
+        yield "To reproduce it, run this. It prints the answer, and fails until that is right."
         yield block(evidence.code_text(found.setup), "sh") if found.setup else ""
         yield block(evidence.code_text(found.code), found.language)

@@ -31,7 +31,7 @@ from tokspec.runner.runner import Runner
 from tokspec.scoreboard import installing, serving
 from tokspec.scoreboard.confirming import Authorities, reproduces
 from tokspec.scoreboard.folders import Engine, File, Model
-from tokspec.scoreboard.model_files import linked_path
+from tokspec.scoreboard.model_files import argument, linked_path
 
 OPERATIONS: dict[Area, frozenset[str]] = {
     "text": frozenset({"encode", "decode", "stream", "count"}),
@@ -81,8 +81,7 @@ class ModelCheck:
         return renamed(self._job().load(), self.model.name)
 
     def _job(self, *subjects: str) -> Job:
-        path = linked_path(self.model, self._file)
-        return Job.of(str(path), subjects, chat_template=self._template)
+        return Job.of(argument(self.model, self._file), subjects, chat_template=self._template)
 
     @contextmanager
     def started(self) -> Iterator[None]:
@@ -182,7 +181,7 @@ class ModelCheck:
         """A GGUF means the tokenizer that it was made from."""
         files = [one for one in self.model.files if one.format != "GGUF"]
         files = files if self._file.format == "GGUF" else [self._file]
-        return [read_model(str(linked_path(self.model, one))) for one in files]
+        return [read_model(argument(self.model, one)) for one in files]
 
     def _shown(
         self, runner: Runner, authorities: Authorities, replayer: Replayer, finding: Finding

@@ -76,6 +76,8 @@ class File(Struct, frozen=True, forbid_unknown_fields=True):
     path: str = ""
     origin: str = ""
     """Where a maintainer can get a file that is not on the Hub."""
+    as_folder: bool = False
+    """Whether the settings beside a file on the Hub count too, such as its pad token."""
 
 
 class Model(Struct, frozen=True, forbid_unknown_fields=True):

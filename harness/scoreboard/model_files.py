@@ -16,6 +16,12 @@ def linked_path(model: Model, file: File) -> Path:
     return Path(FOLDER, f"{slug(model.name)}-{kind}", Path(file.hub or file.path).name)
 
 
+def argument(model: Model, file: File) -> str:
+    """Return the MODEL argument for a linked file."""
+    path = linked_path(model, file)
+    return str(path.parent if file.as_folder else path)
+
+
 def link(model: Model, real_models: Path | None, work: Path) -> None:
     """Download what is on the Hub, and link every file of a model under `work`."""
     for file in (*model.files, *filter(None, [model.template])):

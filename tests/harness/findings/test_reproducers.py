@@ -89,7 +89,7 @@ def test_the_recipe_for_tokenizers_0():
 
 def test_the_recipe_for_pairs():
     cut = Mode("prepare", max_length=7, truncation_side="left", pad_to=9)
-    controls("hf", hub("google-bert/bert-base-uncased"), Mode("prepare"), cut)
+    controls("hf", hub("google-t5/t5-small"), Mode("prepare"), cut)
 
 
 def test_the_recipe_for_tokenizers_1():

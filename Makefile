@@ -7,7 +7,7 @@ EXTRAS := test
 LINT_EXTRAS := test,dev
 endif
 BIN := $(VENV)/bin
-PYTEST := pytest -n auto --dist worksteal -q
+PYTEST := pytest -n auto --dist worksteal -q -r sfE
 PACKAGES := corpora harness impl oracles properties reports spec
 # The real tokenizers; the chat templates are in `templates` beside them.
 MODELS := $(or $(TOKSPEC_MODELS),$(CURDIR)/$(if $(wildcard ../shared/models),../shared,.files)/models)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tokspec.reports import evidence, wording
 from tokspec.reports.markdown_text import block, code, prose
 from tokspec.reports.records import Finding, Outcome, Result
-from tokspec.reports.visible import inert
+from tokspec.reports.visible import inert, quote
 from tokspec.spec import clauses
 
 _LOAD_OPTIONS = {
@@ -16,6 +16,7 @@ _LOAD_OPTIONS = {
     "unicode_version": "Unicode version",
 }
 _LONGEST_OPTION = 300
+_LONGEST_TITLE = 100
 
 
 def bug_report(result: Result, finding: Finding) -> str:
@@ -47,10 +48,13 @@ def title(finding: Finding) -> str:
     """Return the cause or, where none is identified, what was seen and on which inputs."""
     if not finding.engine or (finding.cause and finding.cause.is_identified):
         return wording.title(finding)
-    seen = finding.summary.partition(". ")[0].removesuffix(".").removeprefix(f"{finding.engine} ")
-    if finding.trigger:
-        return inert(finding.trigger.description.partition("; ")[0].removesuffix("."))
-    return inert(seen[:1].upper() + seen[1:]) or wording.title(finding)
+    when = finding.trigger.description.partition("; ")[0].rstrip(".") if finding.trigger else ""
+    if "ails when " in when and len(when) <= _LONGEST_TITLE:
+        return inert(when)
+    seen = finding.summary.partition(". ")[0].rstrip(".").removeprefix(f"{finding.engine} ")
+    text = wording.example(finding)
+    example = "" if text is None else f", as for {quote(text, limit=24)}"
+    return inert(seen[:1].upper() + seen[1:]) + example if seen else wording.title(finding)
 
 
 def signature(result: Result) -> str:

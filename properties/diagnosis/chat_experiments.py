@@ -18,7 +18,7 @@ from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.chats.template_facts import facts_of
-from tokspec.properties.inputs.sweeps.base import distinct
+from tokspec.properties.inputs.sweeps.base import distinct, spread
 from tokspec.properties.model_context import ModelContext
 
 _LARGEST_PROBE = 1000
@@ -138,9 +138,19 @@ class ChatExperiments(Experiments):
         )
 
     def _is_in_every_chat(self, candidate: Candidate, near: list[Question]) -> bool:
-        """Such a fault leaves no chat on which a second one could show by itself."""
+        """Such a fault leaves hardly a chat on which a second one could show by itself."""
         is_usual = candidate.explained * 2 > len(self._mismatches) and not candidate.fault.narrow
-        return is_usual and not self._agreements and not self._misses(candidate, near)
+        if not is_usual or self._misses(candidate, near):
+            return False
+        # A default that is filled in spares only the few chats that set the variable.
+        plain = (Case(self.mode, c, None) for c in self._plain_probes)
+        return not self._agreements or all(self._predicts_difference(candidate, c) for c in plain)
+
+    @cached_property
+    def _plain_probes(self) -> Sequence[Chat]:
+        chats = (chat for chat in chat_probes(self.context) if not chat.data["variables"])
+        accepted = [chat for chat in spread([*chats], 100) if self.context.prompt(chat) is not None]
+        return accepted or [self.case.input]
 
     def _accounts_for_error(self, candidate: Candidate) -> bool:
         """Many faults would make a template fail on one chat, so an error needs more evidence."""

@@ -14,8 +14,9 @@ from tokspec.oracles.engine import Failure
 from tokspec.oracles.operations import ENCODE, RENDER
 from tokspec.oracles.registry import open_engine
 from tokspec.properties.inputs.sweeps import SWEEPS
+from tokspec.properties.inputs.sweeps.base import Batch
 from tokspec.runner import check_run
-from tokspec.runner.job import Job
+from tokspec.runner.job import FixedInputs, Job
 
 GPT2, BERT = "openai-community/gpt2", "google-bert/bert-base-uncased"
 SMOL, XLM = "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/xlm-roberta-base"
@@ -90,6 +91,7 @@ def test_the_reference_sides_with_the_authority(adapter, name, model, text, righ
         (NODE, GPT2, "atom pairs", "wrong-regex-class"),
         (NODE, SMOL, "atom pairs", "digits-step-too-narrow"),
         (NODE, XLM, "normal forms", "wrong-normal-form"),
+        (NODE, "google-t5/t5-small", "ties", "scores-differ-in-last-digits"),
         ("hf", BERT, "code points", "hf1-newer-unicode"),
     ],
 )
@@ -120,3 +122,14 @@ def test_check_names_each_bug_of_a_template_engine_once(adapter, name, template)
     named = [finding.cause.id for finding in result.findings if finding.cause]
     listed = [row[6] for row in TEMPLATE_BUGS if row[:2] == (name, template)]
     assert [named.count(cause) for cause in listed] == [1] * len(listed), named
+
+
+def test_a_filter_that_only_refuses_null_is_not_called_missing(adapter):
+    source = (
+        "{{ messages[0].content }}{{ extra | reject('equalto', 'a') | join }}"
+    )
+    job = Job.of("builtin:bytes.json", [adapter(JINJA)], chat_template=source)
+    with closing(check_run.start(job)) as runner:
+        chat = Chat.of({"messages": USER, "variables": {"extra": None}})
+        runner.run(FixedInputs("corpus", [Batch([chat], (RENDER,))]))
+        assert [finding.cause.id for finding in runner.findings()] == ["value-refused"]

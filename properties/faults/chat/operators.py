@@ -37,6 +37,15 @@ def _blamed(evidence: Evidence) -> list[str]:
     return [name for name in names if named_in_error(evidence, name.split()[1:])]
 
 
+def _absent(evidence: Evidence) -> list[Params]:
+    """An error on a missing value does not show that the function fails on any other."""
+    missing = ("null", "an undefined value")
+    names = _blamed(evidence)
+    return each(
+        *(n for n in names if not any(evidence.fits("value-refused", n, k) for k in missing))
+    )
+
+
 def _fail(what: str, /, *_: object, **__: object) -> NoReturn:
     raise TemplateError(f"unsupported: {what}")
 
@@ -47,7 +56,7 @@ def _fail(what: str, /, *_: object, **__: object) -> NoReturn:
     "The engine lacks a filter, a test or a method that the template uses",
     "Implement it. Templates call the methods of Python's strings and dicts too.",
     variants=each("method strip", "filter items", "filter trim"),
-    guess=lambda evidence: each(*_blamed(evidence)),
+    guess=_absent,
     detail="the {0}",
     reads_errors=True,
 )

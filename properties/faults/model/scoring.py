@@ -10,7 +10,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.models.base import Model
 from tokspec.impl.models.bpe import ScoreBpe
 from tokspec.impl.models.merging import Merge
-from tokspec.impl.models.unigram import Unigram
+from tokspec.impl.models.unigram import Unigram, float32
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.properties.faults.load.vocabulary import rare_word, token_probes
 from tokspec.properties.faults.model.merging import spelled, without
@@ -45,6 +45,13 @@ def _contested(context: ModelContext) -> list[str]:
     return spelled(context, list(spread((rivals(context) or straddlers(context))[:60_000], 6000)))
 
 
+def _tied(context: ModelContext) -> list[str]:
+    """Return runs of one character, which have many cuts into the same tokens."""
+    units = {token[0] for token in context.tokens if len(token) > 1 and len({*token}) == 1}
+    runs = [unit * length for unit in sorted(units)[:40] for length in range(3, 24)]
+    return [*spelled(context, runs), *_contested(context)]
+
+
 def _half(score: float) -> float:
     kept = max(score, -_LONGEST_HALF)
     return float(struct.unpack("e", struct.pack("e", min(kept, _LONGEST_HALF)))[0])
@@ -62,6 +69,18 @@ _ROUNDINGS: dict[str, Callable[[float], float]] = {
     "held as bfloat16": _brain,
     "held as float16": _half,
 }
+
+
+@fault.edit(
+    "scores-differ-in-last-digits",
+    "JSON-1",
+    "Scores differ from those of tokenizers in their last digits, which decide ties",
+    "Keep 64 bits, and read each number as tokenizers does, which is not always the nearest float.",
+    probes=_tied,
+)
+def scores_differ_in_last_digits(definition: Definition) -> Definition:
+    """A trained score is a float32, so reading it exactly and holding 32 bits give the same."""
+    return rescored(definition, lambda token, score: float32(score))
 
 
 @fault.edit(

@@ -40,6 +40,15 @@ def appended(definition: Definition, function: Callable[[str], str], first: bool
     return replace(definition, normalizers=(step, *steps) if first else (*steps, step))
 
 
+_STEP_WORDS = {
+    "NormalForm": "the Unicode normal form",
+    "StripMarks": "the stripping of accents",
+    "BertCleanup": "BERT's cleaning of text",
+    "PadIdeographs": "the spacing of Chinese characters",
+}
+"""For the steps whose classes have no name that a tokenizer.json uses."""
+
+
 def _skippable(context: ModelContext) -> list[Params]:
     kinds = (Precompiled, NormalForm, Lowercase, StripMarks, BertCleanup, normalizers.PadIdeographs)
     kinds += (normalizers.Nmt, normalizers.Strip, normalizers.Replace)  # type: ignore[assignment]
@@ -56,7 +65,7 @@ def _skippable(context: ModelContext) -> list[Params]:
     guess=lambda found: _skippable(found.context),
     plant=_skippable,
     probes=probes,
-    detail=lambda *names: " and ".join(names).replace("NormalForm", "the Unicode normal form"),
+    detail=lambda *names: " and ".join(_STEP_WORDS.get(name, name) for name in names),
 )
 def normalizer_skipped(definition: Definition, *names: str) -> Definition:
     return swapped(definition, lambda step: Custom(str) if type(step).__name__ in names else None)
@@ -262,7 +271,7 @@ def _steps_by_character(context: ModelContext) -> list[Params]:
         *sets.probes(context, name),
         *(base + c for c in sets.sample(sets.members(name), 10) for base in "aeou"),
     ],
-    detail=lambda name, step: f"{step} leaves {sets.describe(name)}",
+    detail=lambda name, step: f"{_STEP_WORDS.get(step, step)} leaves {sets.describe(name)}",
     narrow=True,
 )
 def characters_not_normalized(definition: Definition, name: str, kind: str) -> Definition:

@@ -9,7 +9,7 @@ import pytest
 
 import tokspec
 from support import real, servers
-from support.chats import CHATML
+from support.chats import CHATML, template_file
 from support.planted import about_port
 from tokspec.oracles.servers.llama_server import LlamaServer
 from tokspec.reports import html, markdown
@@ -99,6 +99,18 @@ def test_another_template_and_another_eos_are_named(tmp_path, smol):
         "<|im_end|>",
         "\n",
     )
+
+
+def test_the_date_that_it_fills_in_hides_no_other_fault(tmp_path):
+    template, vocabulary = (
+        template_file("meta-llama-Llama-3.1-8B-Instruct"),
+        real("llama2/vocab.gguf"),
+    )
+    with serving(vocabulary, tmp_path, chat_template=template.read_text()) as url:
+        most = LlamaServer.default_inputs
+        result = tokspec.check(vocabulary, subjects=[url], chat_template=template, max_inputs=most)
+    assert faults(result)["variable-filled-in"].cause.params[0]["name"] == "date_string"
+    assert "tools-rebuilt" in faults(result)
 
 
 def test_llama_server_passes_through_counts_alone(tmp_path, smol):

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress, count
 from typing import NamedTuple
@@ -18,7 +18,14 @@ from tokspec.properties.crash_limits import Limits, SpotChecks
 from tokspec.properties.file_checks import FileChecks
 from tokspec.properties.inputs.sweeps.base import EVERY_MODE, Batch, spread
 from tokspec.properties.model_context import ModelContext
-from tokspec.properties.property_counts import BatchJudge, Compared, JudgedInputs, PropertyCounts
+from tokspec.properties.property_counts import (
+    REPEATING_SWEEPS,
+    BatchProperties,
+    EarlierAnswers,
+    ModeAnswers,
+    PropertyCounts,
+    PropertyEvidence,
+)
 from tokspec.properties.unanswered import Unanswered, UnansweredRecorder
 
 Asked = tuple[Mode, Sequence[Input]]
@@ -58,7 +65,7 @@ class EngineComparison(Tally):
     """What this process asked lately, in case a disagreement depends on it."""
     ended: RunEnded | None = None
     """Why it was not asked everything."""
-    judged: JudgedInputs = field(default_factory=JudgedInputs)
+    evidence: PropertyEvidence = field(default_factory=PropertyEvidence)
 
     def postponed_batches(self) -> list[Batch]:
         inputs: dict[Mode, dict[Input, None]] = {}
@@ -93,6 +100,7 @@ class Comparer:
         self._calls: deque[tuple[int, Asked]] = deque()
         self._remembered = 0
         self._spot_checks: dict[str, SpotChecks] = {}
+        self._earlier: dict[str, EarlierAnswers] = {}
 
     def compare(
         self,
@@ -122,7 +130,7 @@ class Comparer:
         texts, every = batch.texts, range(len(batch.inputs))
         encoded = self._expected(ENCODE, texts)
         checksums = array("L", _checksums(batch.inputs, texts=bool(texts)))
-        properties = BatchJudge(self.context, batch, checksums, encoded)
+        decoded: dict[int, Answer] = {}
         made: dict[str, _Inputs] = {}
         compared: list[Sequence[int]] = []
         askers = {
@@ -148,7 +156,7 @@ class Comparer:
             expected = encoded if mode == ENCODE else self._expected(mode, inputs)
             self._remember(mode, inputs)
             if mode == DECODE:
-                properties.decoded = zip(questions.places, expected, strict=True)
+                decoded = dict(zip(questions.places, expected, strict=True))
             places = _union(one.run(mode, questions, expected) for one in able)
             if len(places) < len(inputs):
                 kept = [*map(set(places).__contains__, questions.places)]
@@ -162,8 +170,12 @@ class Comparer:
                 missing=self._missing_clauses,
             )
             compared.append(places)
-        for one in askers.values():
-            properties.judge(one.compared, one.comparison.judged)
+        properties = BatchProperties(self.context, batch, checksums, encoded, decoded)
+        for name, one in askers.items():
+            properties.observe(one.answers, one.comparison.evidence)
+            if comparison.source in REPEATING_SWEEPS:
+                earlier = self._earlier.setdefault(name, EarlierAnswers())
+                earlier.compare(one.in_order(made, checksums), one.comparison.evidence)
         if not batch.repeat:
             some = () if every in compared else map(checksums.__getitem__, _union(compared))
             comparison.inputs.extend(some or checksums)
@@ -229,7 +241,15 @@ class _EngineBatch:
     recorder: UnansweredRecorder
     stopped_on: set[int] = field(default_factory=set)
     """The places of inputs that stopped the engine in an earlier mode."""
-    compared: dict[Mode, Compared] = field(default_factory=dict)
+    answers: dict[Mode, ModeAnswers] = field(default_factory=dict)
+
+    def in_order(
+        self, made: Mapping[str, _Inputs], checksums: Sequence[int]
+    ) -> Iterator[tuple[Question, int, Case | None]]:
+        """Yield each question that was compared, with its checksum and any wrong answer."""
+        for mode, (compared, wrong) in self.answers.items():
+            inputs = dict(zip(*made[mode.reference_mode.op], strict=True))
+            yield from (((mode, inputs[at]), checksums[at], wrong.get(at)) for at in compared)
 
     def run(self, mode: Mode, questions: _Inputs, expected: list[Answer]) -> Sequence[int]:
         """Return the places of the inputs that were compared."""
@@ -249,7 +269,7 @@ class _EngineBatch:
         seen = [comparable_form(mode, a) for a in answers] if mode.operation.same_as else answers
         if seen == expected and Failure not in map(type, expected):
             self._agreed(mode, inputs)
-            self.compared[mode] = Compared(places)
+            self.answers[mode] = ModeAnswers(places, {})
             return places
         compared, agreed, wrong = [], [], {}
         for at, input, wanted, given in zip(places, inputs, expected, answers, strict=True):
@@ -260,14 +280,14 @@ class _EngineBatch:
             if judgement == "agreed":
                 agreed.append(input)
                 continue
-            case, wrong[at] = Case(mode, input, given, self.recorder.source), given
+            case = wrong[at] = Case(mode, input, given, self.recorder.source)
             self.comparison.counts[judgement] += 1
             self.recorder.answered(mode)
             self.comparison.disagreements.append(case)
             if case.stopped_engine:
                 self.stopped_on.add(at)
         self._agreed(mode, agreed)
-        self.compared[mode] = Compared(compared, wrong)
+        self.answers[mode] = ModeAnswers(compared, wrong)
         return compared
 
     def _admits(self, mode: Mode, at: int, input: Input) -> bool:

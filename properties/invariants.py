@@ -29,7 +29,7 @@ from tokspec.spec import implements
 Violations = Callable[[ModelContext, Engine, str], Iterator[Case]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Property:
     """A claim about a tokenizer that is tested on one text at a time."""
 
@@ -46,18 +46,24 @@ class Property:
     """The values of options with which it cannot be checked, should an engine always have them."""
     applies: Callable[[ModelContext, str], bool] = lambda context, text: True
     """Its precondition on a text."""
+    why_not_on_model: Callable[[ModelContext], str] = lambda context: ""
 
     def why_not(self, context: ModelContext, engine: EngineInfo) -> str:
         """Say why it cannot be checked on an engine, if it cannot."""
         if lacking := [one for one in ("encode", self.needs) if one not in engine.can]:
             return f"{engine.name} cannot {ability(lacking[0])}"
-        for name, value in sorted({*engine.always} & {*self.not_with.items()}):
-            return f"{engine.name} always has {name} {str(value).lower()}"
-        if self.strategy == "texts_with_added_tokens" and not context.added:
-            return "the model has no added tokens"
-        if self.name == "round-trip" and round_trip.promise(context) is None:
-            return "the model's decoder is not the inverse of its encoder"
-        return ""
+        if fixed := min({*engine.always} & {*self.not_with.items()}, default=None):
+            return f"{engine.name} always has {fixed[0]} {str(fixed[1]).lower()}"
+        return self.why_not_on_model(context)
+
+
+def _without_added_tokens(context: ModelContext) -> str:
+    return "" if context.added else "the model has no added tokens"
+
+
+def _without_inverse(context: ModelContext) -> str:
+    is_inverse = round_trip.promise(context)
+    return "" if is_inverse else "the model's decoder is not the inverse of its encoder"
 
 
 def _disagreements(context: ModelContext, engine: Engine, text: str, *ops: str) -> Iterator[Case]:
@@ -79,17 +85,18 @@ def _streaming(context: ModelContext, engine: Engine, text: str) -> Iterator[Cas
 
 def _round_trip(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
     how, encoded = round_trip.promise(context), ask(engine, operations.ENCODE, text)
-    if how is None or isinstance(encoded.actual, Failure) or (text and not context.ids(text)):
+    ids = context.ids(text)
+    if how is None or isinstance(encoded.actual, Failure) or (text and not ids):
         return
     decoded = ask(engine, operations.DECODE, tuple(id_list(encoded.actual)))
     wanted = round_trip.promised(context, text)
     if wanted is not None and can_compare(wanted, decoded.actual):
-        if not isinstance(decoded.actual, str) or not round_trip.kept(how, wanted, decoded.actual):
-            yield decoded if encoded.actual == context.ids(text) else encoded
+        if not round_trip.comes_back(context, wanted, context.text_of_ids(ids), decoded.actual):
+            yield decoded if encoded.actual == ids else encoded
 
 
 def required_ids(context: ModelContext, text: str, parse_special: bool = True) -> list[int]:
-    """Return the ids of the added tokens that no rule of ADD-1 to ADD-7 lets off."""
+    """Return the ids of the added tokens that no rule of ADD-1 to ADD-7 exempts."""
     spans = [
         (token, text.find(token.content), text.rfind(token.content) + len(token.content))
         for token in context.added_in(text)
@@ -166,22 +173,29 @@ def _determinism(context: ModelContext, engine: Engine, text: str) -> Iterator[C
 PROPERTIES = {
     one.name: one
     for one in (
-        Property("agreement", "IN-2", "Ids and decoded text are the reference's", _agreement),
+        Property(
+            name="agreement",
+            clause="IN-2",
+            claim="Ids and decoded text are the reference's",
+            violations=_agreement,
+        ),
         Property(
             name="round-trip",
             clause="PROP-1",
             claim="Decoding a text's ids gives it back",
             violations=_round_trip,
             needs="decode",
+            why_not_on_model=_without_inverse,
             not_with={"parse_special": False, "add_special": True, "skip_special": True},
             applies=lambda context, text: round_trip.promised(context, text) is not None,
         ),
         Property(
-            "atomicity",
-            "PROP-2",
-            "An added token is one id in any context",
-            _atomicity,
+            name="atomicity",
+            clause="PROP-2",
+            claim="An added token is one id in any context",
+            violations=_atomicity,
             strategy="texts_with_added_tokens",
+            why_not_on_model=_without_added_tokens,
             applies=lambda context, text: bool(required_ids(context, text)),
         ),
         Property(
@@ -192,10 +206,14 @@ PROPERTIES = {
             needs="plain",
             not_with={"add_special": True},
             strategy="texts_with_added_tokens",
+            why_not_on_model=_without_added_tokens,
             applies=spells_control_token,
         ),
         Property(
-            "determinism", "PROP-5", "An answer does not depend on earlier calls", _determinism
+            name="determinism",
+            clause="PROP-5",
+            claim="An answer does not depend on earlier calls",
+            violations=_determinism,
         ),
         Property(
             name="streaming",

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import compress
@@ -11,182 +11,241 @@ from typing import NamedTuple
 from tokspec.oracles.engine import Answer, Engine, Failure
 from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, Mode
 from tokspec.properties import invariants, round_trip
+from tokspec.properties.cases import Case, Question, comparable_form
 from tokspec.properties.faults.registry import id_list
-from tokspec.properties.inputs.sweeps.base import Batch
+from tokspec.properties.inputs.sweeps.base import Batch, spread
 from tokspec.properties.model_context import ModelContext
 
-_MOST_CONFIRMED = 3
+REPEATING_SWEEPS = ("repeats", "conversations")
+"""Those that ask an input more than once, so that determinism can be judged."""
+_MOST_REMEMBERED = 50_000
 
 
-class Compared(NamedTuple):
-    """One engine's answers to a batch in one mode. A place is an index into the batch."""
+class ModeAnswers(NamedTuple):
+    """One engine's answers to a batch in one mode, by the index of each input in the batch."""
 
-    places: Sequence[int] = ()
-    wrong: Mapping[int, Answer] = {}
-    """Those that are not the reference's, by place."""
+    compared: Sequence[int]
+    wrong: Mapping[int, Case]
+
+
+class Violation(NamedTuple):
+    """A wrong answer that breaks a property, unless a note allows it."""
+
+    property: str
+    checksum: int
+    case: Case
+    text: str | None
 
 
 @dataclass
 class PropertyCounts:
-    """By property: how many inputs were judged, how many failed, and the shortest failing text."""
+    """By property: how many inputs were judged, failed and were excused, and the shortest text."""
 
     inputs: Counter[str] = field(default_factory=Counter)
     failing: Counter[str] = field(default_factory=Counter)
+    excused: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
 
     def add(self, other: "PropertyCounts") -> None:
         self.inputs.update(other.inputs)
         self.failing.update(other.failing)
-        _keep_shortest(self.examples, other.examples)
+        self.excused.update(other.excused)
+        for name, text in other.examples.items():
+            _keep_shortest(self.examples, name, text)
 
 
-def _keep_shortest(examples: dict[str, str], others: Mapping[str, str]) -> None:
-    for name, text in others.items():
-        examples[name] = min(examples.get(name, text), text, key=lambda one: (len(one), one))
+def _keep_shortest(examples: dict[str, str], name: str, text: str) -> None:
+    examples[name] = min(examples.get(name, text), text, key=lambda one: (len(one), one))
 
 
-def _checksums() -> "defaultdict[str, array[int]]":
+def _by_property() -> "defaultdict[str, array[int]]":
     return defaultdict(partial(array, "L"))
 
 
 @dataclass
-class JudgedInputs:
-    """As `PropertyCounts`, with checksums, so that an input that is met twice counts once."""
+class PropertyEvidence:
+    """What one unit of work showed of one engine. Inputs are checksums, so each counts once."""
 
-    inputs: "defaultdict[str, array[int]]" = field(default_factory=_checksums)
-    failing: "defaultdict[str, array[int]]" = field(default_factory=_checksums)
-    examples: dict[str, str] = field(default_factory=dict)
-    lossy_texts: dict[str, int] = field(default_factory=dict)
-    """Texts, with their checksums, whose wrong ids the reference does not decode to them."""
+    inputs: "defaultdict[str, array[int]]" = field(default_factory=_by_property)
+    violations: list[Violation] = field(default_factory=list)
+    lossy: list[Violation] = field(default_factory=list)
+    """Wrong ids that the reference does not decode to their text. The engine's decoder may."""
 
-    def add(self, other: "JudgedInputs") -> None:
-        for own, more in ((self.inputs, other.inputs), (self.failing, other.failing)):
-            for name, checksums in more.items():
-                own[name].extend(checksums)
-        _keep_shortest(self.examples, other.examples)
-
-    def counts(self) -> PropertyCounts:
-        inputs, failing = (
-            Counter({name: len(set(checksums)) for name, checksums in some.items()})
-            for some in (self.inputs, self.failing)
-        )
-        return PropertyCounts(inputs, failing, dict(self.examples))
-
-    def confirm_lossy_texts(self, context: ModelContext, engine: Engine) -> None:
-        """Drop `lossy_texts` if the engine's own decoder gives the shortest of them back."""
-        violations = invariants.PROPERTIES["round-trip"].violations
-        shortest = sorted(self.lossy_texts, key=len)[:_MOST_CONFIRMED]
-        if not any(any(violations(context, engine, text)) for text in shortest):
-            self.lossy_texts = {}
-
-    def count_lossy_texts(self) -> None:
-        if self.lossy_texts:
-            self.inputs["round-trip"].extend(self.lossy_texts.values())
-            self.failing["round-trip"].extend(self.lossy_texts.values())
-            _keep_shortest(self.examples, {"round-trip": min(self.lossy_texts, key=len)})
+    def decode_lossy(self, context: ModelContext, engine: Engine, most: int) -> None:
+        """Judge the round trip on some of `lossy`, of every length, with the engine's decoder."""
+        some = spread(sorted(self.lossy, key=lambda one: one.case.size), most)
+        ids = [tuple(id_list(one.case.actual)) for one in some]
+        for one, decoded in zip(some, engine.ask(DECODE, ids), strict=True):
+            if isinstance(decoded, str):
+                self.inputs[one.property].append(one.checksum)
+                right = context.text_of_ids(context.ids(one.case.input))
+                if not round_trip.comes_back(context, one.case.input, right, decoded):
+                    self.violations.append(one)
 
 
 @dataclass
-class BatchJudge:
-    """Judges the properties on one batch. What it works out is shared by the engines."""
+class PropertyTotals:
+    """The evidence of a run so far, for one engine."""
+
+    inputs: "defaultdict[str, array[int]]" = field(default_factory=_by_property)
+    failing: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    excused: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    examples: dict[str, str] = field(default_factory=dict)
+
+    def add(self, evidence: PropertyEvidence, is_excused: Callable[[Case], bool]) -> None:
+        for name, checksums in evidence.inputs.items():
+            self.inputs[name].extend(checksums)
+        for name, checksum, case, text in evidence.violations:
+            if is_excused(case):
+                self.excused[name].add(checksum)
+                continue
+            self.failing[name].add(checksum)
+            if text is not None:
+                _keep_shortest(self.examples, name, text)
+
+    def counts(self) -> PropertyCounts:
+        return PropertyCounts(
+            inputs=Counter({name: len(set(some)) for name, some in self.inputs.items()}),
+            failing=Counter({name: len(some) for name, some in self.failing.items()}),
+            excused=Counter({n: len(some - self.failing[n]) for n, some in self.excused.items()}),
+            examples=dict(self.examples),
+        )
+
+
+@dataclass
+class EarlierAnswers:
+    """One engine's answers in `REPEATING_SWEEPS`."""
+
+    _wrong_or_none: dict[Question, Case | None] = field(default_factory=dict)
+
+    def compare(
+        self, asked: Iterable[tuple[Question, int, Case | None]], into: PropertyEvidence
+    ) -> None:
+        """Judge determinism on questions, each with its checksum and its wrong answer, if any."""
+        if len(self._wrong_or_none) > _MOST_REMEMBERED:
+            self._wrong_or_none.clear()
+        for question, checksum, now in asked:
+            if question not in self._wrong_or_none:
+                self._wrong_or_none[question] = now
+                continue
+            into.inputs["determinism"].append(checksum)
+            before = self._wrong_or_none[question]
+            answers = [one and comparable_form(one.mode, one.actual) for one in (before, now)]
+            if answers[0] != answers[1] and (case := now or before):
+                text = case.input if case.mode.takes_text else None
+                into.violations.append(Violation("determinism", checksum, case, text))
+
+
+@dataclass
+class BatchProperties:
+    """Reads the properties off the answers to one batch. What it works out serves every engine."""
 
     context: ModelContext
     batch: Batch
     checksums: Sequence[int]
     encoded: Sequence[Answer]
     """The reference's ids for each text."""
-    decoded: Iterable[tuple[int, Answer]] = ()
-    """The reference's text for those ids, with their place, if decoding was asked."""
+    decoded: Mapping[int, Answer]
+    """By index, the reference's text for those ids, where decoding was asked."""
 
-    def judge(self, answers: Mapping[Mode, Compared], into: JudgedInputs) -> None:
+    def observe(self, answers: Mapping[Mode, ModeAnswers], into: PropertyEvidence) -> None:
         """Add what one engine's answers show."""
-        if self.batch.repeat:
-            for one in answers.values():
-                into.inputs["determinism"].extend(self._checksums_at(one.places))
-            return
-        longest = max((one.places for one in answers.values()), key=len, default=())
-        if len(longest) < len(self.checksums):
-            longest = [*set().union(*(one.places for one in answers.values()))]
-        wrong = {at for one in answers.values() for at in one.wrong}
-        self._count(into, "agreement", longest, wrong)
+        compared = max((one.compared for one in answers.values()), key=len, default=())
+        if len(compared) < len(self.checksums):
+            compared = [*set().union(*(one.compared for one in answers.values()))]
+        wrong = (pair for one in answers.values() for pair in one.wrong.items())
+        self._add(into, "agreement", compared, wrong)
         for mode, one in answers.items():
             if mode.op == "stream":
-                self._count(into, "streaming", one.places, one.wrong)
-            elif mode.op == "encode":
+                self._streaming(into, one, answers.get(mode.reference_mode))
+            elif mode.op == "encode" and self._with_added_tokens:
                 self._added_tokens(into, mode, one)
-        if self.batch.texts and ENCODE in answers:
-            self._round_trips(into, answers[ENCODE], answers.get(DECODE, Compared()))
+        if self.batch.texts and ENCODE in answers and round_trip.promise(self.context):
+            self._round_trips(into, answers[ENCODE], answers.get(DECODE, ModeAnswers((), {})))
 
-    def _checksums_at(self, places: Sequence[int]) -> Iterable[int]:
-        is_every = len(places) == len(self.checksums)
-        return self.checksums if is_every else map(self.checksums.__getitem__, places)
-
-    def _count(
-        self, into: JudgedInputs, name: str, places: Sequence[int], failing: Iterable[int]
+    def _add(
+        self,
+        into: PropertyEvidence,
+        name: str,
+        judged: Sequence[int],
+        violations: Iterable[tuple[int, Case]],
     ) -> None:
-        into.inputs[name].extend(self._checksums_at(places))
-        if failing := [*failing]:
-            into.failing[name].extend(map(self.checksums.__getitem__, failing))
-            if texts := self.batch.texts:
-                _keep_shortest(into.examples, {name: min((texts[at] for at in failing), key=len)})
+        is_every = len(judged) == len(self.checksums)
+        into.inputs[name].extend(
+            self.checksums if is_every else map(self.checksums.__getitem__, judged)
+        )
+        into.violations += (self._violation(name, at, case) for at, case in violations)
+
+    def _violation(self, name: str, at: int, case: Case) -> Violation:
+        texts = self.batch.texts
+        return Violation(name, self.checksums[at], case, texts[at] if texts else None)
+
+    def _streaming(
+        self, into: PropertyEvidence, streams: ModeAnswers, decoding: ModeAnswers | None
+    ) -> None:
+        """A stream that joins to the engine's own wrong text is a fault of decoding alone."""
+
+        def is_as_decoded(at: int, case: Case) -> bool:
+            own = decoding and decoding.wrong.get(at)
+            return own is not None and own.actual == comparable_form(case.mode, case.actual)
+
+        wrong = (pair for pair in streams.wrong.items() if not is_as_decoded(*pair))
+        self._add(into, "streaming", streams.compared, wrong)
 
     @cached_property
     def _with_added_tokens(self) -> list[int]:
-        """The places of the texts that spell an added token."""
+        """The indexes of the texts that spell an added token."""
         finder, texts = self.context.added_finder, self.batch.texts
         likely = compress(range(len(texts)), map(finder.opening.search, texts))
         return [at for at in likely if finder.search(texts[at])]
 
-    def _added_tokens(self, into: JudgedInputs, mode: Mode, answers: Compared) -> None:
-        context, texts = self.context, self.batch.texts
-        if not self._with_added_tokens:
-            return
-        places = {*answers.places}.intersection(self._with_added_tokens)
-        wrong = {at: answers.wrong[at] for at in places & answers.wrong.keys()}
-        places -= {at for at, given in wrong.items() if isinstance(given, Failure)}
-        parses = mode.parses_special
-        judged = [at for at in places if invariants.required_ids(context, texts[at], parses)]
-        failing = (
-            at
-            for at in wrong.keys() & judged
-            if invariants.splits_added_token(context, texts[at], wrong[at], parses)
+    def _added_tokens(self, into: PropertyEvidence, mode: Mode, answers: ModeAnswers) -> None:
+        context, texts, parses = self.context, self.batch.texts, mode.parses_special
+        failed = (at for at, case in answers.wrong.items() if case.failure)
+        answered = {*answers.compared}.intersection(self._with_added_tokens).difference(failed)
+
+        def add(name: str, judged: list[int], breaks: Callable[[str, Answer], bool]) -> None:
+            wrong = ((at, answers.wrong[at]) for at in judged if at in answers.wrong)
+            self._add(into, name, judged, (p for p in wrong if breaks(p[1].input, p[1].actual)))
+
+        add(
+            "atomicity",
+            [at for at in answered if invariants.required_ids(context, texts[at], parses)],
+            lambda text, ids: invariants.splits_added_token(context, text, ids, parses),
         )
-        self._count(into, "atomicity", judged, failing)
         if mode == PLAIN:
-            judged = [at for at in places if invariants.spells_control_token(context, texts[at])]
-            failing = (
-                at
-                for at in wrong.keys() & judged
-                if invariants.gives_control_id(context, texts[at], wrong[at])
+            add(
+                "no-control-from-plain",
+                [at for at in answered if invariants.spells_control_token(context, texts[at])],
+                partial(invariants.gives_control_id, context),
             )
-            self._count(into, "no-control-from-plain", judged, failing)
 
     @cached_property
-    def _coming_back(self) -> set[int]:
-        """The places of the texts that the reference's decoder gave back."""
-        return {at for at, text in self.decoded if self._is_kept(at, text)}
+    def _lossless(self) -> set[int]:
+        """The indexes of the texts that the reference's decoder gave back."""
+        texts, how = self.batch.texts, round_trip.promise(self.context)
+        assert how
+        return {
+            at
+            for at, text in self.decoded.items()
+            if text == texts[at]
+            or (isinstance(text, str) and round_trip.kept(how, texts[at], text))
+        }
 
-    @cached_property
-    def _promise(self) -> round_trip.Promise | None:
-        return round_trip.promise(self.context)
-
-    def _is_kept(self, at: int, decoded: Answer) -> bool:
-        how, text = self._promise, self.batch.inputs[at]
-        return how is not None and (
-            decoded == text or (isinstance(decoded, str) and round_trip.kept(how, text, decoded))
-        )
-
-    def _round_trips(self, into: JudgedInputs, encoding: Compared, decoding: Compared) -> None:
-        judged = self._coming_back.intersection(decoding.places)
-        if len(encoding.places) < len(self.checksums):
-            judged.intersection_update(encoding.places)
+    def _round_trips(
+        self, into: PropertyEvidence, encoding: ModeAnswers, decoding: ModeAnswers
+    ) -> None:
+        texts, comes_back = self.batch.texts, partial(round_trip.comes_back, self.context)
+        judged = self._lossless.intersection(decoding.compared)
+        if len(encoding.compared) < len(self.checksums):
+            judged.intersection_update(encoding.compared)
         judged -= encoding.wrong.keys()
-        wrong = judged & decoding.wrong.keys()
-        failing = (at for at in wrong if not self._is_kept(at, decoding.wrong[at]))
-        self._count(into, "round-trip", [*judged], failing)
-        # The engine has not been asked to decode its wrong ids.
-        text_of = self.context.text_of_ids
-        for at, given in encoding.wrong.items() if self._promise else ():
-            if isinstance(given, list) and not self._is_kept(at, text_of(id_list(given))):
-                if self._is_kept(at, text_of(self.encoded[at])):
-                    into.lossy_texts[self.batch.inputs[at]] = self.checksums[at]
+        wrong = ((at, case) for at, case in decoding.wrong.items() if at in judged)
+        lost = (p for p in wrong if not comes_back(texts[p[0]], self.decoded[p[0]], p[1].actual))
+        self._add(into, "round-trip", [*judged], lost)
+        for at, case in encoding.wrong.items():
+            if not case.failure and not isinstance(self.encoded[at], Failure):
+                sides = (self.encoded[at], id_list(case.actual))
+                right, given = map(self.context.text_of_ids, sides)
+                if comes_back(texts[at], right, right) and not comes_back(texts[at], right, given):
+                    into.lossy.append(self._violation("round-trip", at, case))

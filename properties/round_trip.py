@@ -105,6 +105,13 @@ def kept(how: Promise, wanted: str, decoded: str) -> bool:
     return wanted == decoded if how == "exactly" else wanted.lstrip(" ") == decoded.lstrip(" ")
 
 
+def comes_back(context: ModelContext, text: str, right: str, decoded: object) -> bool:
+    """Say whether an engine's text keeps the promise, and all of it if the reference's does."""
+    if decoded == text or right == text or not isinstance(decoded, str):
+        return decoded == text
+    return (how := promise(context)) is not None and kept(how, text, decoded)
+
+
 def loss(context: ModelContext, text: str) -> str | None:
     """Name the entry of `LOSSES` by which `text` does not come back, if it does not."""
     decoded = context.reference.decode(context.ids(text))

@@ -95,7 +95,7 @@ def _as(who: str, outcome: Outcome) -> Outcome:
 
 def _explanation(finding: Finding) -> Iterator[tuple[str, str]]:
     cause = finding.cause
-    yield "Observed", prose(finding.summary)
+    yield "Observed", prose(evidence.observed(finding))
     if cause:
         said = (
             cause.title

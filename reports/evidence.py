@@ -154,6 +154,11 @@ def chunk_list(chunks: tuple[str, ...], focus: int) -> str:
     return " | ".join([*_more(start), *shown, *_more(after)]) or "(no chunks)"
 
 
+def observed(finding: Finding) -> str:
+    by = finding.confirmed_by
+    return inert(f"{finding.summary} {by} gives the expected answer." if by else finding.summary)
+
+
 def cause_text(finding: Finding) -> str:
     if cause := finding.cause:
         return inert(f"{cause.title} [{cause.id}, stage {cause.stage}]")
@@ -320,7 +325,7 @@ def _explanation(finding: Finding) -> list[Line]:
     cause = finding.cause
     in_headline = not finding.engine and not cause
     prose = [
-        ("observed", "" if in_headline else inert(finding.summary)),
+        ("observed", "" if in_headline else observed(finding)),
         ("cause", cause_text(finding)),
         ("", inert(cause.detail) if cause else ""),
         *trigger_rows(finding),

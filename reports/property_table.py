@@ -50,7 +50,7 @@ def _cell(row: PropertyRow | None) -> Cell:
         return Cell()
     text: str = row.status
     if row.status == "held" and row.inputs:
-        text += f" on {row.inputs - row.failing:,}"
+        text += f" on {row.inputs - row.excused:,}"
     elif row.status == "broken" and row.failing:
         text += f" on {row.failing:,} of {row.inputs:,}"
     return Cell(row.status, text, _remark(row, named=False))
@@ -58,8 +58,8 @@ def _cell(row: PropertyRow | None) -> Cell:
 
 def _remark(row: PropertyRow, *, named: bool) -> str:
     who = f"{inert(row.engine)}: " * named
-    if row.status == "held" and row.failing:
-        return f"{who}notes cover {row.failing:,} more"
+    if row.status == "held" and row.excused:
+        return f"{who}notes cover {row.excused:,} more"
     if row.status == "broken" and row.example is not None:
         return f"{who}such as {quote(row.example, limit=24)}"
     return inert(row.reason)

@@ -149,6 +149,8 @@ class Finding:
     """The id of the finding with the same symptom from which its trigger tells it apart."""
     impact: Impact | None = None
     reproducer: Reproducer | None = None
+    confirmed_by: str = ""
+    """The authority that gives the expected answer, where the scoreboard has asked one."""
 
 
 @dataclass(frozen=True)
@@ -226,9 +228,11 @@ class PropertyRow:
     """How many inputs were judged: they met its precondition, and the engine answered them."""
     model: str = ""
     failing: int = 0
-    """On how many of them it did not hold. Where its status is `held`, these are all notes."""
+    """On how many of them it did not hold."""
+    excused: int = 0
+    """On how many more it did not hold, in a way that a note allows."""
     example: str | None = None
-    """The shortest of those texts."""
+    """The shortest failing text."""
     reason: str = ""
     """Why it was not checked, or what else the status rests on."""
 

@@ -15,7 +15,7 @@ AREA_TITLES: dict[Area, str] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cell:
     """One engine on one model, in one area."""
 
@@ -37,7 +37,7 @@ class Cell:
     fixed: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EngineRow:
     """One engine at one version."""
 
@@ -62,7 +62,7 @@ class ModelColumn:
     areas: tuple[Area, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Scoreboard:
     """Engines by models."""
 

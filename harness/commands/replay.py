@@ -164,7 +164,14 @@ def _replayed(
     unknown = f"Cannot tell whether {now.id} is fixed. {now.summary}"
     findings = (now,) if now.status else ()
     failing = int(now.status != "fixed")
-    row = PropertyRow(now.property, now.engine, "held", 1, model=info.name, failing=failing)
+    row = PropertyRow(
+        name=now.property,
+        engine=now.engine,
+        status="held",
+        inputs=1,
+        model=info.name,
+        failing=failing,
+    )
     return build_result(
         "replay",
         findings,

@@ -36,6 +36,11 @@ from tokspec.runner.job import Progress
 from tokspec.runner.result_builder import build_result, describe_model
 
 Model = str | os.PathLike[str] | Definition
+_EQUIVALENCE_REASONS = {
+    "identical": "proved from the two definitions",
+    "different": "the files differ, though only as the notes say",
+}
+"""A fault takes the place of the second."""
 _SAMPLE = "Hello, world! It is 12345."
 
 
@@ -141,7 +146,7 @@ def judge(
         status="broken" if verdict == "different" else "held",
         inputs=cases,
         model=target.source.name,
-        reason="proved from the two definitions" * (verdict == "identical"),
+        reason=_EQUIVALENCE_REASONS.get(verdict, ""),
     )
     return build_result(
         "diff",

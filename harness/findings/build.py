@@ -8,6 +8,7 @@ from tokspec.findings.reproducers import with_reproducer
 from tokspec.impl.errors import EncodeError
 from tokspec.oracles.engine import Answer, Failure, answer
 from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
+from tokspec.oracles.variation import Variation
 from tokspec.properties import invariants, round_trip
 from tokspec.properties.cases import Case
 from tokspec.properties.diagnosis.failure_group import FailureGroup
@@ -123,7 +124,14 @@ def of_engine(
     found = [write_up(context, investigator.name, *group) for group in groups]
     if info.is_other_model:
         return [replace(one, property="equivalence") for one in found]
-    return [with_reproducer(context, info, one) for one in found]
+    # A library's known deviation is worth filing. An allowed answer or a server's policy is not.
+    is_wrong = (not excuse or (info.library and not _is_allowed(group)) for group, excuse in groups)
+    pairs = zip(found, is_wrong, strict=True)
+    return [with_reproducer(context, info, one) if wrong else one for one, wrong in pairs]
+
+
+def _is_allowed(group: FailureGroup) -> bool:
+    return isinstance(group.cause, Variation) and bool(group.cause.allowed)
 
 
 def of_file(context: ModelContext, file_checks: FileChecks) -> list[Finding]:

@@ -13,6 +13,7 @@ HEADLINE = ("agreement", "round-trip", "atomicity", "equivalence")
 """The properties that every result speaks of."""
 _NO_INPUT = "no input of this run could show it"
 _ONE_FILE = "it needs two files: use tokspec diff"
+_BY_A_FAULT = "see the faults"
 _LONGEST_EXAMPLE = 200
 
 
@@ -47,6 +48,7 @@ def counted(rows: Iterable[PropertyRow], tallies: Mapping[str, Tally]) -> Iterat
                 status="held",
                 inputs=counts.inputs[name],
                 failing=counts.failing[name],
+                excused=counts.excused[name],
                 example=example if len(example or "") <= _LONGEST_EXAMPLE else None,
                 reason="",
             )
@@ -66,24 +68,35 @@ def not_checked(name: str, reason: str, model: str, engine: str = "") -> Propert
 
 
 def with_faults(rows: Iterable[PropertyRow], faults: Sequence[Finding]) -> Iterator[PropertyRow]:
-    """Mark what the faults break. Without a fault, an engine's failing inputs are all notes."""
+    """Mark what the faults break. A fault of an earlier night may have no row yet, and gets one."""
     rows = [*rows]
-    listed = {(one.model, one.engine) for one in rows}
-    for model, engine in dict.fromkeys((f.model, f.engine) for f in faults if f.engine):
-        if (model, engine) not in listed:  # a campaign's finding of an earlier night
+    listed = {(row.model, row.engine) for row in rows}
+    for model, engine in dict.fromkeys((one.model, one.engine) for one in faults if one.engine):
+        if (model, engine) not in listed:
             rows.append(not_checked("agreement", _NO_INPUT, model, engine))
-    for one in rows:
-        on_model = [fault for fault in faults if fault.model == one.model]
-        is_general = one.name in ("agreement", "equivalence")
-        own = [f for f in on_model if f.engine == one.engine and f.property != "growth"]
-        shown = [f for f in own if one.name == f.property or (one.engine and is_general)]
-        # An engine that follows a file which breaks a property breaks it too.
-        shown += [f for f in on_model if one.inputs and (f.engine, f.property) == ("", one.name)]
-        # A stream's failing inputs may be notes beside a fault of encoding, so it needs its own.
-        is_decoding = any(f.call and f.call.ids is not None for f in own)
-        if shown or (own and one.failing and (one.name != "streaming" or is_decoding)):
-            one = replace(one, status="broken", reason="")
-        yield one
+    for row in rows:
+        on_model = [one for one in faults if one.model == row.model and one.property != "growth"]
+        if _is_broken(row, on_model):
+            yield replace(row, status="broken", reason="" if row.failing else _BY_A_FAULT)
+        else:
+            yield row
+
+
+def _is_broken(row: PropertyRow, faults: Sequence[Finding]) -> bool:
+    own = [one.property for one in faults if one.engine == row.engine]
+    if row.name in own:
+        return True
+    if own and row.engine and (row.failing or row.name in ("agreement", "equivalence")):
+        return True
+    # An engine that follows a file which breaks a property breaks it too.
+    return bool(row.inputs) and any((one.engine, one.property) == ("", row.name) for one in faults)
+
+
+def settled(row: PropertyRow) -> PropertyRow:
+    """Where there is no fault in the end, whatever failed is covered by notes."""
+    if row.status != "held":
+        return row
+    return replace(row, failing=0, excused=row.excused + row.failing, example=None)
 
 
 def added_up(rows: Iterable[PropertyRow]) -> tuple[PropertyRow, ...]:
@@ -97,6 +110,7 @@ def added_up(rows: Iterable[PropertyRow]) -> tuple[PropertyRow, ...]:
                 worst,
                 inputs=known.inputs + one.inputs,
                 failing=known.failing + one.failing,
+                excused=known.excused + one.excused,
                 example=min(examples, key=len, default=None),
             )
         found[key] = one

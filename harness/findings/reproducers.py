@@ -4,13 +4,14 @@ Each prints what the engine gives on its last line of output, and fails if that 
 """
 
 import json
+import os
 import shlex
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 import msgspec
@@ -19,6 +20,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from tokspec.findings import literals
 from tokspec.findings.outcomes import MOST_TOKENS, from_call
+from tokspec.impl.sources.hub import hub_address
 from tokspec.oracles.engine import Answer, EngineInfo, Failure, answer
 from tokspec.oracles.libraries import LIBRARIES
 from tokspec.oracles.operations import Input, Mode, units
@@ -33,7 +35,7 @@ _TIMED_UNIT = 64
 _WRONG = '"not the right answer"'
 
 
-class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ReproducerTemplate(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How to make each call with an engine's own API. The strings are Jinja templates."""
 
     language: Literal["python", "javascript"]
@@ -101,15 +103,18 @@ class _Code(str):
 
 
 @cache
-def library_recipes() -> dict[str, Recipe]:
+def library_templates() -> dict[str, ReproducerTemplate]:
     text = files("tokspec.oracles.adapters").joinpath("reproducers.toml").read_text("utf-8")
-    return msgspec.convert(tomllib.loads(text), dict[str, Recipe])
+    return msgspec.convert(tomllib.loads(text), dict[str, ReproducerTemplate])
 
 
 def with_reproducer(
-    context: ModelContext, engine: EngineInfo, finding: Finding, recipe: Recipe | None = None
+    context: ModelContext,
+    engine: EngineInfo,
+    finding: Finding,
+    template: ReproducerTemplate | None = None,
 ) -> Finding:
-    """Add a reproducer, if the engine is a server or a known library, or there is a `recipe`."""
+    """Add a reproducer, if the engine is a server or a known library, or there is a `template`."""
     if finding.call is None or len(finding.earlier_calls) > _MOST_EARLIER_CALLS:
         return finding
     mode, input = from_call(finding.call)
@@ -121,8 +126,8 @@ def with_reproducer(
     found: Reproducer | None = None
     if engine.server and engine.server.curl:
         found = _with_curl(engine.server.curl, finding, shown)
-    elif recipe := recipe or _recipe_for(context, engine):
-        found = _Writer(context, engine, recipe).reproducer(finding, shown)
+    elif template := template or _template_for(context, engine):
+        found = _Writer(context, engine, template).reproducer(finding, shown)
     return (
         replace(finding, reproducer=found) if found and len(found.code) <= LONGEST_CODE else finding
     )
@@ -145,12 +150,12 @@ def _part_of(finding: Finding) -> slice | None:
     return slice(sides[0].skipped_tokens, sides[0].skipped_tokens + MOST_TOKENS // 4)
 
 
-def _recipe_for(context: ModelContext, engine: EngineInfo) -> Recipe | None:
-    source, recipe = context.definition.source, library_recipes().get(engine.library or "")
-    if not recipe or engine.reads != "native":
+def _template_for(context: ModelContext, engine: EngineInfo) -> ReproducerTemplate | None:
+    source, template = context.definition.source, library_templates().get(engine.library or "")
+    if not template or engine.reads != "native":
         return None
-    fits = not recipe.formats or source.format in recipe.formats
-    return recipe if fits and (source.settings_files or not recipe.needs_settings) else None
+    fits = not template.formats or source.format in template.formats
+    return template if fits and (source.settings_files or not template.needs_settings) else None
 
 
 def _with_curl(
@@ -160,25 +165,28 @@ def _with_curl(
     *earlier, last = (curl(*from_call(call)) for call in (*finding.earlier_calls, finding.call))
     part = _part_of(finding)
     test = f".[{part.start}:{part.stop}] | " if part else ""
-    test += f"., if . == {json.dumps(expected)} then empty else error({_WRONG}) end"
-    return Reproducer("sh", "\n".join([*earlier, f"{last} |\n  jq -ac {shlex.quote(test)}"]) + "\n")
+    # With `input`, it also fails when curl has printed nothing.
+    test = f"input | {test}., if . == {json.dumps(expected)} then empty else error({_WRONG}) end"
+    return Reproducer(
+        "sh", "\n".join([*earlier, f"{last} |\n  jq -nac {shlex.quote(test)}"]) + "\n"
+    )
 
 
 @dataclass
 class _Writer:
-    """Fills in a recipe for one engine and one model."""
+    """Fills in a template for one engine and one model."""
 
     context: ModelContext
     engine: EngineInfo
-    recipe: Recipe
+    template: ReproducerTemplate
 
     def __post_init__(self) -> None:
-        definition, self._language = self.context.definition, _LANGUAGES[self.recipe.language]
+        definition, self._language = self.context.definition, _LANGUAGES[self.template.language]
         source, library = definition.source, LIBRARIES.get(self.engine.library or "")
-        path = _short(source.path or Path())
+        self._imports, model, folder = self._places()
         self._common = {
-            "model": str(path),
-            "folder": str(path.parent),
+            "model": model,
+            "folder": folder,
             "name": source.name,
             "version": self.engine.version,
             "template": source.given_template,
@@ -186,12 +194,29 @@ class _Writer:
             "settings": library.plan(definition).settings if library else {},
         }
 
+    def _places(self) -> tuple[str, str, str]:
+        """Return the model's file and folder, after the import that they need."""
+        source = self.context.definition.source
+        path, address = source.path or Path(), hub_address(source.argument)
+        if path.is_relative_to(Path.cwd()):
+            path = path.relative_to(Path.cwd())
+        elif address and not os.path.exists(source.argument) and self.template.language == "python":
+            # The path in the Hub's cache is of no use to a maintainer.
+            name = PurePosixPath(
+                address.inside, "" if address.inside.endswith(path.name) else path.name
+            )
+            revision = f", revision={address.revision!a}" * bool(address.revision)
+            call = _Code(f"hf_hub_download({address.repository!a}, {str(name)!a}{revision})")
+            return "from huggingface_hub import hf_hub_download", call, address.repository
+        return "", str(path), str(path.parent)
+
     def reproducer(self, finding: Finding, expected: Answer) -> Reproducer | None:
         assert finding.call
         language, calls = self._language, (*finding.earlier_calls, finding.call)
-        if not all(call.op in self.recipe.calls for call in calls):
+        if not all(call.op in self.template.calls for call in calls):
             return None
-        lines = [self._filled(self.recipe.setup, {})]
+        setup = self._filled(self.template.setup, {})
+        lines = [self._imports * ("hf_hub_download" in setup), setup]
         if finding.property == "growth":
             lines.append(self._timed(finding.call))
         else:
@@ -203,7 +228,7 @@ class _Writer:
                 before,
                 language.compared.format(got=got, expected=language.literal(expected)),
             ]
-        return Reproducer(self.recipe.language, "\n".join(filter(None, lines)) + "\n")
+        return Reproducer(self.template.language, "\n".join(filter(None, lines)) + "\n")
 
     def _timed(self, call: Call) -> str:
         """A repeated unit stands in for a text that is too long to write out."""
@@ -226,17 +251,13 @@ class _Writer:
             values["variables"] = reference.renderer.variables(reference.definition, input.data)
         elif mode.op == "prepare":
             values |= dict(zip(("text", "second"), (*call.input, None), strict=False))
-        return self._filled(self.recipe.calls[call.op], values | given)
+        return self._filled(self.template.calls[call.op], values | given)
 
-    def _filled(self, template: str, values: Mapping[str, Any]) -> str:
+    def _filled(self, source: str, values: Mapping[str, Any]) -> str:
         literal = self._language.literal
         environment = SandboxedEnvironment(
             undefined=StrictUndefined,
             trim_blocks=True,
             finalize=lambda value: value if isinstance(value, _Code) else literal(value),
         )
-        return environment.from_string(template).render({**self._common, **values}).strip()
-
-
-def _short(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        return environment.from_string(source).render({**self._common, **values}).strip()

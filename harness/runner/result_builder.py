@@ -6,7 +6,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from tokspec.findings.property_rows import with_faults
+from tokspec.findings.property_rows import settled, with_faults
 from tokspec.findings.results import faults
 from tokspec.findings.verdicts import concluded
 from tokspec.impl.definition import Definition
@@ -70,6 +70,6 @@ def build_result(
     """Return a result with its verdict. `fields` are any others of `Result`."""
     started = (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="seconds")
     fields = {"started": started, "tokspec": version(), "findings": tuple(findings)} | fields
-    fields["properties"] = tuple(with_faults(properties, faults(fields["findings"])))
+    fields["properties"] = tuple(map(settled, with_faults(properties, faults(fields["findings"]))))
     result = Result(command, "inconclusive", cases=cases, seconds=round(seconds, 1), **fields)
     return concluded(result, *why_incomplete)

@@ -29,13 +29,16 @@ from tokspec.properties.file_checks import FileChecks
 from tokspec.properties.inputs.chats import frames
 from tokspec.properties.inputs.sweeps.base import Batch
 from tokspec.properties.invariants import PROPERTIES
-from tokspec.properties.property_counts import JudgedInputs
+from tokspec.properties.property_counts import PropertyEvidence, PropertyTotals
 from tokspec.reports.records import Checked, Finding, ModelInfo, PropertyRow, Result
 from tokspec.runner import result_builder
 from tokspec.runner.budget import BudgetedEngine, Slicer, meter_for, seconds_for
 from tokspec.runner.coverage import CoverageBits, empty_coverage
 from tokspec.runner.engines import EngineSet
 from tokspec.runner.job import FixedInputs, Work
+
+_MOST_DECODED = 500
+"""Of the wrong ids in one unit that may have lost their text."""
 
 
 @dataclass
@@ -48,7 +51,7 @@ class Totals:
     """Checksums, by source."""
     exercised: Exercised = field(default_factory=Exercised)
     file_checks: FileChecks = field(default_factory=FileChecks)
-    judged: dict[str, JudgedInputs] = field(default_factory=lambda: defaultdict(JudgedInputs))
+    judged: dict[str, PropertyTotals] = field(default_factory=lambda: defaultdict(PropertyTotals))
     """By engine."""
 
     def add(self, comparison: Comparison) -> None:
@@ -166,7 +169,7 @@ class Runner:
             for name, part in comparison.engines.items():
                 with self._ending(name):
                     self._diagnose(name, comparison)
-                self._count_properties(name, part.judged)
+                self._count_properties(name, part.evidence)
                 if name in self.active and (batches := part.postponed_batches()):
                     again = FixedInputs(comparison.source, batches)
                     comparisons.append(self.compare(again, only=[name]))
@@ -177,14 +180,18 @@ class Runner:
         investigator.diagnose(comparison.engines[name])
         self.totals.tallies[name].unanswered.unverified += investigator.unverified - before
 
-    def _count_properties(self, name: str, judged: JudgedInputs) -> None:
-        engine, total = self.engines[name], self.totals.judged[name]
-        if judged.lossy_texts and not PROPERTIES["round-trip"].why_not(self.context, engine.info):
-            if self.investigators[name].has_fault and "round-trip" not in total.examples:
+    def _count_properties(self, name: str, evidence: PropertyEvidence) -> None:
+        engine, investigator = self.engines[name], self.investigators[name]
+        is_excused = investigator.excuse_test()
+        evidence.lossy = [one for one in evidence.lossy if not is_excused(one.case)]
+        if evidence.lossy and not PROPERTIES["round-trip"].why_not(self.context, engine.info):
+            # Under a budget, one text that is lost is enough.
+            is_known = self.totals.judged[name].failing["round-trip"]
+            most = _MOST_DECODED if not engine.info.meter.is_limited else 0 if is_known else 2
+            if most and name in self.active:
                 with self._ending(name):
-                    judged.confirm_lossy_texts(self.context, engine)
-            judged.count_lossy_texts()
-        total.add(judged)
+                    evidence.decode_lossy(self.context, engine, most)
+        self.totals.judged[name].add(evidence, is_excused)
 
     def noting_corpus(self, work: Work) -> Work:
         """Return a unit as it is, having kept some of a user's texts to measure impact on."""

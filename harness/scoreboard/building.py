@@ -1,13 +1,15 @@
 """Fill every cell of a scoreboard, and write its site."""
 
 import shutil
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, chdir
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tokspec import outputs
+import tokspec
+from tokspec import oracles, outputs
 from tokspec.findings import results
 from tokspec.impl.errors import TokspecError, UsageError
 from tokspec.impl.formats.text_io import read_text
@@ -26,18 +28,19 @@ from tokspec.reports.scoreboard_records import (
 from tokspec.runner.result_builder import version
 from tokspec.scoreboard import installing, model_files
 from tokspec.scoreboard.cells import ModelCheck, Unsupported
-from tokspec.scoreboard.folders import Folder, Model, slug
+from tokspec.scoreboard.folders import ModelEntry, ScoreboardConfig, slug
+from tokspec.scoreboard.serving import Subject
 
 INDEX = "scoreboard.json"
 _STATES: dict[str, State] = {"pass": "passed", "fail": "faults", "inconclusive": "incomplete"}
-_AUTHORITIES = ".authorities"
+_AUTHORITIES = "authorities"
 
 
 @dataclass
 class Builder:
     """Writes `out/site`, and installs under `out/work`. What the site holds is the run before."""
 
-    folder: Folder
+    folder: ScoreboardConfig
     out: Path
     real_models: Path | None
     profile: Profile = "standard"
@@ -89,7 +92,7 @@ class Builder:
         return replace(row, cells=tuple(cells))
 
     def _cells(self, row: EngineRow) -> Iterator[Cell]:
-        folder, failed = self._work / row.id, ""
+        folder, failed = self._work / "engines" / row.id, ""
         try:
             self._install(row.id, folder)
         except installing.InstallError as error:
@@ -98,39 +101,45 @@ class Builder:
         for model in self.folder.models:
             with ExitStack() as stack:
                 try:
-                    engine = self.folder.engines[row.id]
-                    check = ModelCheck(engine, model, python, self.profile, self.jobs)
+                    check = ModelCheck(
+                        engine=self.folder.engines[row.id],
+                        model=model,
+                        authorities_python=python,
+                        profile=self.profile,
+                        jobs=self.jobs,
+                    )
                     if failed:
                         raise installing.InstallError(failed)
                     stack.enter_context(chdir(folder))
-                    stack.enter_context(check.started())
+                    subject = stack.enter_context(check.started())
                 except (Unsupported, TokspecError) as error:
                     cells = [self._without_result(row, model, a, error) for a in model.areas]
                 else:
-                    cells = [self._cell(row, check, area) for area in model.areas]
+                    cells = [self._cell(row, check, subject, area) for area in model.areas]
             yield from cells
 
     def _install(self, id: str, folder: Path) -> None:
         source = self.folder.path / "engines"
         shutil.copytree(source / id, folder, dirs_exist_ok=True)
         for shared in filter(Path.is_file, source.iterdir()):
-            shutil.copy(shared, self._work)
+            shutil.copy(shared, folder.parent)
         if not (models := folder / model_files.FOLDER).is_symlink():
-            models.symlink_to(Path("..", model_files.FOLDER))
+            models.symlink_to(Path("..", "..", model_files.FOLDER))
         installing.install(self.folder.engines[id].install, folder)
 
-    def _cell(self, row: EngineRow, check: ModelCheck, area: Area) -> Cell:
+    def _cell(self, row: EngineRow, check: ModelCheck, subject: Subject, area: Area) -> Cell:
         page = _page(row, check.model, area)
         # This is the last result with a verdict, which a run without one leaves in place.
         kept = self.site / f"{page}.json"
         earlier = storage.from_json(read_text(kept)) if kept.exists() else None
         try:
-            result = check.result(area, earlier)
+            text = self._without_local_paths(storage.to_json(check.result(subject, area, earlier)))
         except (Unsupported, TokspecError) as error:
             return self._without_result(row, check.model, area, error)
+        result = storage.from_json(text)
         outputs.write(self.site / f"{page}.html", html.render(result).encode())
         if result.verdict != "inconclusive":
-            outputs.write(kept, storage.to_json(result).encode())
+            outputs.write(kept, text.encode())
         faults = results.faults(result.findings)
         return Cell(
             model=check.model.name,
@@ -146,14 +155,28 @@ class Builder:
             fixed=_titles(result, "fixed"),
         )
 
-    def _without_result(self, row: EngineRow, model: Model, area: Area, error: Exception) -> Cell:
+    def _without_result(
+        self, row: EngineRow, model: ModelEntry, area: Area, error: Exception
+    ) -> Cell:
         state: State = "unsupported" if isinstance(error, Unsupported) else "incomplete"
         if isinstance(error, installing.InstallError):
             state = "could not install"
-        reason = str(error).replace(f"{self._work}/", "")
-        cell = Cell(model.name, area, state, f"{_page(row, model, area)}.html", reason)
+        page, reason = f"{_page(row, model, area)}.html", self._without_local_paths(str(error))
+        cell = Cell(model=model.name, area=area, state=state, page=page, reason=reason)
         outputs.write(self.site / cell.page, scoreboard.render_reason(row, cell).encode())
         return cell
+
+    def _without_local_paths(self, text: str) -> str:
+        """An engine's errors and stderr may name folders of this machine."""
+        folders = {self._work: "work", self._work.resolve(): "work"}
+        folders |= {Path(one): "python" for one in (sys.prefix, sys.base_prefix)}
+        for package in (tokspec, oracles):
+            file = Path(package.__file__ or "")
+            folders |= dict.fromkeys((file.parent, file.resolve().parent), package.__name__)
+        folders[Path.home()] = "~"
+        for folder in sorted(folders, key=lambda one: -len(one.parts)):
+            text = text.replace(f"{folder}/", f"{folders[folder]}/") if folder.name else text
+        return text
 
     def _write(self, rows: list[EngineRow]) -> Scoreboard:
         board = Scoreboard(
@@ -168,8 +191,8 @@ class Builder:
         return board
 
 
-def _page(row: EngineRow, model: Model, area: Area) -> str:
-    return f"{slug(row.id)}/{slug(model.name)}-{area}"
+def _page(row: EngineRow, model: ModelEntry, area: Area) -> str:
+    return f"{row.id}/{slug(model.name)}-{area}"
 
 
 def _titles(result: Result, status: str) -> tuple[str, ...]:

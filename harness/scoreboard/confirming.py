@@ -5,11 +5,13 @@ import json
 import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tokspec.findings import results
 from tokspec.findings.reproducers import as_printed
 from tokspec.impl.definition import Definition
+from tokspec.oracles.budget import RunEnded
 from tokspec.oracles.engine import Answer, Engine, Failure, answer
 from tokspec.oracles.operations import ENCODE, RENDER, Input, Mode
 from tokspec.oracles.registry import CHAT_ORACLE, native_oracle, open_engine
@@ -18,6 +20,7 @@ from tokspec.properties.chat_engine import ChatEngine
 from tokspec.properties.diagnosis import growth
 from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Finding
+from tokspec.runner.replay import Replayer
 from tokspec.scoreboard import installing
 
 _COMMANDS = {
@@ -72,6 +75,29 @@ class Authorities(ExitStack):
         return name, engine.ask(mode, [input])[0]
 
 
+class Withheld(Exception):
+    """A fault is not shown. The message completes "as ..."."""
+
+
+def confirmed(
+    finding: Finding, replayer: Replayer, authorities: Authorities
+) -> tuple[Finding, Case]:
+    """Return a fault that names its authority, and its answer when asked again."""
+    if finding.call is None:
+        raise Withheld("it has no call that an authority could be asked")
+    try:
+        now = replayer.recheck(finding)
+    except RunEnded:
+        raise Withheld("the engine could not be asked again") from None
+    if now.state != "failing":
+        raise Withheld("a second call did not show it")
+    if finding.property == "growth":  # its ids are right, so only timing can confirm it
+        return finding, now.case
+    if not (authority := authorities.confirming(now.case)):
+        raise Withheld("no authority confirmed it")
+    return replace(finding, confirmed_by=authority), now.case
+
+
 def reproduces(finding: Finding, case: Case, offset_unit: str) -> bool:
     """Run a reproducer in the working folder. It must fail, and just as the engine did."""
     assert finding.reproducer
@@ -86,6 +112,8 @@ def reproduces(finding: Finding, case: Case, offset_unit: str) -> bool:
             env=installing.environment(Path.cwd()),
             timeout=_REPRODUCER_SECONDS,
         )
+    except OSError:
+        return False
     except subprocess.TimeoutExpired:
         return finding.property == "growth" or results.failure_kind(finding) == "timeout"
     printed = _parsed(done.stdout.strip().rpartition("\n")[2], language)
@@ -99,9 +127,8 @@ def reproduces(finding: Finding, case: Case, offset_unit: str) -> bool:
         )
     if case.failure == "crash":
         return done.returncode < 0
-    # The server's words go to jq, which finds no answer in them.
     said = case.actual.message.strip()[-_QUOTED_CHARACTERS:]
-    return "not the right answer" in done.stderr if language == "sh" else said in done.stderr
+    return bool(said) and said in done.stderr
 
 
 def _parsed(line: str, language: str) -> object:

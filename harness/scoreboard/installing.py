@@ -78,4 +78,6 @@ def run(command: Sequence[str], folder: Path, variables: dict[str, str] | None =
     if done.returncode:
         (folder / "install.log").write_bytes(done.stdout)
         # What a package manager prints can hold the address and the login of a private index.
-        raise InstallError(f"`{name}` failed; its output is in work/{folder.name}/install.log")
+        raise InstallError(
+            f"`{name}` failed; its output is in install.log, in its folder under work/"
+        )

@@ -5,24 +5,24 @@ from pathlib import Path
 from tokspec.impl.errors import UsageError
 from tokspec.impl.formats import companions
 from tokspec.impl.sources.locate import locate
-from tokspec.scoreboard.folders import File, Model, slug
+from tokspec.scoreboard.folders import FileEntry, ModelEntry, slug
 
 FOLDER = "models"
 
 
-def linked_path(model: Model, file: File) -> Path:
+def linked_path(model: ModelEntry, file: FileEntry) -> Path:
     """Each file has a folder of its own, as what lies beside it can change its meaning."""
     kind = slug(file.format or "template")
     return Path(FOLDER, f"{slug(model.name)}-{kind}", Path(file.hub or file.path).name)
 
 
-def argument(model: Model, file: File) -> str:
+def argument(model: ModelEntry, file: FileEntry) -> str:
     """Return the MODEL argument for a linked file."""
     path = linked_path(model, file)
     return str(path.parent if file.as_folder else path)
 
 
-def link(model: Model, real_models: Path | None, work: Path) -> None:
+def link(model: ModelEntry, real_models: Path | None, work: Path) -> None:
     """Download what is on the Hub, and link every file of a model under `work`."""
     for file in (*model.files, *filter(None, [model.template])):
         source = locate(file.hub).path if file.hub else Path(real_models or "", file.path)

@@ -1,12 +1,16 @@
 """Run a server on loopback, on a tiny model that is built around any vocabulary."""
 
+import shlex
+import shutil
 import socket
 import struct
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import psutil
@@ -16,7 +20,10 @@ from tokspec.impl.formats.gguf import container
 from tokspec.impl.formats.gguf.container import Type, Value
 from tokspec.impl.formats.gguf.keys import to_values
 from tokspec.oracles.engine import EngineError
+from tokspec.scoreboard import installing
+from tokspec.scoreboard.folders import ServerCommand
 
+_MODEL = "model.gguf"
 _WIDTH = 32
 _NORMS = ("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm")
 _MATRICES = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
@@ -65,6 +72,8 @@ def running(
     command: Sequence[str], ready_url: str, log: Path, environment: Mapping[str, str]
 ) -> Iterator[None]:
     """Enter once the server answers, and then end it with all that it started."""
+    if not shutil.which(command[0], path=environment.get("PATH")):
+        raise EngineError(f"{command[0]} is not on the path")
     with log.open("wb") as output:
         process = psutil.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment
@@ -82,3 +91,40 @@ def running(
             for member in (*process.children(recursive=True), process):
                 member.kill()
         process.wait()
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An engine that is ready to be checked."""
+
+    spec: str
+    setup: tuple[str, ...] = ()
+    """The lines with which a maintainer starts it in the same way."""
+
+
+@contextmanager
+def served(
+    server: ServerCommand, spec: str, vocabulary: Path, chat_template: str | None
+) -> Iterator[Subject]:
+    """Serve a vocabulary from the working folder, which is the engine's own."""
+    keys = {"tokenizer.chat_template": chat_template} if chat_template else {}
+    tiny_model(vocabulary, Path(_MODEL), **keys)
+    port = free_port()
+
+    def filled(text: str) -> str:
+        return Template(text).safe_substitute(port=port, folder=Path.cwd())
+
+    command, own = [*map(filled, server.command)], server.environment
+    environment = installing.environment(Path.cwd()) | {name: filled(own[name]) for name in own}
+    setup = (
+        f"# {_MODEL} is any model with that tokenizer{' and template' * bool(keys)}",
+        *(f"export {name}={filled(value)}" for name, value in own.items() if "$port" in value),
+        f"{shlex.join(command)} &",
+        *[shlex.join(server.then)] * bool(server.then),
+    )
+    with running(
+        command, f"http://127.0.0.1:{port}{server.ready}", Path("server.log"), environment
+    ):
+        if server.then:
+            installing.run(server.then, Path.cwd(), environment)
+        yield Subject(filled(spec), setup)

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from tokspec.oracles.engine_spec import KEY_VARIABLE
 
+_SHOW_ANY_ERROR = "(.error // empty | error), "
+
 
 class Post(NamedTuple):
     """One request, and where its reply holds the answer."""
@@ -39,4 +41,6 @@ def command(url: str, body: Mapping[str, Any] | None, *, with_key: bool) -> str:
 
 def pipeline(commands: Sequence[str], steps: Sequence[Step]) -> str:
     pairs = zip(commands, steps, strict=True)
-    return " |\n".join(f"{one} |\n  jq -ac {shlex.quote(step.filter)}" for one, step in pairs)
+    return " |\n".join(
+        f"{one} |\n  jq -ac {shlex.quote(_SHOW_ANY_ERROR + step.filter)}" for one, step in pairs
+    )

@@ -1,7 +1,8 @@
 """Count each of one engine's wrong answers, under a cause or as open, and list the groups."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from tokspec.oracles.budget import until
 from tokspec.oracles.engine import Engine, Role
@@ -131,6 +132,14 @@ class Grouping:
     def _is_excused(self, case: Case) -> bool:
         cause = self._cause_of(case)
         return bool(cause and self._excuse(cause))
+
+    def excuse_test(self) -> Callable[[Case], bool]:
+        """Return a quick test of whether notes alone account for a recorded wrong answer."""
+        if not self.has_fault:
+            return lambda case: True
+        if not (causes := tuple(one for one in self.causes.all if self._excuse(one))):
+            return lambda case: False
+        return partial(explains, self.causes.with_just(causes))
 
     @property
     def has_fault(self) -> bool:

@@ -57,10 +57,9 @@ class KnownCauses:
             on = {*before} ^ {one.variation for one in options}
             switched_on = (one.variation for one in self.options if one.variation in on)
             self._listed = [*self._deviations, *switched_on]
-            if (causes := tuple(self.all)) not in self._trials:
-                self._trials[causes] = apply_variations(self._context.definition, causes)
+            predictor = self.with_just(tuple(self.all))
             with suppress(ChatTemplateError):  # the server's own may not parse
-                if explains(self._trials[causes], case):
+                if explains(predictor, case):
                     self._switched += options
                     self._forget_predictors()
                     return True
@@ -87,6 +86,11 @@ class KnownCauses:
             if causes
             else self._context.reference
         )
+
+    def with_just(self, causes: tuple[Variation, ...]) -> Tokenizer:
+        if causes not in self._trials:
+            self._trials[causes] = apply_variations(self._context.definition, causes)
+        return self._trials[causes]
 
     def with_only(self, cause: Variation) -> Tokenizer:
         if len(self.all) > 1 and cause not in self._alone:

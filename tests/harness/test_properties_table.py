@@ -9,8 +9,9 @@ import tokspec
 from support.commands import unshortened  # noqa: F401
 from support.planted import Scripted, builtin_context, run, runner_for, with_faults
 from tokspec.findings import results
+from tokspec.oracles.budget import Budget
 from tokspec.oracles.engine import Failure, LocalEngine, answer
-from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
+from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, STREAM
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, Batch
 from tokspec.runner.job import FixedInputs
 
@@ -45,7 +46,7 @@ def test_the_first_run_shows_the_four_properties(unshortened):  # noqa: F811
     for name in ("agreement", "round-trip", "atomicity", "equivalence"):
         own = [row for row in rows if row["name"] == name]
         assert own and all(row["status"] == "held" and row["inputs"] > 1000 for row in own)
-        assert f"held on {own[-1]['inputs'] - own[-1]['failing']:,}" in ran.out
+        assert f"held on {own[-1]['inputs'] - own[-1]['excused']:,}" in ran.out
 
 
 def test_each_property_counts_the_inputs_that_meet_its_precondition():
@@ -112,18 +113,75 @@ def test_a_wrong_decoder_breaks_the_round_trip():
     assert (rows["round-trip"].status, rows["round-trip"].failing) == ("broken", 6)
 
 
-def test_wrong_ids_that_the_engine_itself_decodes_back_keep_the_round_trip():
-    def swap(ids):
-        return [{THINK: 0, 0: THINK}.get(id, id) for id in ids]
+class Renumbered(Scripted):
+    """It swaps two ids, both ways, and encodes only what `function` leaves of a text."""
 
-    class Renumbered(Scripted):
+    def ask(self, mode, inputs):
+        def swap(ids):
+            return [{THINK: 0, 0: THINK}.get(id, id) for id in ids]
+
+        if mode.op == "encode":
+            return [swap(answer(self.reference, mode, self.function(text))) for text in inputs]
+        return [answer(self.reference, DECODE, tuple(swap(ids))) for ids in inputs]
+
+
+@pytest.mark.parametrize("most", [None, 10, 12, 16, 30])
+def test_wrong_ids_that_the_engine_itself_decodes_back_keep_the_round_trip(most):
+    engine = Renumbered(CONTEXT, str, can=("encode", "decode"))
+    runner = runner_for(CONTEXT, engine, budget=Budget.of(None, most))
+    runner.run(FixedInputs("corpus", [Batch(TEXTS, BOTH_WAYS)]))
+    status = statuses(runner.result({}))["round-trip"]
+    assert status == "held" or (most and status == "not checked")
+
+
+def test_short_texts_that_come_back_do_not_clear_a_long_one_that_is_lost():
+    engine = Renumbered(CONTEXT, lambda text: text[:20], can=("encode", "decode"))
+    texts = [*(f"{n}<think>" for n in range(9)), "word " * 9]
+    row = table(on_texts(engine, Batch(texts, (ENCODE,))))["round-trip"]
+    assert (row.status, row.failing, row.example) == ("broken", 1, texts[-1])
+
+
+def test_a_decoder_that_drops_every_space_breaks_the_round_trip_of_sentencepiece():
+    class Joins(Scripted):
+        def ask(self, mode, inputs):
+            answers = super().ask(mode, inputs)
+            return [one.replace(" ", "") for one in answers] if mode.op == "decode" else answers
+
+    context = builtin_context("spm.model")
+    engine = Joins(context, lambda right, text, _: right(text), can=("encode", "decode"))
+    assert statuses(on_texts(engine, context=context))["round-trip"] == "broken"
+
+
+def test_a_stream_that_joins_to_the_engines_own_wrong_text_keeps_streaming():
+    class Upper(Scripted):
         def ask(self, mode, inputs):
             if mode.op == "encode":
-                return [swap(answer(self.reference, mode, text)) for text in inputs]
-            return [answer(self.reference, DECODE, tuple(swap(ids))) for ids in inputs]
+                return super().ask(mode, inputs)
+            texts = [answer(self.reference, mode.reference_mode, ids).upper() for ids in inputs]
+            return texts if mode.op == "decode" else [[text] for text in texts]
 
-    engine = Renumbered(CONTEXT, None, can=("encode", "decode"))
-    assert statuses(on_texts(engine))["round-trip"] == "held"
+    engine = Upper(CONTEXT, lambda right, text, _: right(text), can=())
+    rows = statuses(on_texts(engine, Batch(TEXTS, (*BOTH_WAYS, STREAM))))
+    assert (rows["streaming"], rows["round-trip"]) == ("held", "broken")
+
+
+def test_a_note_breaks_nothing_beside_an_unrelated_fault():
+    engine = with_faults(CONTEXT, ("user-defined-not-atomic",), ("stream-holds-replacement",))
+    rows = table(on_texts(engine, Batch([*TEXTS, "\ufffd"], (*BOTH_WAYS, STREAM))))
+    assert (rows["streaming"].status, rows["streaming"].excused) == ("held", 1)
+    assert rows["atomicity"].status == "broken"
+
+
+def test_an_answer_that_changes_breaks_determinism_even_if_a_restart_keeps_the_state():
+    seen = set()
+
+    def second_time_wrong(right, text, memory):
+        return [] if text in seen else seen.add(text) or right(text)
+
+    runner = runner_for(CONTEXT, Scripted(CONTEXT, second_time_wrong))
+    runner.run(FixedInputs("repeats", [Batch(["one", "two"]), Batch(["one"], repeat=True)]))
+    row = table(runner.result({}))["determinism"]
+    assert (row.status, row.inputs, row.example) == ("broken", 1, "one")
 
 
 def test_a_control_id_from_plain_text_breaks_that_property():

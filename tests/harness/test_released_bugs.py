@@ -125,9 +125,7 @@ def test_check_names_each_bug_of_a_template_engine_once(adapter, name, template)
 
 
 def test_a_filter_that_only_refuses_null_is_not_called_missing(adapter):
-    source = (
-        "{{ messages[0].content }}{{ extra | reject('equalto', 'a') | join }}"
-    )
+    source = "{{ messages[0].content }}{{ extra | reject('equalto', 'a') | join }}"
     job = Job.of("builtin:bytes.json", [adapter(JINJA)], chat_template=source)
     with closing(check_run.start(job)) as runner:
         chat = Chat.of({"messages": USER, "variables": {"extra": None}})

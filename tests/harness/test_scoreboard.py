@@ -1,15 +1,21 @@
 """The scoreboard keeps its five states apart, and shows no fault that it has not confirmed."""
 
 import json
+import posixpath
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, real
+from support import ROOT, program, setting
 from support.commands import tokspec  # noqa: F401
+from support.planted import builtin_context
 from tokspec import corpora
+from tokspec.oracles.operations import ENCODE
+from tokspec.properties.cases import Case
+from tokspec.properties.inputs.sweeps import SWEEPS
+from tokspec.properties.inputs.sweeps.base import Batch, Sweep
 from tokspec.reports import storage
 from tokspec.scoreboard import confirming, folders, installing
 
@@ -33,6 +39,7 @@ subject = "py:port.py:Port@env/bin/python"
 reads = ["{reads}"]
 refusal = "{refusal}"
 install.pip = ["{package}=={version}"]
+{more}
 
 [reproducer]
 language = "python"
@@ -61,7 +68,7 @@ def board(tokspec, monkeypatch):  # noqa: F811
 
     def run(bugs="", **changes):
         fields = {"reads": "tokenizer.json", "refusal": "", "package": "port", "version": "1"}
-        fields["call"] = "tokenizer.encode({{ text }})"
+        fields["more"], fields["call"] = "", "tokenizer.encode({{ text }})"
         (engine / "engine.toml").write_text(ENGINE.format(**fields | changes))
         ran = tokspec("scoreboard", "--out", "out", bugs=bugs)
         (row,) = json.loads(Path("out/site/scoreboard.json").read_text())["engines"]
@@ -88,7 +95,11 @@ def test_a_fault_is_shown_with_its_authority_and_a_reproducer_that_was_run(board
     ran, text, _ = board("nul")
     assert (ran.status, text["state"], text["reproduced"]) == (0, "faults", 1)
     (finding,) = storage.from_json(Path("out/site/port/bytes-b-text.json").read_text()).findings
-    assert "tokenizers 0.23" in finding.summary and "the authority" in finding.summary
+    assert finding.confirmed_by.startswith("tokenizers 0.23")
+    assert (
+        f"{finding.confirmed_by} gives the expected answer"
+        in Path("out/site", text["page"]).read_text()
+    )
     assert finding.reproducer.setup.startswith("pip install port==1\n")
     assert str(Path.cwd()) not in site_text()
 
@@ -107,11 +118,39 @@ def test_a_fault_whose_reproducer_passes_or_fails_otherwise_is_withheld(board, c
     assert "broken" not in Path("out/site", text["page"]).read_text().partition("<body>")[2]
 
 
-def test_a_fault_on_which_the_authority_sides_with_the_engine_is_withheld(board, monkeypatch):
-    monkeypatch.setattr(confirming.Authorities, "_ask", lambda *_: ("tokenizers", []))
+def test_a_fault_that_the_authority_does_not_confirm_is_withheld(board, monkeypatch):
+    monkeypatch.setattr(confirming.Authorities, "_ask", lambda *_: ("tokenizers", [5]))
     _, text, _ = board("nul")
     assert (text["state"], text["faults"]) == ("incomplete", [])
-    assert "authority did not confirm" in text["reason"]
+    assert "no authority confirmed it" in text["reason"]
+
+
+def test_one_original_that_sides_with_the_engine_is_enough_to_withhold():
+    context, other = builtin_context("bytes.json"), builtin_context("spm.json")
+    case, python = Case(ENCODE, "one", other.ids("one")), Path(sys.executable)
+    with confirming.Authorities(context, [context.definition], python) as alone:
+        assert alone.confirming(case).startswith("tokenizers")
+    with confirming.Authorities(context, [context.definition, other.definition], python) as both:
+        assert both.confirming(case) == ""
+
+
+def test_a_crash_is_reproduced_and_its_traceback_names_no_folder_of_this_machine(board):
+    with open("scoreboard/engines/port/port.py", "a") as file:
+        file.write("\nright = Port.encode\n")
+        file.write(
+            "Port.encode = lambda self, text: os.abort() if '\\0' in text else right(self, text)\n"
+        )
+    assert board()[1]["reproduced"] == 1
+    assert "serve.py" in site_text()
+    assert [one for one in (Path.cwd(), ROOT, sys.prefix) if f"{one}/" in site_text()] == []
+
+
+def test_what_is_not_the_engines_doing_is_a_note_and_what_it_disclaims_is_unsupported(board):
+    _, text, _ = board("nul", more='notes.nul-ends-text = "Its language does that."')
+    assert (text["state"], "Its language does that." in site_text()) == ("passed", True)
+    disclaims = 'unsupported = [{ area = "text", models = ["Bytes <b>"], reason = "It says so." }]'
+    _, text, _ = board("nul", more=disclaims)
+    assert (text["state"], text["reason"]) == ("unsupported", "It says so.")
 
 
 def test_what_cannot_be_installed_is_neither_unsupported_nor_a_fault(board):
@@ -134,6 +173,26 @@ def test_a_second_run_says_what_a_version_fixed_and_broke(board):
     assert (second["fixed"], second["new"]) == (first["faults"], second["faults"])
     assert "1 new, 1 fixed since 1" in ran.out and first["faults"] != second["faults"]
     assert '<b class="better">Fixed:</b>' in Path("out/site/index.html").read_text()
+
+
+def on_texts(monkeypatch, *texts):
+    monkeypatch.setitem(SWEEPS, "few", Sweep("few", lambda part: [Batch(texts)]))
+
+
+def test_a_fault_that_a_run_misses_is_neither_fixed_nor_new_later(board, monkeypatch):
+    on_texts(monkeypatch, "a\0b", " a")
+    _, first, _ = board("nul trims-start")
+    on_texts(monkeypatch, " a")
+    _, second, _ = board("nul trims-start")
+    assert (len(first["faults"]), {*second["faults"]}) == (2, {*first["faults"]})
+    assert (second["new"], second["fixed"]) == ([], [])
+
+
+def test_one_fault_without_a_cause_is_not_taken_for_another(board, monkeypatch):
+    on_texts(monkeypatch, "zqa", "zqb", "plain")
+    board("zqa")
+    _, second, _ = board("zqb", version="2")
+    assert (len(second["new"]), len(second["fixed"])) == (1, 1)
 
 
 def test_a_run_without_a_verdict_fixes_nothing_and_forgets_nothing(board):
@@ -163,11 +222,15 @@ def test_the_projects_scoreboard_has_its_files_and_twelve_engines_in_three_langu
     engines = folder.engines.values()
     assert len({one.name for one in engines}) >= 12 and len({one.language for one in engines}) >= 3
     files = (file for one in folder.models for file in (*one.files, one.template) if file)
-    assert all(real(file.path) for file in files if not file.hub)
+    manifest = (ROOT / "tests/files.toml").read_text(encoding="utf-8")
+    paths = (posixpath.normpath(f"models/{file.path}") for file in files if file.path)
+    assert [path for path in paths if f'"{path}"' not in manifest] == []
 
 
-def test_released_engines_are_installed_checked_and_confirmed(tokspec):  # noqa: F811
-    only = ("--engine", "llama-tokenizer-js", "--engine", "sentencepiece")
+def test_released_engines_are_installed_and_checked(tokspec):  # noqa: F811
+    setting("TOKSPEC_MODELS")
+    assert all(map(program, ("npm", "micromamba", "c++")))
+    only = ("--engine", "gpt-tokenizer", "--engine", "sentencepiece")
     ran = tokspec("scoreboard", ROOT / "scoreboard", "--out", "out", *only)
-    assert "sentencepiece 0.2.1, T5, text: passed" in ran.out, ran.out + ran.err
-    assert "llama-tokenizer-js 1.2.2, Llama 2, text: " in ran.out and ran.status == 0
+    assert "sentencepiece 0.2.1, Llama 2, text: passed" in ran.out, ran.out + ran.err
+    assert ("gpt-tokenizer 4.1.2, cl100k, text: passed" in ran.out, ran.status) == (True, 0)

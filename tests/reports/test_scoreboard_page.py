@@ -22,14 +22,21 @@ CELLS = [
     for at, state in enumerate(get_args(State))
 ]
 ROW = EngineRow(
-    "acme", "acme", "1.0", "Zig", "https://example.org", "quick", "2027-01-01", cells=(*CELLS,)
+    id="acme",
+    name="acme",
+    version="1.0",
+    language="Zig",
+    homepage="https://example.org",
+    profile="quick",
+    checked="2027-01-01",
+    cells=(*CELLS,),
 )
 BOARD = Scoreboard(
-    1,
-    "0.1.0",
-    ("tokenizers==0.23.3",),
-    tuple(ModelColumn(c.model, ("text",)) for c in CELLS),
-    (ROW,),
+    format=1,
+    tokspec="0.1.0",
+    authorities=("tokenizers==0.23.3",),
+    models=tuple(ModelColumn(cell.model, ("text",)) for cell in CELLS),
+    engines=(ROW,),
 )
 
 

@@ -49,7 +49,7 @@ def _tied(context: ModelContext) -> list[str]:
     """Return runs of one character, which have many cuts into the same tokens."""
     units = {token[0] for token in context.tokens if len(token) > 1 and len({*token}) == 1}
     runs = [unit * length for unit in sorted(units)[:40] for length in range(3, 24)]
-    return [*spelled(context, runs), *_contested(context)]
+    return [*runs, *spread(_contested(context), 600)]
 
 
 def _half(score: float) -> float:

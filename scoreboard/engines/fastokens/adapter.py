@@ -6,6 +6,8 @@ import fastokens
 
 
 class Adapter:
+    """Each method is an operation, and its parameters are the options that it offers."""
+
     name, version = "fastokens", version("fastokens")
 
     def __init__(self, model):

@@ -6,6 +6,8 @@ import gigatoken
 
 
 class Adapter:
+    """Each method is an operation, and its parameters are the options that it offers."""
+
     name, version = "gigatoken", version("gigatoken")
 
     def __init__(self, model):

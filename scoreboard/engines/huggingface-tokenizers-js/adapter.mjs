@@ -27,8 +27,7 @@ const operations = {
   }),
   decode({ ids, skip_special }) {
     const options = { skip_special_tokens: skip_special, clean_up_tokenization_spaces: false };
-    // The library throws on an empty list.
-    return { texts: each(ids, (list) => (list.length ? tokenizer.decode(list, options) : "")) };
+    return { texts: each(ids, (list) => tokenizer.decode(list, options)) };
   },
 };
 

@@ -6,6 +6,8 @@ import splintr
 
 
 class Adapter:
+    """Each method is an operation, and its parameters are the options that it offers."""
+
     name, version = "splintr", version("splintr-rs")
 
     def __init__(self, model):

@@ -6,6 +6,8 @@ import tokie
 
 
 class Adapter:
+    """Each method is an operation, and its parameters are the options that it offers."""
+
     name, version = "tokie", version("tokie")
     offset_unit = "byte"
 

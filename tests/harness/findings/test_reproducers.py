@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -15,7 +16,7 @@ from support.planted import Scripted, about_port, builtin_context, run
 from support.results import FAILURE
 from tokspec.findings import literals
 from tokspec.findings.outcomes import to_call
-from tokspec.findings.reproducers import Recipe, with_reproducer
+from tokspec.findings.reproducers import ReproducerTemplate, with_reproducer
 from tokspec.loading import read_model
 from tokspec.oracles.operations import (
     DECODE,
@@ -83,37 +84,53 @@ def controls(spec, model, *modes, python=sys.executable):
             assert (done.returncode, bool(done.stdout)) == (0, True), (mode, done.stderr)
 
 
-def test_the_recipe_for_tokenizers_0():
+def test_the_template_for_tokenizers_0():
     controls("hf", "builtin:spm.json", PLAIN, WRAPPED, DECODE_SKIPPING, STREAM, OFFSETS_WRAPPED)
 
 
-def test_the_recipe_for_pairs():
+def test_the_template_for_pairs():
     cut = Mode("prepare", max_length=7, truncation_side="left", pad_to=9)
     controls("hf", hub("google-t5/t5-small"), Mode("prepare"), cut)
 
 
-def test_the_recipe_for_tokenizers_1():
+def test_the_template_for_tokenizers_1():
     python = hf1_python()
     controls(f"hf@{python}", "builtin:spm.json", PLAIN, WRAPPED, DECODE, STREAM, python=python)
 
 
-def test_the_recipe_for_tiktoken():
+def test_the_template_for_tiktoken():
     controls("tiktoken", real("openai/cl100k_base.tiktoken"), ENCODE, PLAIN, DECODE)
 
 
-def test_the_recipe_for_sentencepiece():
+def test_the_template_for_sentencepiece():
     controls("sentencepiece", real("llama2/tokenizer.model"), ENCODE, WRAPPED, DECODE)
 
 
-def test_the_recipe_for_llama_cpp():
+def test_the_template_for_llama_cpp():
     library("llama_cpp")
     controls("llama.cpp", real("gpt2/vocab.gguf"), ENCODE, PLAIN, DECODE)
 
 
-def test_the_recipe_for_transformers():
+def test_the_template_for_transformers():
     library("transformers")
     hub("openai-community/gpt2", "tokenizer_config.json")
     controls("transformers", "openai-community/gpt2", PLAIN, DECODE)
+
+
+def test_a_model_from_the_hub_is_downloaded_and_not_named_by_its_path():
+    hub("openai-community/gpt2")
+    context = ModelContext(read_model("openai-community/gpt2"))
+    finding = Finding("0", "fault", "agreement", "x", "", "a", call=to_call(ENCODE, "a"))
+    with open_engine("hf", context.definition) as engine:
+        code = with_reproducer(context, engine.info, finding).reproducer.code
+    assert (str(context.definition.source.path) in code, executed(code).stdout) == (False, "[64]\n")
+
+
+def test_an_allowed_answer_gets_none(tokspec):  # noqa: F811
+    Path("corpus.txt").write_text("a\ufffd", encoding="utf-8")
+    ran = tokspec("check", "tokenizer.json", "--subject", "hf", "--corpus", "corpus.txt")
+    held = [one for one in ran.findings("note") if one["clause"] == "DEC-11"]
+    assert [one["reproducer"] for one in held] == [None]
 
 
 def test_a_library_that_ran_on_a_conversion_gets_none():
@@ -138,8 +155,8 @@ def test_it_fails_with_the_bug_and_passes_without(expression, sweep):
 
     def outcome(body):
         setup = f"{PORT}encode = lambda text: {body}"
-        recipe = Recipe("python", setup, {"encode": "encode({{ text }})"})
-        return executed(with_reproducer(context, engine.info, finding, recipe).reproducer.code)
+        template = ReproducerTemplate("python", setup, {"encode": "encode({{ text }})"})
+        return executed(with_reproducer(context, engine.info, finding, template).reproducer.code)
 
     assert "AssertionError" in outcome(expression).stderr
     assert outcome("right(text)").returncode == 0

@@ -126,6 +126,8 @@ def test_a_reproducer_names_the_key_and_does_not_hold_it(tmp_path, smol, monkeyp
         finding = faults(tokspec.check(SMOL, subjects=[url], **FEW))["wrong-split-pattern"]
         assert_reproduced([finding])
     assert "a-key" not in finding.reproducer.code
+    # The server is gone by now, which must not look like a fix.
+    assert subprocess.run(["sh", "-c", finding.reproducer.code], capture_output=True).returncode
 
 
 def test_the_key_is_sent_to_llama_server(tmp_path, smol, monkeypatch):

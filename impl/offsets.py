@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from tokspec.impl import reference
@@ -46,14 +46,8 @@ def offsets(
 @implements("OFF-4", "OFF-5")
 def tokens(definition: Definition, text: str, merge: merging.Merge) -> Iterator[Token]:
     reference.require_text(text)
-
-    @cache  # a piece's tokens depend on that piece alone (IN-2)
-    def locate(piece: str) -> list[tuple[Located, Span]]:
-        found = definition.model.locate(piece, merge, exact=definition.span_rules.exact_tokens)
-        owners = character_of_each_byte(piece)
-        last = len(owners) - 1
-        return [(t, (owners[min(t.start, last)], owners[min(t.end - 1, last)] + 1)) for t in found]
-
+    # A piece's tokens depend on that piece alone (IN-2).
+    locate = cache(partial(in_piece, definition, merge=merge))
     origins = unchanged(0, len(text))
     for piece, added in reference.segments(definition, text, parse_special=True, origins=origins):
         if added:
@@ -63,25 +57,53 @@ def tokens(definition: Definition, text: str, merge: merging.Merge) -> Iterator[
             yield from (Token(one, piece, piece.origin(*span)) for one, span in locate(piece.text))
 
 
+def in_piece(
+    definition: Definition, piece: str, merge: merging.Merge
+) -> list[tuple[Located, Span]]:
+    """Return the model's tokens, each with the characters of the piece that it covers."""
+    found = definition.model.locate(piece, merge, exact=definition.span_rules.exact_tokens)
+    owners = character_of_each_byte(piece)
+    last = len(owners) - 1
+    return [(t, (owners[min(t.start, last)], owners[min(t.end - 1, last)] + 1)) for t in found]
+
+
 def character_of_each_byte(text: str) -> list[int]:
     return [at for at, character in enumerate(text) for _ in character.encode()]
 
 
-@implements("OFF-1", "OFF-6")
 def post_processed(
     definition: Definition, text: str, found: Sequence[Token], *, add_special: bool
 ) -> Offsets:
+    return finished(
+        definition,
+        text,
+        ids=[token.located.id for token in found],
+        spellings=[token.located.spelling for token in found],
+        spans=[token.span for token in found],
+        add_special=add_special,
+    )
+
+
+@implements("OFF-1", "OFF-6")
+def finished(
+    definition: Definition,
+    text: str,
+    *,
+    ids: list[int],
+    spellings: list[str],
+    spans: list[Span],
+    add_special: bool,
+) -> Offsets:
     """Trim the spans, and apply the template."""
-    spans = whole = [token.span for token in found]
+    whole, template = spans, definition.template
     for trim in definition.trims:
         first = None if add_special and trim.after_prefix else 0
         spans = [
-            trim.apply(span, token.located.spelling, is_first=at == first)
-            for at, (token, span) in enumerate(zip(found, spans, strict=True))
+            trim.apply(span, spelling, is_first=at == first)
+            for at, (spelling, span) in enumerate(zip(spellings, spans, strict=True))
         ]
     if definition.span_rules.exact_trimming:
         spans = [only_whitespace_trimmed(text, *both) for both in zip(whole, spans, strict=True)]
-    ids, template = [token.located.id for token in found], definition.template
     if not add_special:
         return Offsets(ids, spans)
     before, after = ([(0, 0)] * len(side) for side in (template.prefix, template.suffix))

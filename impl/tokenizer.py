@@ -1,22 +1,24 @@
 """The reference tokenizer as an object."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from tokspec.impl import preparing
 from tokspec.impl.chat.record import Chat
 from tokspec.impl.definition import Definition
-from tokspec.impl.fast import heap_merge
 from tokspec.impl.fast.decoder import FastDecoder
 from tokspec.impl.fast.encoder import FastEncoder
-from tokspec.impl.offsets import Offsets, offsets
+from tokspec.impl.fast.offsets import FastOffsets
+from tokspec.impl.offsets import Offsets
 from tokspec.impl.stages.lengths import Prepared, Side, Strategy
 from tokspec.impl.streaming import DecodeStream
 
 if TYPE_CHECKING:
     from tokspec.impl.chat.renderer import Renderer
+
+_RECENT_TEXTS = 256
 
 
 class Tokenizer:
@@ -40,6 +42,16 @@ class Tokenizer:
     def _fast_decoder(self) -> FastDecoder:
         return FastDecoder(self.definition)
 
+    @cached_property
+    def _fast_offsets(self) -> FastOffsets:
+        return FastOffsets(self._fast)
+
+    @cached_property
+    def _recent_ids(self) -> Callable[[str], list[int]]:
+        """A text is often prepared again with other options, or beside another text."""
+        remembered = lru_cache(maxsize=_RECENT_TEXTS)(self.encode)
+        return lambda text: remembered(text)[:]
+
     def encode(self, text: str, parse_special: bool = True, add_special: bool = False) -> list[int]:
         """Return the ids of `text`.
 
@@ -55,8 +67,7 @@ class Tokenizer:
         The ids are those of `encode`. A token that `add_special` adds has the span `(0, 0)`.
         Spans overlap where tokens share a character, and leave out what no token stands for.
         """
-        # The readable merge loop is quadratic, and a piece may be the whole text.
-        return offsets(self.definition, text, add_special=add_special, merge=heap_merge.merge)
+        return self._fast_offsets.offsets(text, add_special)
 
     def prepare(
         self,
@@ -79,7 +90,7 @@ class Tokenizer:
         """
         return preparing.prepare(
             self.definition,
-            self.encode,
+            self._recent_ids,
             [text] if second is None else [text, second],
             max_length=max_length,
             truncation=truncation,

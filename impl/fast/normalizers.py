@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import compress, count, pairwise
-from operator import methodcaller
+from operator import eq, methodcaller
 
 from tokspec.impl.fast.memo import Memo, TextMemo
 from tokspec.impl.stages import normalizers
+from tokspec.impl.stages.alignment import Span
 from tokspec.impl.stages.charsmap import Charsmap, Precompiled, SentencePieceNormalizer
 from tokspec.impl.stages.steps import Rewrite
 from tokspec.impl.unicode import ucd
@@ -27,6 +28,16 @@ _BY_CHARACTER = (
     normalizers.PadIdeographs,
     normalizers.StripMarks,
 )
+IN_ORDER = (
+    *_BY_CHARACTER,
+    normalizers.Prepend,
+    normalizers.Replace,
+    normalizers.SpellBytes,
+    normalizers.Strip,
+    Precompiled,
+    SentencePieceNormalizer,
+)
+"""The classes whose `sources` never go backwards in the text, unless they are to be exact."""
 
 
 def chain_of(steps: Sequence[Rewrite]) -> Change | None:
@@ -59,6 +70,33 @@ def apply_of(step: Rewrite) -> Change:
     return step.apply
 
 
+def sources_of(step: Rewrite) -> Callable[[str, str], list[Span] | None]:
+    """Return a function equal to `step.sources`, but for None where each character stays put."""
+    stays_put = _stays_put(step)
+    return lambda text, result: (
+        None if stays_put(text, result) else step.sources(text, result, exact=False)
+    )
+
+
+def _stays_put(step: Rewrite) -> Callable[[str, str], bool]:
+    if type(step) is normalizers.NormalForm:
+        return eq
+    if type(step) is Precompiled:
+        sizes = Memo[str, int](lambda character: len(step.charsmap.alone(character)))
+        return lambda text, _: not _has_cluster(text) and {*map(sizes.__getitem__, text)} == {1}
+    is_one_for_one = (
+        type(step) is normalizers.Replace
+        and len(step.pattern.literal or "") == len(step.content) == 1
+    )
+    if is_one_for_one or type(step) in _BY_CHARACTER:  # none of them both adds and deletes
+        return lambda text, result: len(text) == len(result)
+    return lambda text, result: False
+
+
+def _has_cluster(text: str) -> bool:
+    return "\r\n" in text if text.isascii() else bool(_clusters().search(text))
+
+
 @cache
 def _clusters() -> re.Pattern[str]:
     """Match the characters without which no grapheme cluster of under 6 bytes has two."""
@@ -74,7 +112,7 @@ def _precompiled(step: Precompiled) -> Change:
     stretches, clusters = TextMemo(step.apply), _clusters()
 
     def apply(text: str) -> str:
-        if not ("\r\n" in text if text.isascii() else clusters.search(text)):
+        if not _has_cluster(text):
             return text.translate(alone)
         out: list[str] = []
         start = end = 0

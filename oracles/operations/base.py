@@ -75,8 +75,8 @@ class Operation:
         """Say how one item of a reply breaks the protocol, if it does."""
         return ""
 
-    def are_well_formed(self, items: list[Any]) -> bool:
-        """Say quickly that no item is a refusal or has a `complaint`. False proves nothing."""
+    def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
+        """Say quickly that every item is an answer as it stands. False proves nothing."""
         return False
 
     def received(self, item: Any, input: Input, offset_unit: str) -> Any:

@@ -22,7 +22,7 @@ class _Counting(Operation):
     def complaint(self, item: Any, input: Input) -> str:
         return "" if self.are_well_formed([item]) else f"answered {shown(item)}, not a count"
 
-    def are_well_formed(self, items: list[Any]) -> bool:
+    def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
         return all(type(item) is int and item >= 0 for item in items)
 
 

@@ -37,6 +37,17 @@ def _wrong_fields(item: object, fields: Sequence[str]) -> str:
     return next(filter(None, (wrong_list(item[n], int, f"integer {n}") for n in lists)), "")
 
 
+def _values(items: list[Any]) -> Iterator[Any]:
+    return chain.from_iterable(map(dict.values, items))
+
+
+def _have_lists(items: list[Any], fields: Sequence[str]) -> bool:
+    """Say whether each item has just these fields, and a list in each."""
+    names = {*fields}
+    have_fields = all(type(item) is dict and item.keys() == names for item in items)
+    return have_fields and {*map(type, _values(items))} <= {list}
+
+
 class Offsets(Encode):
     """A text to its ids and their spans, which are in code points once they are received."""
 
@@ -60,8 +71,17 @@ class Offsets(Encode):
         wrong = (s for s in spans if not _is_span(s)) if isinstance(spans, list) else iter([spans])
         return next((f"answered {shown(one)} in offsets, not [start, end]" for one in wrong), "")
 
-    def are_well_formed(self, items: list[Any]) -> bool:
-        return False
+    def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
+        if offset_unit != "char" or not _have_lists(items, ("ids", "offsets")):
+            return False
+        spans = [*chain.from_iterable(item["offsets"] for item in items)]
+        if {*map(type, spans)} - {list} or {*map(len, spans)} - {2}:
+            return False
+        ends = [*chain.from_iterable(spans)]
+        numbers = chain(ends, *(item["ids"] for item in items))
+        return {*map(type, numbers)} <= {int} and max(
+            map(abs, ends), default=0
+        ) <= _LARGEST_POSITION
 
     def received(self, item: Any, input: str, offset_unit: str) -> Encoding:
         spans = units.to_code_points(input, item["offsets"], offset_unit)
@@ -149,11 +169,10 @@ class Prepare(Operation):
     def complaint(self, item: Any, input: Texts) -> str:
         return _wrong_fields(item, self.fields)
 
-    def are_well_formed(self, items: list[Any]) -> bool:
-        if not all(type(item) is dict and item.keys() == {*self.fields} for item in items):
-            return False
-        lists = [*chain.from_iterable(map(dict.values, items))]
-        return {*map(type, lists)} <= {list} and {*map(type, chain.from_iterable(lists))} <= {int}
+    def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
+        return _have_lists(items, self.fields) and {
+            *map(type, chain.from_iterable(_values(items)))
+        } <= {int}
 
     def received(self, item: Any, input: Texts, offset_unit: str) -> Encoding:
         return {name: item[name] for name in self.fields}

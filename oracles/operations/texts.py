@@ -56,7 +56,7 @@ class Encode(_OnSequences):
     def complaint(self, item: Any, input: str) -> str:
         return wrong_list(item, int, "integer ids")
 
-    def are_well_formed(self, items: list[Any]) -> bool:
+    def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
         return {*map(type, items)} <= {list} and {*map(type, chain.from_iterable(items))} <= {int}
 
     def contains(self, input: str, part: str) -> bool:
@@ -96,7 +96,7 @@ class Decode(_OnSequences):
     def complaint(self, item: Any, input: Input) -> str:
         return _wrong_text(item)
 
-    def are_well_formed(self, items: list[Any]) -> bool:
+    def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
         return {*map(type, items)} <= {str} and not _wrong_text("".join(items))
 
     def contains(self, input: Input, part: Input) -> bool:
@@ -126,7 +126,7 @@ class Stream(Decode):
             return f'gave {len(item)} chunks for {len(input)} ids; give "" for an id held back'
         return complaint
 
-    def are_well_formed(self, items: list[Any]) -> bool:
+    def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
         return False
 
     def comparable(self, answer: Any) -> str:

@@ -192,7 +192,7 @@ def answers(
     if len(items) != len(inputs):
         problem = f"gave {len(items):,} answers to a request for {len(inputs):,}"
         raise TransportError("malformed", problem)
-    if operation.are_well_formed(items):
+    if operation.are_well_formed(items, unit):
         return items
     return [_checked(item, mode, input, unit) for item, input in zip(items, inputs, strict=True)]
 

@@ -81,7 +81,10 @@ def _settled_cpu():
 
 @cache
 def _alone(model):
-    """Yield, unit by unit, the seconds that loading, the reference and the engine need."""
+    """Yield, unit by unit, the seconds of this process and then those of the engine's.
+
+    This one loads the model, runs the reference, and writes and reads the messages.
+    """
     started = _settled_cpu()
     with collecting_rarely(), closing(check_run.start(Job.of(model, ["hf"]))) as runner:
         (engine,), context = runner.engine_set.engines.values(), runner.context
@@ -91,12 +94,11 @@ def _alone(model):
             for batch in batches:
                 _answer(context.reference, engine, batch)
             yield process_time() - started
-        started = _settled_cpu()
-    yield _settled_cpu() - started  # the engine's, now that it has ended
+        yield sum(psutil.Process(engine.transport.child.process.pid).cpu_times()[:2])
 
 
 def _alone_seconds(model, units):
-    return sum(islice(_alone(model), units))
+    return [*islice(_alone(model), units)]
 
 
 def side_by_side(model):
@@ -107,18 +109,18 @@ def side_by_side(model):
     spawn = get_context("spawn")
     with ProcessPoolExecutor(1, spawn) as plain, ProcessPoolExecutor(1, spawn) as bare:
         plain.submit(_plain_seconds, model).result()
-        turns, alone = [], [bare.submit(_alone_seconds, model, 1).result()]
+        turns, alone = [], bare.submit(_alone_seconds, model, 1).result()
 
         def take_turns(label, done, total):
-            alone.append(bare.submit(_alone_seconds, model, 1).result())
+            alone.extend(bare.submit(_alone_seconds, model, 1).result())
             if _settled_cpu() - started > SECONDS_PER_TURN * len(turns):
                 turns.append(plain.submit(_plain_seconds, model).result())
 
         started = _settled_cpu()
         result = tokspec.check(model, subjects=["hf"], progress=take_turns)
         seconds = _settled_cpu() - started
-        alone.append(bare.submit(_alone_seconds, model, None).result())
-    return result, seconds, sum(alone), EXAMPLES * len(turns) / sum(turns)
+        alone.extend(bare.submit(_alone_seconds, model, None).result())
+    return result, seconds, alone, EXAMPLES * len(turns) / sum(turns)
 
 
 def _answer(reference, engine, batch):
@@ -159,7 +161,10 @@ def check(family):
     rate = result.cases / seconds
     rates = f"{result.cases:,} cases in {seconds:.0f} s; `st.text()` does {peer:,.0f} a second"
     yield Row("Cases a second, against a Hypothesis test", rate / peer, least=15, beside=rates)
-    yield Row("Time, against the reference and engine alone", seconds / alone, most=1.4)
+    yield Row("Time, against the reference and engine alone", seconds / sum(alone), most=1.4)
+    beside = f"{seconds:.1f} s against {alone[-1]:.1f} s"
+    what = "Time, against the engine alone"
+    yield Row(what, seconds / alone[-1], most=2, goal=1.5, beside=beside)
     yield Row("Peak memory of the driver, in MB", peak, most=1024, form="{:,}")
 
 

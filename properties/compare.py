@@ -4,7 +4,7 @@ from array import array
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, compress, count
+from itertools import chain, compress, count, repeat
 from typing import NamedTuple
 from zlib import crc32
 
@@ -187,7 +187,7 @@ class Comparer:
         reference, mode = self.context.reference, mode.reference_mode
         compute, options = mode.operation.answer, mode.values
         try:
-            return [compute(reference, input, *options) for input in inputs]
+            return [*map(compute, repeat(reference), inputs, *map(repeat, options))]
         except EncodeError:
             return [answer(reference, mode, input) for input in inputs]
 

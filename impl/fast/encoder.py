@@ -4,8 +4,6 @@ It works on plain strings, runs each stage's fast version, and caches the ids of
 ids depend on nothing but the piece (IN-2), which is what makes remembering them safe.
 """
 
-from codecs import charmap_decode
-
 from tokspec.impl import reference
 from tokspec.impl.definition import Definition
 from tokspec.impl.fast import memo, word_cuts
@@ -14,7 +12,6 @@ from tokspec.impl.fast import normalizers as fast_normalizers
 from tokspec.impl.fast import steps as fast_steps
 from tokspec.impl.fast.matcher import Cut
 from tokspec.impl.fast.models import Encode
-from tokspec.impl.stages import byte_table
 from tokspec.impl.stages.normalizers import SpellBytes
 from tokspec.impl.stages.splitters import Cutting, MarkWords, Metaspace, Split
 from tokspec.impl.stages.steps import Piece, Step
@@ -86,9 +83,9 @@ class FastEncoder:
 
 def _encoders(definition: Definition) -> list[Encode]:
     """Return, for each step and for the model, a function from a piece there to a new list."""
-    steps = definition.splitters
-    encode = fast_models.encode_of(definition.model)
-    if not definition.byte_level and (words := word_cuts.words_of(definition.model)):
+    steps, model = definition.splitters, definition.model
+    encode = fast_models.encode_of(model)
+    if not definition.byte_level and (words := word_cuts.words_of(model)):
         encode = _each_remembered(words, encode)
     # Pieces are remembered after the first cut, and after the last if it is a real division.
     cuts = [at for at, step in enumerate(steps) if isinstance(step, Cutting)]
@@ -96,7 +93,8 @@ def _encoders(definition: Definition) -> list[Encode]:
     encoders = [encode]
     for at, step in reversed(list(enumerate(steps))):
         if type(step) is SpellBytes:
-            encode = _spelled(encode)
+            is_last = at == len(steps) - 1
+            encode = fast_models.encode_bytes_of(model) if is_last else fast_models.spelled(encode)
         else:
             each = _each_remembered if at in remembered else _each
             encode = each(fast_steps.texts_of(step), encode)
@@ -135,8 +133,3 @@ def _each_remembered(cut: Cut, encode: Encode) -> Encode:
         return ids
 
     return each
-
-
-def _spelled(encode: Encode) -> Encode:
-    alphabet = byte_table.ALPHABET
-    return lambda text: encode(charmap_decode(text.encode(), "strict", alphabet)[0])

@@ -6,9 +6,9 @@ of a few symbols is first shortened in whole passes.
 """
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from heapq import heappop, heappush
-from itertools import pairwise
+from itertools import product
 from math import inf
 from sys import intern
 
@@ -16,37 +16,45 @@ from tokspec.impl.models.merging import Rules
 
 LONGEST_LIST = 96
 _FEW_KINDS = 6
+_PARTS_PER_MERGE = 16
+"""A pass that makes fewer merges does not pay for itself."""
 
 
 def merge(parts: list[str], rules: Rules) -> list[str]:
     if len(parts) < 2:
         return parts
-    while len(parts) > LONGEST_LIST and (fewer := _merge_in_one_pass(parts, rules)):
-        parts = fewer
+    if len(parts) > LONGEST_LIST and len(kinds := set(parts)) <= _FEW_KINDS:
+        parts, is_done = _merge_in_passes(parts, kinds, rules)
+        if is_done:
+            return parts
     return (_merge_in_list if len(parts) <= LONGEST_LIST else _merge_in_heap)(list(parts), rules)
 
 
-def _merge_in_one_pass(parts: list[str], rules: Rules) -> list[str] | None:
-    """Make the best merge everywhere in a repetitive piece, if nothing could come in between."""
-    if len(kinds := set(parts)) > _FEW_KINDS:
-        return None
-    counts = Counter(pairwise(parts))
-    ranks = {pair: rank for pair in counts if (rank := rules.rank(*pair)) is not None}
-    left, right = first = min(ranks, key=ranks.__getitem__, default=("", ""))
-    if counts[first] * 8 < len(parts):  # a pass has to pay for itself
-        return None
-    joined = rules.join(left, right)
-    new = (pair for other in (*kinds, joined) for pair in ((joined, other), (other, joined)))
-    rivals = (rules.rank(*pair) for pair in {*ranks, *new} - {first})
-    if joined in first or any(rank is not None and rank <= ranks[first] for rank in rivals):
-        return None
-    fewer = [""]
-    for part in parts:
-        if part == right and fewer[-1] == left:
-            fewer[-1] = joined
-        else:
-            fewer.append(part)
-    return fewer[1:]
+def _merge_in_passes(parts: list[str], kinds: set[str], rules: Rules) -> tuple[list[str], bool]:
+    """Make the best merge everywhere in a repetitive piece, while nothing could come in between.
+
+    Say too whether no merge is left. Each kind of part is one letter, so a pass is a `replace`.
+    """
+    letters = {kind: chr(at) for at, kind in enumerate(kinds)}
+    text, is_done = "".join(map(letters.__getitem__, parts)), False
+    while len(text) > LONGEST_LIST and len(kinds) <= _FEW_KINDS:
+        present = ((a, b) for a, b in product(kinds, repeat=2) if letters[a] + letters[b] in text)
+        ranks = {pair: rank for pair in present if (rank := rules.rank(*pair)) is not None}
+        if is_done := not ranks:
+            break
+        left, right = first = min(ranks, key=ranks.__getitem__)
+        old = letters[left] + letters[right]
+        if text.count(old) * _PARTS_PER_MERGE < len(text):
+            break
+        joined = rules.join(left, right)
+        new = (pair for other in (*kinds, joined) for pair in ((joined, other), (other, joined)))
+        rivals = (rules.rank(*pair) for pair in {*ranks, *new} - {first})
+        if joined in first or any(rank is not None and rank <= ranks[first] for rank in rivals):
+            break
+        text = text.replace(old, letters.setdefault(joined, chr(len(letters))))
+        kinds = {kind for kind, letter in letters.items() if letter in text}
+    kind_of = {letter: kind for kind, letter in letters.items()}
+    return [*map(kind_of.__getitem__, text)], is_done
 
 
 def _merge_in_list(parts: list[str], rules: Rules) -> list[str]:
@@ -75,27 +83,25 @@ def _merge_in_heap(parts: list[str], rules: Rules) -> list[str]:
         if found is not None:
             places[found].append(at)
     queue = sorted(places)
-
-    def offer(at: int, found: float | None) -> None:
-        ranks[at] = found
-        if found is not None:
-            if found not in places:
-                heappush(queue, found)
-            heappush(places[found], at)
-
     while queue:
         best = queue[0]
-        at = heappop(places[best])
-        if not places[best]:
+        waiting = places[best]
+        while waiting and queue[0] == best:
+            at = heappop(waiting)
+            if ranks[at] != best:
+                continue  # one of the two parts has since been joined to something else
+            gone = after[at]
+            parts[at] = intern(join(parts[at], parts[gone]))
+            parts[gone], ranks[gone], ranks[at] = "", None, None
+            right = after[at] = after[gone]
+            before[right] = at
+            for left in (before[at], at):
+                if left >= 0 and after[left] < count:
+                    found = ranks[left] = rank(parts[left], parts[after[left]])
+                    if found is not None:
+                        if found not in places:
+                            heappush(queue, found)
+                        heappush(places[found], left)
+        if queue[0] == best:
             del places[heappop(queue)]
-        if ranks[at] != best:
-            continue  # one of the two parts has since been joined to something else
-        gone = after[at]
-        joined = parts[at] = intern(join(parts[at], parts[gone]))
-        parts[gone], ranks[gone] = "", None
-        right = after[at] = after[gone]
-        before[right] = at
-        offer(at, rank(joined, parts[right]) if right < count else None)
-        if (left := before[at]) >= 0:
-            offer(left, rank(parts[left], joined))
     return [part for part in parts if part]

@@ -18,11 +18,10 @@ from tokspec.impl.models.base import BYTE_TOKENS, Model
 from tokspec.impl.models.bpe import MergeBpe, RankBpe, ScoreBpe
 from tokspec.impl.models.unigram import REBASE_BEYOND, Unigram
 from tokspec.impl.models.words import WordPiece
+from tokspec.impl.stages import byte_table
 
 Encode = Callable[[str], list[int]]
 
-PIECES_BEFORE_A_TABLE = 200
-_MERGES_PER_PIECE = 20
 _FOREIGN = 0xD800  # a surrogate, which no token holds
 
 
@@ -33,7 +32,7 @@ def encode_of(model: Model) -> Encode:
         return model.encode(piece, heap_merge.merge)
 
     if type(model) is MergeBpe and not model.prefix and not model.suffix:
-        return _by_merges_then_ids(model, general)
+        return _by_ids(model, general)
     if type(model) is RankBpe:
         return _by_ranks(model.ids, general)
     if type(model) is ScoreBpe and not model.unused:
@@ -45,46 +44,56 @@ def encode_of(model: Model) -> Encode:
     return general
 
 
-def _by_merges_then_ids(model: MergeBpe, general: Encode) -> Encode:
-    """The table for merging by ids takes a pass over all merges, which a few texts do not repay."""
-    current, pieces = _by_merges(model, general), 0
-    enough = max(PIECES_BEFORE_A_TABLE, len(model.merges) // _MERGES_PER_PIECE)
-
-    def encode(piece: str) -> list[int]:
-        nonlocal current, pieces
-        pieces += 1
-        if pieces == enough and (merge := merge_by_id.merge_of(model)):
-            current = _by_ids(model, merge, general)
-        return current(piece)
-
-    return encode
+def spelled(encode: Encode) -> Encode:
+    """Return `encode` with `SpellBytes` in front of it."""
+    return lambda text: encode(byte_table.spell(text.encode()))
 
 
-def _by_ids(model: MergeBpe, merge: Callable[[list[int]], list[int]], general: Encode) -> Encode:
-    ids, id_of, whole = model.ids, model.ids.__getitem__, model.ignore_merges
-    byte_ids = [ids[token] for token in BYTE_TOKENS if model.byte_fallback and token in ids]
+def encode_bytes_of(model: Model) -> Encode:
+    """Return a function equal to `spelled(model.encode)`. Merging by ids needs no spelling."""
+    otherwise = spelled(encode_of(model))
+    if type(model) is not MergeBpe or model.prefix or model.suffix or model.ignore_merges:
+        return otherwise
+    byte_ids, table = [*map(model.ids.get, byte_table.ALPHABET)], merge_by_id.WhenWorthIt(model)
 
-    def with_unknown(piece: str) -> list[int]:
-        if len(byte_ids) < len(BYTE_TOKENS):
-            return [*map(id_of, model.symbols(piece))]
-        parts: list[int] = []
+    def encode(text: str) -> list[int]:
+        if table.merge and len(data := text.encode()) <= LONGEST_LIST:
+            return table.merge(data, byte_ids)
+        table.count_piece()
+        return otherwise(text)
+
+    return otherwise if None in byte_ids else encode
+
+
+def _by_ids(model: MergeBpe, general: Encode) -> Encode:
+    ids, whole, table = model.ids, model.ignore_merges, merge_by_id.WhenWorthIt(model)
+    on_strings = _by_merges(model, general)
+    has_every_byte = model.byte_fallback and all(map(ids.__contains__, BYTE_TOKENS))
+
+    def with_unknown(piece: str) -> list[str]:
+        if not has_every_byte:
+            return model.symbols(piece)
+        symbols = []
         for character in piece:
             if character in ids:
-                parts.append(ids[character])
+                symbols.append(character)
             else:
-                parts += map(byte_ids.__getitem__, character.encode())
-        return parts
+                for byte in character.encode():
+                    symbols.append(BYTE_TOKENS[byte])
+        return symbols
 
     def encode(piece: str) -> list[int]:
+        if not table.merge or len(piece) > LONGEST_LIST:
+            table.count_piece()
+            return on_strings(piece)
         if whole and piece in ids:
             return [ids[piece]]
-        if len(piece) > LONGEST_LIST:
-            return general(piece)
-        try:
-            parts = [*map(id_of, piece)]
-        except KeyError:
-            parts = with_unknown(piece)
-        return merge(parts) if len(parts) > 1 else parts
+        if piece[0] in ids:  # an exception is slow, and an unknown character often comes alone
+            try:
+                return table.merge(piece, ids)
+            except KeyError:
+                pass
+        return table.merge(with_unknown(piece), ids)
 
     return encode
 

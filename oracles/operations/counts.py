@@ -20,7 +20,9 @@ class _Counting(Operation):
         return len(super().readable_answer(definition, input, *options))
 
     def complaint(self, item: Any, input: Input) -> str:
-        return "" if self.are_well_formed([item]) else f"answered {shown(item)}, not a count"
+        return (
+            "" if self.are_well_formed([item], "char") else f"answered {shown(item)}, not a count"
+        )
 
     def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
         return all(type(item) is int and item >= 0 for item in items)

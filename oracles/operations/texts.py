@@ -43,7 +43,7 @@ class Encode(_OnSequences):
     clause, mismatch = "IN-2", "gives other ids than the reference"
 
     def answer(self, tokenizer: Tokenizer, input: str, /, *options: bool) -> list[int]:
-        return tokenizer.encode(input, *options)
+        return tokenizer.encode(input, options[0], options[1])
 
     def readable_answer(self, definition: Definition, input: str, /, *options: bool) -> list[int]:
         return reference.encode(definition, input, parse_special=options[0], add_special=options[1])
@@ -80,7 +80,7 @@ class Decode(_OnSequences):
     clause, mismatch = "DEC-1", "decodes to other text than the reference"
 
     def answer(self, tokenizer: Tokenizer, input: Input, /, *options: bool) -> Any:
-        return tokenizer.decode(input, *options)
+        return tokenizer.decode(input, options[0])
 
     def readable_answer(self, definition: Definition, input: Input, /, *options: bool) -> str:
         return reference.decode(definition, input, skip_special=options[0])

@@ -15,7 +15,7 @@ from support.documents import odd_texts
 from tokspec import corpora
 from tokspec.impl import reference
 from tokspec.impl.errors import EncodeError, UnsupportedError
-from tokspec.impl.fast import encoder, heap_merge, matcher, memo, tables, word_cuts
+from tokspec.impl.fast import encoder, heap_merge, matcher, memo, merge_by_id, tables, word_cuts
 from tokspec.impl.fast import models as fast_models
 from tokspec.impl.fast import normalizers as fast_normalizers
 from tokspec.impl.fast import steps as fast_steps
@@ -56,7 +56,7 @@ def bpe_of(rng, symbols):
 
 def warmed(model):
     encode = fast_models.encode_of(model)
-    for _ in range(fast_models.PIECES_BEFORE_A_TABLE):
+    for _ in range(merge_by_id.PIECES_BEFORE_A_TABLE):
         encode("a")
     return encode
 

@@ -35,6 +35,7 @@ from tokspec.runner import result_builder
 from tokspec.runner.budget import BudgetedEngine, Slicer, meter_for, seconds_for
 from tokspec.runner.coverage import CoverageBits, empty_coverage
 from tokspec.runner.engines import EngineSet
+from tokspec.runner.gc_tuning import not_collecting
 from tokspec.runner.job import FixedInputs, Work
 
 _MOST_DECODED = 500
@@ -153,7 +154,7 @@ class Runner:
         self, work: Work, limits: Mapping[str, Limits] | None = None, only: Sequence[str] = ()
     ) -> Comparison:
         """Ask the reference and the engines. A worker process can do this for another's runner."""
-        with self._ending(*self.active), until(self.deadline):
+        with self._ending(*self.active), until(self.deadline), not_collecting():
             batches, names = work.batches(self.context), only or self.active
             return self._comparer.compare(work.sweep, batches, limits or self.limits, names)
         return Comparison(work.sweep, {})

@@ -75,7 +75,10 @@ def _joining(steps: Sequence[Decoder]) -> _Joining:
 
         def join(parts: list[str]) -> list[str]:
             text = "".join(parts)
-            return [text if text.isascii() else _BYTE_RUNS.sub(lambda m: runs[m[1] or ""], text)]
+            try:  # Python escapes a byte above 0x7F in the same way
+                return [text.encode(errors="surrogateescape").decode()]
+            except UnicodeError:
+                return [_BYTE_RUNS.sub(lambda found: runs[found[1] or ""], text)]
 
         return _Joining(2, _marked, join)
     return _Joining(0, lambda token: token, lambda parts: parts)

@@ -70,7 +70,8 @@ class _Spelling:
         self, parts: tuple[Part, ...], loops: list[CharSet], spell: Callable[[Part], str]
     ) -> None:
         uncaptured = ("(?:" if part == "(" else spell(part) for part in parts)
-        self.split = re.compile(f"({''.join(uncaptured)})").split
+        compiled = re.compile(f"({''.join(uncaptured)})")
+        self.split, self.matches = compiled.split, compiled.findall
         runs = (f"{spell(loop)}{{{BLOCK}}}" for loop in dict.fromkeys(loops))
         self.long_run = cache(partial(re.compile, "|".join(runs) or "(?!)"))
 
@@ -107,13 +108,20 @@ class StdlibMatcher:
 
         It leaves out what is empty, and hands to `otherwise` a text on which it is not safe to run.
         """
+        # Most patterns match all of every text, and finding matches is twice as quick as splitting.
+        expects_no_gaps = kept == slice(None)
 
         def texts(text: str) -> list[str]:
+            nonlocal expects_no_gaps
             direct = self.as_it_is
             if not direct or (self.is_wide and not text.isascii() and _beyond_bmp(text)):
                 return self._by_letters(text, kept, otherwise)
             if len(text) >= 2 * BLOCK and direct.has_long_run(text):
                 return otherwise(text)
+            if expects_no_gaps:
+                if "".join(matches := direct.matches(text)) == text:
+                    return matches
+                expects_no_gaps = False
             return [*filter(None, direct.split(text)[kept])]
 
         return texts

@@ -20,12 +20,14 @@ class _Counting(Operation):
         return len(super().readable_answer(definition, input, *options))
 
     def complaint(self, item: Any, input: Input) -> str:
-        return (
-            "" if self.are_well_formed([item], "char") else f"answered {shown(item)}, not a count"
-        )
+        return "" if _is_count(item) else f"answered {shown(item)}, not a count"
 
     def are_well_formed(self, items: list[Any], offset_unit: str) -> bool:
-        return all(type(item) is int and item >= 0 for item in items)
+        return all(map(_is_count, items))
+
+
+def _is_count(item: object) -> bool:
+    return type(item) is int and item >= 0
 
 
 class Count(_Counting, Encode):

@@ -3,6 +3,7 @@
 Those that take a `model` accept what `tokspec.load` returns. None draws a lone surrogate.
 """
 
+import gc
 from typing import TypeVar
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
@@ -160,5 +161,13 @@ def draw(strategy: st.SearchStrategy[_Value], count: int, from_seed: int) -> lis
     def collect(example: _Value) -> None:
         drawn.append(example)
 
-    collect()
+    # Hypothesis's first run walks every object twice, and so the vocabulary, unless it is frozen.
+    is_ours_to_undo = not gc.get_freeze_count()
+    if is_ours_to_undo:
+        gc.freeze()
+    try:
+        collect()
+    finally:
+        if is_ours_to_undo:
+            gc.unfreeze()
     return drawn

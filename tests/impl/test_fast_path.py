@@ -28,7 +28,7 @@ from tokspec.impl.models.bpe import MergeBpe, RankBpe, ScoreBpe
 from tokspec.impl.models.unigram import REBASE_BEYOND, Unigram, float32
 from tokspec.impl.models.words import WordPiece
 from tokspec.impl.patterns.pattern import Pattern
-from tokspec.impl.stages import decoders, normalizers
+from tokspec.impl.stages import byte_table, decoders, normalizers
 from tokspec.impl.stages.added import AddedToken
 from tokspec.impl.stages.charsmap import MARKER, Charsmap, Precompiled, SentencePieceNormalizer
 from tokspec.impl.stages.splitters import Split
@@ -94,6 +94,27 @@ def test_the_fast_merges_agree_on_characters_that_have_no_token(rng, byte_tokens
     piece = "".join(rng.choices("aabéé中", k=rng.randint(1, 7)))
     for fast in twins_of(model):
         assert fast(piece) == model.encode(piece, merging.merge)
+
+
+@checks("BYTE-1", "BPE-2", "BPE-3")
+@given(SEEDS, st.sampled_from([1, 2, 9, LONGEST_LIST, LONGEST_LIST + 1]))
+def test_merging_bytes_agrees_with_merging_their_spelling(rng, length):
+    model = bpe_of(rng, byte_table.spell("a é".encode()))[0]
+    tokens = dict.fromkeys([*model.ids, *byte_table.ALPHABET[: rng.choice([200, 256, 256])], "aĠ"])
+    ids = {token: id for id, token in enumerate(tokens)}
+    model = replace(model, ids=ids, ignore_merges=rng.random() < 0.2)
+    fast = fast_models.encode_bytes_of(model)
+    for _ in range(merge_by_id.PIECES_BEFORE_A_TABLE):
+        fast("a")
+    for text in ("a ", *("".join(rng.choices(some, k=length)) for some in ("a ", "aa é中"))):
+        assert fast(text) == model.encode(byte_table.spell(text.encode()), merging.merge)
+
+
+@pytest.mark.parametrize("ids", [{"a": 0, "b": 1, "ab": 2**31}, {"a": 0, "b": 0, "ab": 1}])
+def test_ids_that_are_far_apart_or_shared_get_no_table(ids):
+    model = MergeBpe(ids, {("a", "b"): 0})
+    assert merge_by_id.merge_of(model) is None
+    assert warmed(model)("aab") == [0, ids["ab"]]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Texts whose length, or whose place in a buffer, is what matters."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from random import Random
 
 from tokspec.oracles.operations import DECODE, ENCODE, WRAPPED
@@ -47,9 +48,14 @@ def exact_sizes(part: Part) -> Iterator[Batch]:
     yield Batch([filler[:at] + thing + "then it is" for thing in things for at in offsets])
 
 
+@lru_cache(maxsize=2)
+def _lowercase_words(context: ModelContext) -> list[str]:
+    return [word for word in context.words if word.isascii() and word.islower()] or ["ab", "c"]
+
+
 def long_word(context: ModelContext, random: Random, length: int) -> str:
     """Return one piece that never repeats itself, so that a cut anywhere in it shows."""
-    words = [word for word in context.words if word.isascii() and word.islower()] or ["ab", "c"]
+    words = _lowercase_words(context)
     return "".join(random.choices(words, k=length // min(map(len, words)) + 1))[:length]
 
 

@@ -102,7 +102,7 @@ def _alone_seconds(model, units):
 
 
 def side_by_side(model):
-    """Return `check`'s result and seconds, those of its inputs alone, and the plain test's rate.
+    """Return `check`'s result and seconds, those that `_alone` yields, and the plain test's rate.
 
     A machine's speed drifts, so after each unit `check` waits while other processes take a turn.
     """

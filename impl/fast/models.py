@@ -210,6 +210,7 @@ def _by_unigram(model: Unigram) -> Encode:
 
 
 def _unigram(model: Unigram, piece: str) -> list[int]:
+    """A trie would save up to a third of this, for a dictionary at every prefix of every token."""
     score_of, prefixes, size = model.scores.get, model.prefixes, len(piece)
     narrow = array("f", [0.0]) if model.float_bits == 32 else None  # storing in it rounds
     best = [0.0] * (size + 1)

@@ -28,6 +28,7 @@ class Version0(Common):
 
     def encode(self, text: str, parse_special: bool, add_special: bool) -> Any:
         self.inner.encode_special_tokens = not parse_special
+        # `encode_batch_fast` is quicker, but it is another path than the one under test.
         return self.inner.encode(text, add_special_tokens=add_special).ids
 
     def stream(self, ids: list[int], skip_special: bool) -> list[str]:

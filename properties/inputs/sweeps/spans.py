@@ -1,6 +1,6 @@
 """The texts of the other sweeps, asked for their offsets.
 
-Spans take the readable path, so each sweep gives a sample. Those that are asked in every mode
+Spans cost more than ids do, so each sweep gives a sample. Those that are asked in every mode
 reach `offsets` in that way too.
 """
 

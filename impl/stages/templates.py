@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 from tokspec.impl.errors import brief
@@ -40,7 +39,7 @@ class Template:
     def apply(self, ids: list[int]) -> list[int]:
         return [*self.prefix, *ids, *self.suffix]
 
-    @cached_property
+    @property
     def slots(self) -> Slots:
         contents: list[int | Text] = [*self.prefix, "A", *self.suffix]
         return tuple(map(Slot, contents, [*self.type_ids, *[0] * len(contents)]))

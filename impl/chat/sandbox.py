@@ -8,6 +8,7 @@ import atexit
 import json
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -25,7 +26,9 @@ _START = (
     "from tokspec.impl.chat.sandbox_main import main; main()"
 )
 _LARGEST_CACHED_BYTES = 4000
-_ENDED = (
+_TIMER_STATUS = -signal.SIGPROF if hasattr(signal, "SIGPROF") else 1
+"""The child's exit status when a template has used up its time."""
+_OUT_OF_TIME = (
     "the chat template was stopped after seconds of work on one chat; look for a loop that does "
     "not end or a value that keeps growing"
 )
@@ -43,15 +46,21 @@ class _Child:
             try:
                 process = self._running()
                 assert process.stdin and process.stdout
-                process.stdin.write(pickle.dumps(request))
-                process.stdin.flush()
+                with suppress(BrokenPipeError):  # its exit status says why
+                    process.stdin.write(pickle.dumps(request))
+                    process.stdin.flush()
                 line = process.stdout.readline()
             except BaseException:
                 self.close()  # its next line would answer a request that nobody awaits
                 raise
             if not line:
+                status = process.wait()
                 self.close()
-                return "unusable", _ENDED
+                if status == _TIMER_STATUS:
+                    return "unusable", _OUT_OF_TIME
+                # Raised, so that it is not cached: the template may have had no part in it.
+                how = f"by signal {-status}" if status < 0 else f"with status {status}"
+                raise ChatTemplateError(f"the process that runs chat templates ended {how}")
         kind, text = json.loads(line)
         return kind, text
 

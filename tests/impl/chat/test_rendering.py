@@ -1,8 +1,9 @@
 """The public calls, the sandbox's limits, and the places where models keep templates."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import date, datetime
 
 import gguf
 import pytest
@@ -10,6 +11,8 @@ import pytest
 import tokspec
 from support import ggufs
 from support.chats import CHATML, USER, model_folder
+from tokspec.impl.chat import sandbox
+from tokspec.impl.chat.dialect import Dialect
 
 
 def loaded(template):
@@ -134,3 +137,19 @@ def test_a_failed_download_is_not_taken_for_a_template(content, message, tmp_pat
     (tmp_path / "t.jinja").write_text(content)
     with pytest.raises(tokspec.LoadError, match=message):
         loaded(tmp_path / "t.jinja")
+
+
+@pytest.mark.parametrize(
+    ("program", "message"),
+    [("raise SystemExit(3)", "with status 3"), ("import os; os.kill(os.getpid(), 9)", "signal 9")],
+)
+def test_a_process_that_dies_is_not_remembered_as_the_templates_fault(
+    program, message, monkeypatch
+):
+    request = (Dialect(), message, {}, datetime(2025, 1, 1))
+    sandbox._child_of(os.getpid()).close()
+    with monkeypatch.context() as patch:
+        patch.setattr(sandbox, "_START", program)
+        with pytest.raises(tokspec.ChatTemplateError, match=message):
+            sandbox.render(*request)
+    assert sandbox.render(*request) == message

@@ -114,12 +114,10 @@ def what_differs(context: ModelContext, engine: Engine, case: Case) -> str:
     prompt = context.prompt(case.input) or ""
     if case.mode == RENDER:
         return "The text of the prompt differs."
-    if (rendered := _answers(engine, RENDER, [case.input]).get(case.input)) == prompt:
+    if _answers(engine, RENDER, [case.input]).get(case.input) == prompt:
         return "The text of the prompt is right, and only the ids differ."
     if case.mode == COUNT_CHAT:
         return "A count does not show whether the text of the prompt differs, or only its ids."
-    if rendered is None and context.text_of_ids(case.actual) == context.text_of_ids(
-        context.ids(prompt)
-    ):
+    if context.text_of_ids(case.actual) == context.text_of_ids(context.ids(prompt)):
         return "The ids spell the right text, so only the ids differ."
     return "The ids spell another text, so the prompt differs."

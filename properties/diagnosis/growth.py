@@ -27,14 +27,14 @@ LONGEST_TIMED = {"quick": 16_384, "standard": 65_536, "deep": 262_144}
 _ONE_PIECE = Cause(
     "quadratic-in-piece",
     "model",
-    "Time grows with the square of a piece's length",
+    "Time grows faster than a piece's length",
     fix="Keep the pairs in a heap, and after a merge look only at its neighbours.",
     clause="PROP-7",
 )
 _MANY_ADDED = Cause(
     "quadratic-in-added",
     "added",
-    "Time grows with the square of the number of added tokens in the text",
+    "Time grows faster than the number of added tokens in the text",
     fix="Find added tokens in one pass, without copying or searching the rest of the text again.",
     clause="PROP-7",
 )

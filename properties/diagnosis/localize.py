@@ -12,7 +12,7 @@ from tokspec.impl.unicode import forms, ucd
 from tokspec.oracles.engine import Engine, Failure
 from tokspec.oracles.operations import ENCODE
 from tokspec.oracles.operations.encodings import texts_in
-from tokspec.properties.cases import Case, predict
+from tokspec.properties.cases import Case, ask, judge, predict
 from tokspec.properties.diagnosis import chat_stages
 from tokspec.properties.faults.registry import id_list
 from tokspec.properties.inputs.sweeps.base import spread
@@ -49,11 +49,8 @@ def localize(
         return _beyond_encode(context, engine, case)
     if case.mode.op != "encode":
         return None
-    fixed = dict(engine.info.always)
-    if case.mode.options["add_special"] and "add_special" not in fixed:
-        return in_stage("template", "TPL-1", "the same text is right with add_special off")
-    if not case.mode.options["parse_special"] and "parse_special" not in fixed:
-        return in_stage("added", "ADD-3", "the same text is right with parse_special on")
+    if case.mode != engine.info.fixed(ENCODE):
+        return _of_option(context, engine, case)
     expected = context.ids(case.input)
     if predict(predictor, case.mode, case.input) != expected:
         return None  # a cause that is already named, or a fixed option, blurs the evidence
@@ -68,6 +65,23 @@ def localize(
     if localizer.added_ids.intersection(expected + localizer.actual):
         return localizer.added()
     return localizer.normalize() or localizer.split_or_model()
+
+
+def _of_option(context: ModelContext, engine: Engine, case: Case) -> Cause | None:
+    """Return the stage of an option whose default makes the answer right."""
+
+    def is_right_with(**option: bool) -> bool:
+        mode = case.mode.changed(**option)
+        if mode == case.mode or not engine.info.offers(mode):
+            return False
+        expected = predict(context.reference, mode, case.input)
+        return judge(mode, expected, ask(engine, mode, case.input).actual) == "agreed"
+
+    if is_right_with(add_special=False):
+        return in_stage("template", "TPL-1", "the same text is right with add_special off")
+    if is_right_with(parse_special=True):
+        return in_stage("added", "ADD-3", "the same text is right with parse_special on")
+    return None
 
 
 def _beyond_encode(context: ModelContext, engine: Engine, case: Case) -> Cause | None:

@@ -92,6 +92,14 @@ def check(context, engine, most=None):
         return check_run.run(runner)
 
 
+def grade(name, cause_ids):
+    """A constant offset is an effect that many faults have, so it is counted apart."""
+    unlisted = cause_ids - {*TRUE_CAUSES.get(name, ())}
+    if unlisted:
+        return "constant offset" if unlisted == {CONSTANT} else "untrue cause"
+    return "true cause" if cause_ids else "caught, no cause"
+
+
 def measure(options, name):
     context, make = planted(CHAT_PLANTS[name])
     if options.endpoint:
@@ -106,10 +114,7 @@ def measure(options, name):
         result = check(context, PortEngine(make, options.can.split(",")), options.max_inputs)
     faults = [one for one in result.findings if one.severity == "fault"]
     causes = [one.cause for one in faults if one.cause and one.cause.is_identified]
-    verdict = "caught, no cause" if faults else "missed"
-    if causes:
-        is_true = {cause.id for cause in causes} <= {*TRUE_CAUSES.get(name, ()), CONSTANT}
-        verdict = "true cause" if is_true else "untrue cause"
+    verdict = grade(name, {cause.id for cause in causes}) if faults else "missed"
     seen = [f"{cause.id}: {cause.detail[:90]}" for cause in causes]
     seen += [one.trigger.description for one in faults if one.trigger]
     print(f"{verdict:16} {name} ({result.seconds:.0f} s, {len(faults)} found) {seen}", flush=True)

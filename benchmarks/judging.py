@@ -25,8 +25,14 @@ from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import distinct, spread
 
 LEAST_SHARE = 0.95
-TRUE_CAUSE, TRIGGER, WEAK_TRIGGER, NEITHER, UNTRUE, MISSED = VERDICTS = (
-    *("True cause", "Trigger", "Trigger under 95%", "Neither", "Untrue cause", "Missed"),
+TRUE_CAUSE, TRIGGER, WEAK_TRIGGER, NOT_JUDGED, NEITHER, UNTRUE, MISSED = VERDICTS = (
+    "True cause",
+    "Trigger",
+    "Trigger under 95%",
+    "Not judged",
+    "Neither",
+    "Untrue cause",
+    "Missed",
 )
 SEEDED = {"mixtures": 400, "neighbours": 200, "documents": 6, "long pieces": 6}
 EDITED, EDITED_IF_LONG, LONG = 600, 30, 1000
@@ -114,7 +120,7 @@ def fresh_cases(context, engine, mode, wrong):
 
 def share(outcomes):
     outcomes = list(outcomes)
-    return sum(outcomes) / len(outcomes) if outcomes else 1.0
+    return sum(outcomes) / len(outcomes)
 
 
 def of_cause(group, predictor, failing, stages, is_alone):
@@ -122,7 +128,9 @@ def of_cause(group, predictor, failing, stages, is_alone):
     cause = group.cause
     said = f"{cause.id} {cause.detail!a:.70}"
     if group.earlier is not None or cause.id not in CATALOGUE:  # no predictor has state or a stack
-        return TRUE_CAUSE if cause.stage in stages else UNTRUE, said
+        return NOT_JUDGED if cause.stage in stages else UNTRUE, f"{said} makes no prediction"
+    if not failing:
+        return NOT_JUDGED if cause.stage in stages or is_alone else UNTRUE, said
     predicted = share(explains(predictor, one) for one in failing)
     is_true = predicted >= LEAST_SHARE and (cause.stage in stages or (is_alone and predicted == 1))
     return TRUE_CAUSE if is_true else UNTRUE, f"{said} predicts {predicted:.0%}"
@@ -131,9 +139,11 @@ def of_cause(group, predictor, failing, stages, is_alone):
 def of_trigger(trigger, siblings, failing, passing):
     """Failing inputs must meet it or a sibling, passing ones not, and those that meet it fail."""
     met = [[trigger.matches(one.varied) for one in some] for some in (failing, passing)]
+    if not failing or not any(met[0] + met[1]):
+        return NOT_JUDGED if trigger.is_exact else WEAK_TRIGGER, trigger.description
     shares = (
         share(any(other.matches(one.varied) for other in siblings) for one in failing),
-        share(not one for one in met[1]),
+        share(not one for one in met[1]) if passing else 1.0,
         share([True] * sum(met[0]) + [False] * sum(met[1])),
     )
     is_shown = len(trigger.examples) > 1 and (trigger.near_misses or not passing)

@@ -1,6 +1,7 @@
 """For each planted chat fault, the catalogued causes that describe it truly.
 
-The table is model-labelled, from the faults' own docstrings. Any other cause counts as untrue.
+The table is model-labelled, from the faults' own docstrings. Any other cause counts as untrue,
+but for a constant offset in the count, which `chat_faults.py` reports apart.
 """
 
 from plants import chat_mistakes_a, chat_mistakes_b, chat_mistakes_c

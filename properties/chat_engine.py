@@ -73,7 +73,9 @@ class ChatEngine:
             return self._count_at_fixed_time(chat, given, wanted)
         text = given if mode == RENDER else self._context.text_of_ids(given)
         prompt, today = self._reference(RENDER, chat, NOW), datetime.now().replace(microsecond=0)
-        shown = _time_shown(text, prompt + chat.text, formats)
+        # A template may fall back on a date of its own, where an engine lacks `strftime_now`.
+        known = "\n".join([prompt, chat.text, *facts_of(self._context).strings])
+        shown = _time_shown(text, known, formats)
         for now in dict.fromkeys([*filter(None, [shown]), *_days_around(today)]):
             if self._reference(mode, chat, now) == given:
                 return wanted

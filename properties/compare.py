@@ -315,6 +315,8 @@ class _EngineBatch:
             self.comparison.counts["unsupported"] += 1
             if mode.takes_chat and isinstance(given, Failure) and given.excluded:
                 self.recorder.declined(mode, input, given)  # a user's own chats may be among them
+            else:
+                self.recorder.without_expected_answer()
             return
         assert isinstance(given, Failure)
         if given.kind == "skipped":

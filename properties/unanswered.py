@@ -153,6 +153,9 @@ class UnansweredRecorder:
             group = self.record.declined.setdefault((self.source, mode), UnansweredInputs())
             self._add(group, mode, input, failure.message)
 
+    def without_expected_answer(self) -> None:
+        self.record.excluded["the reference has no answer to compare with"] += 1
+
     def held_back(self, mode: Mode, input: Input) -> None:
         if not self._accepts(mode, input):
             self._add(self.record.held_back, mode, input, "")

@@ -177,9 +177,10 @@ class Runner:
 
     def _diagnose(self, name: str, comparison: Comparison) -> None:
         investigator = self.investigators[name]
-        before = investigator.unverified
-        investigator.diagnose(comparison.engines[name])
-        self.totals.tallies[name].unanswered.unverified += investigator.unverified - before
+        try:
+            investigator.diagnose(comparison.engines[name])
+        finally:
+            self.totals.tallies[name].unanswered.unverified += investigator.pop_unverified()
 
     def _count_properties(self, name: str, evidence: PropertyEvidence) -> None:
         engine, investigator = self.engines[name], self.investigators[name]

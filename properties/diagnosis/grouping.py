@@ -104,8 +104,14 @@ class Grouping:
 
     def _switches_options(self, case: Case) -> bool:
         if is_switched := self.causes.switch_options(case):
-            self._assign(self._backlog.reopen(lambda one: self._cause_of(one) is not None))
+            self._reopen(case, self._cause_of(case))
         return is_switched
+
+    def _reopen(self, case: Case, cause: Variation | None) -> None:
+        """Assign the open cases again, now that `cause` explains `case`."""
+        self._assign(self._backlog.reopen(lambda one: self._cause_of(one) is not None))
+        if (settled := self._backlog.pop_settled_count()) and cause:
+            self._groups.setdefault(cause, FailureGroup(case, cause)).count += settled
 
     def _withdraw(self, instance: FaultInstance) -> None:
         group = self._groups.pop(self.causes.diagnosed[instance])
@@ -123,8 +129,7 @@ class Grouping:
             weak = CATALOGUE[old[0]].narrow or not explains(self.causes.with_only(other), own)
             if old != instance and weak and explains(self.causes.with_only(cause), own):
                 self._withdraw(old)
-        self._assign(self._backlog.reopen(lambda case: self._cause_of(case) is not None))
-        self._groups[cause].count += self._backlog.pop_settled_count()
+        self._reopen(case, cause)
 
     def _excuse(self, cause: Variation) -> str:
         return self.causes.excuse(cause, self.name, self.role)
@@ -146,10 +151,10 @@ class Grouping:
         faults = (cause for cause in self._groups if not self._excuse(cause))
         return any(faults) or bool(self._backlog) or bool(self._slow)
 
-    @property
-    def unverified(self) -> int:
-        """How many wrong answers were counted under a cause without being compared with it."""
-        return self._backlog.unverified
+    def pop_unverified(self) -> int:
+        """Return, and forget, how many wrong answers were counted under a cause unchecked."""
+        count, self._backlog.unverified = self._backlog.unverified, 0
+        return count
 
     def why_incomplete(self) -> list[str]:
         unsure = sum(one.count for one in self._backlog.groups() if one.is_unsure)

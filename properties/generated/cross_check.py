@@ -12,19 +12,13 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles import deviations
 from tokspec.oracles.engine import Answer, Engine, Failure, answer
 from tokspec.oracles.operations import (
-    DECODE,
-    DECODE_SKIPPING,
     ENCODE,
-    PLAIN,
-    PLAIN_WRAPPED,
-    WRAPPED,
     Input,
     Mode,
 )
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import Case, alike, explains
-
-_MODES = (ENCODE, PLAIN, WRAPPED, PLAIN_WRAPPED, DECODE, DECODE_SKIPPING)
+from tokspec.properties.inputs.sweeps.base import BASIC_MODES
 
 
 @dataclass
@@ -41,7 +35,7 @@ def compare(definition: Definition, texts: Sequence[str], oracle: Engine) -> Cro
     judge = _Judge(definition, oracle)
     result = CrossCheck()
     id_lists = list(dict.fromkeys(_id_lists(judge.tokenizer, texts)))
-    for mode in _MODES:
+    for mode in BASIC_MODES:
         inputs: Sequence[Input] = list(dict.fromkeys(texts)) if mode.takes_text else id_lists
         for input, theirs in zip(inputs, oracle.ask(mode, inputs), strict=True):
             ours = answer(judge.tokenizer, mode, input)

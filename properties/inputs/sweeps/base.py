@@ -15,6 +15,14 @@ PROFILES: tuple[Profile, ...] = ("quick", "standard", "deep")
 ENCODING = (operations.ENCODE,)
 BOTH_WAYS = (operations.ENCODE, operations.DECODE)
 DECODING = (operations.DECODE, operations.DECODE_SKIPPING)
+BASIC_MODES = (
+    operations.ENCODE,
+    operations.PLAIN,
+    operations.WRAPPED,
+    operations.PLAIN_WRAPPED,
+    *DECODING,
+)
+"""`encode` and `decode`, with every value of their options."""
 EVERY_MODE = operations.every_mode()
 
 _Value = TypeVar("_Value")
@@ -22,7 +30,7 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class Batch:
-    """Inputs to ask in each of `modes`. Each operation makes its own inputs from texts."""
+    """Inputs to ask once in each of `modes`. Each operation makes its own inputs from texts."""
 
     inputs: Sequence[Input]
     modes: tuple[Mode, ...] = ENCODING

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from random import Random
 
 from tokspec.oracles import operations
-from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, EVERY_MODE, Batch, Part, distinct
+from tokspec.properties.inputs.sweeps.base import (
+    BASIC_MODES,
+    BOTH_WAYS,
+    EVERY_MODE,
+    Batch,
+    Part,
+    distinct,
+)
 from tokspec.properties.inputs.sweeps.sizes import long_word
 from tokspec.properties.model_context import ModelContext
 
@@ -48,12 +55,13 @@ def repeats(part: Part) -> Iterator[Batch]:
     texts = _families(context, random)
     yield Batch([text for text in texts if len(text) >= 200], BOTH_WAYS)
     short = [text for text in texts if len(text) < 200]
-    yield Batch(short, EVERY_MODE[:6])
-    yield Batch(random.sample(short, len(short)), EVERY_MODE[5::-1], repeat=True)
+    yield Batch(short, BASIC_MODES)
+    yield Batch(random.sample(short, len(short)), BASIC_MODES[::-1], repeat=True)
     yield Batch(_as_typed(context, random))
     yield Batch([text for text in texts[::5] for _ in range(3)], repeat=True)
     # One call at a time, for whatever is remembered of the last call alone.
     for text in ["", "a", *(f"a {token.content} b" for token in context.typical_added[:3])]:
-        yield Batch([text], (*EVERY_MODE, *EVERY_MODE[::-1]), repeat=True)
+        yield Batch([text], EVERY_MODE, repeat=True)
+        yield Batch([text], EVERY_MODE[::-1], repeat=True)
     if partial := [(context.byte_ids[b],) for b in b"\xe4\xb8\xada" if b in context.byte_ids]:
         yield Batch(partial * 2, (operations.DECODE,), repeat=True)

@@ -22,12 +22,16 @@ NAME = "planted"
 
 
 class Remembering(Wrapper):
+    """A tokenizer that encodes each text once, however many runs ask for it."""
+
     def __init__(self, inner):
         super().__init__(inner)
         self.encode = cache(inner.encode)
 
 
 class BlindRuns:
+    """Runs on one model, which share their inputs and the reference's answers."""
+
     def __init__(self, context, profile="standard"):
         self.context, self.remembering = context, copy.copy(context)
         self.remembering.reference = Remembering(context.reference)

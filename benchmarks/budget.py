@@ -1,6 +1,6 @@
 """Print how many of the faults in plants/ a run catches within each number of inputs.
 
-python benchmarks/budget.py [--only REGEX] [--max-inputs N] [--jobs N]
+python benchmarks/budget.py [--set NAME] [--only REGEX] [--max-inputs N] [--jobs N]
 
 The curve is of the first wrong answer. The last line is of whole runs under `--max-inputs`, in
 which a fault counts only if it is reported. The regression inputs and Hypothesis are left out.
@@ -8,7 +8,6 @@ which a fault counts only if it is reported. The regression inputs and Hypothesi
 
 import argparse
 import copy
-import re
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -17,8 +16,8 @@ from itertools import chain, tee
 
 import models
 from blind import NAME, Remembering
-from foreign_faults import PortEngine, grade
-from plants import PLANTS
+from foreign_faults import TextPortEngine, grade, is_chosen
+from plants import PLANTS, SETS
 
 from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.loading import read_model
@@ -38,7 +37,7 @@ WITHOUT = ("regressions", "hypothesis")
 
 
 def batches_in_order(context):
-    order = YieldOrder(context, "standard", 0, PortEngine.info.modes_for)
+    order = YieldOrder(context, "standard", 0, TextPortEngine.info.modes_for)
     works = chain(order.turns(["encode"], WITHOUT), sweeps.plan(context, "standard", 0, WITHOUT))
     for batch in chain.from_iterable(work.batches(context) for work in works):
         for at in range(0, len(batch.inputs), 20):
@@ -57,15 +56,14 @@ def first_wrong_answer(context, engine, batches):
 
 
 def measure(options, short):
-    chosen = re.compile(options.only).search
     ports = {n: port for n, (model, _, port) in PLANTS.items() if model == short}
     context = ModelContext(read_model(models.locate(models.OF_PLANTS[short])))
     document, remembering = to_document(context.definition), copy.copy(context)
     remembering.reference = Remembering(context.reference)
     batches, rows = batches_in_order(context), []
-    for name, port in ((name, port) for name, port in ports.items() if chosen(port.label)):
+    for name, port in ((name, port) for name, port in ports.items() if is_chosen(options, port)):
         batches, own = tee(batches)
-        engine = PortEngine(port(copy.deepcopy(document)))
+        engine = TextPortEngine(port(copy.deepcopy(document)))
         first = first_wrong_answer(remembering, engine, own)
         engine.restart()
         engines = EngineSet(Job(""), context).add(engine, "subject")
@@ -80,6 +78,7 @@ def measure(options, short):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", choices=SETS, help="only the faults of this set")
     parser.add_argument("--only", default="", help="a pattern for `module.fault`")
     parser.add_argument("--max-inputs", type=int, default=2000)
     parser.add_argument("--jobs", type=int, default=1, help="how many models to work on at once")

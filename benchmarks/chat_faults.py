@@ -1,7 +1,9 @@
 """Run `standard` blind on the chat faults in plants/, and print the causes that it names.
 
-python benchmarks/chat_faults.py [--only REGEX] [--can render,chat] [--max-inputs N] [--jobs N]
-python benchmarks/chat_faults.py --endpoint [--only REGEX] [--jobs N]
+python benchmarks/chat_faults.py [--can render,chat] [--max-inputs N]
+python benchmarks/chat_faults.py --endpoint
+
+Both take [--set NAME] [--only REGEX] [--jobs N].
 
 With --endpoint, each fault that can change a length is served on loopback as an OpenAI-compatible
 endpoint, and checked through its usage alone.
@@ -22,7 +24,8 @@ from functools import partial
 import models
 import tokenizers
 from endpoint import endpoint
-from plants.chat_causes import TRUE_CAUSES
+from plants import in_set
+from plants.chat_causes import CHAT_SETS, TRUE_CAUSES
 from plants.chat_port import CHAT_PLANTS
 
 from tokspec.loading import GivenTemplates, read_model
@@ -43,7 +46,9 @@ MODELS = {
 CONSTANT = "chat-count-off-by-a-constant"
 
 
-class PortEngine:
+class ChatPortEngine:
+    """The engine for a port of `plants.chat_port`, which `make` starts."""
+
     def __init__(self, make, can):
         self.info = EngineInfo("planted", "planted", "", frozenset(can), ask_copy=self.ask_copy)
         self.make, self.port = make, make()
@@ -111,7 +116,7 @@ def measure(options, name):
                 return "missed"
         assert result.engines[0].requests <= 300
     else:
-        result = check(context, PortEngine(make, options.can.split(",")), options.max_inputs)
+        result = check(context, ChatPortEngine(make, options.can.split(",")), options.max_inputs)
     faults = [one for one in result.findings if one.severity == "fault"]
     causes = [one.cause for one in faults if one.cause and one.cause.is_identified]
     verdict = grade(name, {cause.id for cause in causes}) if faults else "missed"
@@ -123,6 +128,7 @@ def measure(options, name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", choices=CHAT_SETS, help="only the faults of this set")
     parser.add_argument("--only", default="", help="a pattern for the fault's name")
     parser.add_argument("--can", default="render,chat", help="the operations that a port offers")
     parser.add_argument("--jobs", type=int, default=1, help="how many faults to work on at once")
@@ -131,6 +137,7 @@ def main():
     options = parser.parse_args()
     counts = options.endpoint or options.can == "count_chat"
     names = filter(re.compile(options.only).search, CHAT_PLANTS)
+    names = [name for name in names if in_set(CHAT_PLANTS[name], options.set, CHAT_SETS)]
     names = [name for name in names if CHAT_PLANTS[name].changes_length or not counts]
     with ProcessPoolExecutor(options.jobs) as pool:
         tally = Counter(pool.map(partial(measure, options), names))

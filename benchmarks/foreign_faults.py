@@ -1,6 +1,6 @@
 """Run `standard` blind on the faults in plants/.
 
-python benchmarks/foreign_faults.py [--only REGEX] [--whole] [--explain] [--jobs N]
+python benchmarks/foreign_faults.py [--set NAME] [--only REGEX] [--whole] [--explain] [--jobs N]
 
 With --explain, each run goes to its end, and its causes and triggers are judged on fresh inputs.
 """
@@ -17,7 +17,7 @@ from itertools import chain
 import judging
 import models
 from blind import NAME, BlindRuns
-from plants import PLANTS
+from plants import PLANTS, SETS, in_set
 
 from tokspec.impl.formats.hf_json.writer import to_document
 from tokspec.loading import read_model
@@ -26,7 +26,9 @@ from tokspec.oracles.operations import CHAT_OPERATIONS, without_counts
 from tokspec.properties.model_context import ModelContext
 
 
-class PortEngine:
+class TextPortEngine:
+    """The engine for a port of `plants.port`."""
+
     info = EngineInfo(NAME, NAME, "", without_counts() - CHAT_OPERATIONS - {"stream"})
 
     def __init__(self, port):
@@ -58,16 +60,21 @@ def grade(stages, findings):
     return "stage only" if causes else "no cause" if faults else "missed"
 
 
+def is_chosen(options, port):
+    return in_set(port, options.set) and re.search(options.only, port.label)
+
+
 def measure(options, short):
     """Return the verdict on each fault of one model, or with --explain its judgement."""
     found, is_whole = [], options.whole or options.explain
-    chosen = re.compile(options.only).search
-    names = [n for n, (model, _, port) in PLANTS.items() if model == short and chosen(port.label)]
+    names = [
+        n for n, (model, _, port) in PLANTS.items() if model == short and is_chosen(options, port)
+    ]
     runs = names and BlindRuns(ModelContext(read_model(models.locate(models.OF_PLANTS[short]))))
     document = names and to_document(runs.context.definition)
     for name in names:
         _, stages, port = PLANTS[name]
-        engine = PortEngine(port(copy.deepcopy(document)))
+        engine = TextPortEngine(port(copy.deepcopy(document)))
         findings, first = runs.run(engine, lambda seen: seen.has_fault and not is_whole)
         if options.explain:
             found.append(judging.judge(runs, engine, stages))
@@ -84,6 +91,7 @@ def measure(options, short):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", choices=SETS, help="only the faults of this set")
     parser.add_argument("--only", default="", help="a pattern for `module.fault`")
     parser.add_argument("--whole", action="store_true", help="go on after the first finding")
     parser.add_argument("--explain", action="store_true", help="judge causes and triggers")

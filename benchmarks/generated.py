@@ -1,6 +1,7 @@
 """Compare the reference with the native oracles on many generated tokenizers.
 
-Needs TOKSPEC_HF1_PYTHON and the llama extra. Exits 1 on a difference that nothing explains.
+tokenizer.json 2.0 needs TOKSPEC_HF1_PYTHON, and GGUF the llama extra.
+Exits 1 on a difference that nothing explains.
 Usage: python benchmarks/generated.py [COUNT [FIRST_SEED [FORMAT]]]
 """
 
@@ -30,7 +31,7 @@ from tokspec.properties.generated.cross_check import CrossCheck, compare
 
 ORACLES: dict[Format, str] = {
     "tokenizer.json": "hf",
-    "tokenizer.json 2.0": f"hf@{os.environ['TOKSPEC_HF1_PYTHON']}",
+    "tokenizer.json 2.0": f"hf@{os.environ.get('TOKSPEC_HF1_PYTHON')}",
     "SentencePiece": "sentencepiece",
     "rank file": "tiktoken",
     "tekken.json": "tiktoken",
@@ -126,6 +127,8 @@ def run_one(seed: int, made: Generated, folder: Path, reused: dict[str, Reused])
 
 def main(wanted: str = "10000", first_seed: str = "0", only: str | None = None) -> int:
     turns = [f for f, share in SHARES.items() for _ in range(share) if only in (None, f)]
+    if "tokenizer.json 2.0" in turns and not os.environ.get("TOKSPEC_HF1_PYTHON"):
+        sys.exit("set TOKSPEC_HF1_PYTHON to a Python with tokenizers 1.x, or name another FORMAT")
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     reused: dict[str, Reused] = {}
     with tempfile.TemporaryDirectory() as folder:

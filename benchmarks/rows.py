@@ -6,6 +6,8 @@ from math import inf
 
 @dataclass(frozen=True)
 class Row:
+    """One measured value, with the bounds that it should keep."""
+
     what: str
     value: float
     least: float = -inf

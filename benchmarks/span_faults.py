@@ -14,7 +14,7 @@ from functools import cache
 import models
 from blind import BlindRuns
 from judging import MISSED, judge, summary
-from plants.unseen_spans import SPAN_PLANTS
+from plants.spans_and_inputs import SPAN_PLANTS
 
 from tokspec.loading import read_model
 from tokspec.oracles.operations import ENCODING_OPERATIONS

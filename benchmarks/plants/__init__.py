@@ -6,24 +6,28 @@ written down. Each is registered with its model and the stages that would be rig
 
 from plants import (
     assorted,
+    bpe_models,
     byte_level,
-    later_families,
-    later_mistakes,
+    gpt2_and_qwen,
+    llama2_t5_and_bert,
     other_families,
     port_mistakes,
-    unseen_bpe,
-    unseen_others,
+    t5_and_bert,
 )
 from plants.port import PLANTS
 
-__all__ = [
-    "PLANTS",
-    "assorted",
-    "byte_level",
-    "later_families",
-    "later_mistakes",
-    "other_families",
-    "port_mistakes",
-    "unseen_bpe",
-    "unseen_others",
-]
+__all__ = ["PLANTS", "SETS", "in_set"]
+
+SETS = {
+    "informed": (assorted,),
+    "blind-1": (byte_level, other_families),
+    "blind-2": (port_mistakes,),
+    "blind-3": (bpe_models, t5_and_bert),
+    "triggers": (gpt2_and_qwen, llama2_t5_and_bert),
+}
+"""The faults that were written together, and are scored together in docs/figures.md."""
+
+
+def in_set(port, name, sets=SETS):
+    """Say whether a faulty port is of the named set. With no name, each is."""
+    return name is None or port.__module__ in (module.__name__ for module in sets[name])

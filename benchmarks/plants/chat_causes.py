@@ -4,9 +4,10 @@ The table is model-labelled, from the faults' own docstrings. Any other cause co
 but for a constant offset in the count, which `chat_faults.py` reports apart.
 """
 
-from plants import chat_mistakes_a, chat_mistakes_b, chat_mistakes_c
+from plants import chat_assorted, chat_rendering, chat_requests
 
-__all__ = ["TRUE_CAUSES", "chat_mistakes_a", "chat_mistakes_b", "chat_mistakes_c"]
+CHAT_SETS = {"blind-1": (chat_requests, chat_rendering), "blind-2": (chat_assorted,)}
+"""The faults that were written together, and are scored together in docs/figures.md."""
 
 TRUE_CAUSES = {
     "TextPartsJoinedWithNewline": ["content-parts-joined"],

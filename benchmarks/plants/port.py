@@ -36,7 +36,8 @@ class Port:
 
 def plant(model, stages, method="encode"):
     def register(function):
-        port = type(function.__name__, (Port,), {method: function})
+        members = {method: function, "__module__": function.__module__}
+        port = type(function.__name__, (Port,), members)
         port.label = f"{function.__module__}.{function.__name__}"
         PLANTS[function.__name__] = model, stages.split(), port
         return function

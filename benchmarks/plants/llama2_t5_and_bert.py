@@ -7,6 +7,7 @@ from itertools import groupby
 
 from tokenizers import Regex, pre_tokenizers
 
+from plants.gpt2_and_qwen import Document, around_markers, marker_ids, words_in
 from plants.port import (
     Port,
     bpe,
@@ -18,7 +19,6 @@ from plants.port import (
     split_step,
     without,
 )
-from plants.unseen_bpe import Document, around_markers, marker_ids, words_in
 
 LLAMA_BOS, LLAMA_BYTES = 1, range(3, 259)
 T5_EOS, T5_UNKNOWN, T5_LONGEST = 1, 2, 20

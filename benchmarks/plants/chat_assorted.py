@@ -1,4 +1,4 @@
-"""Further mistakes, from reading the request to the ids and the state kept between calls."""
+"""Mistakes of every stage, from reading the request to the ids and the state kept between calls."""
 
 import json
 import re

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from plants.later_mistakes import Document, Ids, encoder, markers
+from plants.bpe_models import Document, Ids, encoder, markers
 from plants.port import Port, bpe, plant, variant
 
 

@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from tokspec.findings.ids import finding_id
 from tokspec.findings.outcomes import LONGEST_TRACED, outcome, to_call, trace
 from tokspec.findings.reproducers import with_reproducer
+from tokspec.findings.results import proven_cause
 from tokspec.impl.errors import EncodeError
 from tokspec.oracles.engine import Answer, Failure, answer
 from tokspec.oracles.operations import DECODE, ENCODE, PLAIN
-from tokspec.oracles.variation import Variation
 from tokspec.properties import invariants, round_trip
 from tokspec.properties.cases import Case
 from tokspec.properties.diagnosis.failure_group import FailureGroup
@@ -125,13 +125,13 @@ def of_engine(
     if info.is_other_model:
         return [replace(one, property="equivalence") for one in found]
     # A library's known deviation is worth filing. An allowed answer or a server's policy is not.
-    is_wrong = (not excuse or (info.library and not _is_allowed(group)) for group, excuse in groups)
-    pairs = zip(found, is_wrong, strict=True)
-    return [with_reproducer(context, info, one) if wrong else one for one, wrong in pairs]
-
-
-def _is_allowed(group: FailureGroup) -> bool:
-    return isinstance(group.cause, Variation) and bool(group.cause.allowed)
+    allowed = {cause.id for cause in investigator.causes.all if cause.allowed}
+    return [
+        with_reproducer(context, info, one)
+        if one.severity == "fault" or (info.library and proven_cause(one) not in allowed)
+        else one
+        for one in found
+    ]
 
 
 def of_file(context: ModelContext, file_checks: FileChecks) -> list[Finding]:

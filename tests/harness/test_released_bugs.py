@@ -125,9 +125,11 @@ def test_check_names_each_bug_of_a_template_engine_once(adapter, name, template)
 
 
 def test_a_filter_that_only_refuses_null_is_not_called_missing(adapter):
-    source = "{{ messages[0].content }}{{ extra | reject('equalto', 'a') | join }}"
-    job = Job.of("builtin:bytes.json", [adapter(JINJA)], chat_template=source)
+    template = template_file("meta-llama-Llama-3.1-8B-Instruct")
+    job = Job.of("builtin:bytes.json", [adapter(JINJA)], chat_template=template)
     with closing(check_run.start(job)) as runner:
-        chat = Chat.of({"messages": USER, "variables": {"extra": None}})
+        chat = Chat.of({"messages": USER, "variables": {"builtin_tools": None}})
         runner.run(FixedInputs("corpus", [Batch([chat], (RENDER,))]))
-        assert [finding.cause.id for finding in runner.findings()] == ["value-refused"]
+        causes = {one.cause.id: one.cause.detail for one in runner.findings() if one.cause}
+    assert "the filter reject, for null" in causes["value-refused"]
+    assert "function-unsupported" not in causes

@@ -18,7 +18,7 @@ from tokspec.reports.scoreboard_records import (
 MEANINGS: dict[State, str] = {
     "passed": "None of the planned inputs showed a fault. A server gets far fewer than a library.",
     "faults": "It differs from the spec. The format's authority confirms each wrong answer.",
-    "unsupported": "It does not read this model, or does not offer this. Nothing was checked.",
+    "unsupported": "It, or its adapter here, lacks this model or operation. Nothing was checked.",
     "incomplete": "The run gave no verdict, or found something that could not be confirmed.",
     "could not install": "Its packages could not be installed. Nothing was checked.",
 }

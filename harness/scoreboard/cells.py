@@ -47,7 +47,7 @@ class Unsupported(Exception):
 def file_for(engine: EngineEntry, model: ModelEntry) -> FileEntry:
     """Return the file that an engine is given, or raise `Unsupported`."""
     if engine.models and model.name not in engine.models:
-        raise Unsupported(f"Its vocabularies are built in, and {model.name} is not among them.")
+        raise Unsupported(f"Its adapter loads only a built-in vocabulary, and not {model.name}.")
     by_format = {file.format: file for file in model.files}
     if not engine.reads:
         if not model.template:
@@ -55,7 +55,7 @@ def file_for(engine: EngineEntry, model: ModelEntry) -> FileEntry:
         return model.files[0]
     if format := next((one for one in engine.reads if one in by_format), None):
         return by_format[format]
-    raise Unsupported(f"It reads only this format: {', '.join(engine.reads)}.")
+    raise Unsupported(f"Its adapter reads only this format: {', '.join(engine.reads)}.")
 
 
 @dataclass(kw_only=True)

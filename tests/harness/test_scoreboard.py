@@ -164,7 +164,7 @@ def test_only_a_stated_refusal_is_unsupported(board):
         file.write("\ndef Port(path):\n    raise ValueError('no byte-level models')\n")
     assert board()[1]["state"] == "incomplete"
     assert board(refusal="no byte-level")[1]["state"] == "unsupported"
-    assert board(reads="GGUF")[1]["reason"] == "It reads only this format: GGUF."
+    assert board(reads="GGUF")[1]["reason"] == "Its adapter reads only this format: GGUF."
 
 
 def test_a_second_run_says_what_a_version_fixed_and_broke(board):

@@ -110,7 +110,7 @@ class Source:
 @implements("LOAD-1")
 @dataclass(frozen=True)
 class Definition:
-    """A tokenizer, as its stages. Two files that define the same one compare equal."""
+    """A tokenizer, as its stages. Equality covers only what bears on `encode` and `decode`."""
 
     model: Model
     source: Source = field(compare=False)

@@ -18,7 +18,7 @@ NOT_ASKED = ("unsupported", "skipped")
 
 
 @dataclass(frozen=True)
-class Request:
+class PrepareCall:
     """A whole call of `prepare`, whose faults depend on its options as much as on its texts."""
 
     mode: Mode
@@ -33,7 +33,7 @@ class Request:
 
 def varied_in(mode: Mode, input: Input) -> Input:
     """Return what a trigger is a condition on: the input, and for `prepare` its options too."""
-    return Request(mode, input) if isinstance(input, Texts) else input
+    return PrepareCall(mode, input) if isinstance(input, Texts) else input
 
 
 def share_triggers(one: Mode, other: Mode) -> bool:
@@ -43,7 +43,7 @@ def share_triggers(one: Mode, other: Mode) -> bool:
 
 def question_of(mode: Mode, varied: Input) -> Question:
     """Return the call that an experiment makes for what it has varied."""
-    return (varied.mode, varied.texts) if isinstance(varied, Request) else (mode, varied)
+    return (varied.mode, varied.texts) if isinstance(varied, PrepareCall) else (mode, varied)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ LONGEST_TRIGGER = 300
 
 
 @dataclass(frozen=True)
-class Trigger:
+class CrashInput:
     """A shrunk input that crashes or hangs an engine, and so predicts that others will."""
 
     mode: Mode
@@ -49,7 +49,7 @@ class Trigger:
 class Limits:
     """The inputs that are held back from one engine."""
 
-    triggers: tuple[Trigger, ...] = ()
+    triggers: tuple[CrashInput, ...] = ()
     longest: Mapping[str, int] = field(default_factory=dict)
     """By source."""
     abandoned: bool = False
@@ -63,10 +63,13 @@ class Limits:
             longest[source] = min(length, longest.get(source, length))
         triggers = tuple(dict.fromkeys((*self.triggers, *other.triggers)))
         return Limits(
-            triggers, longest, self.abandoned or other.abandoned, self.barred | other.barred
+            triggers=triggers,
+            longest=longest,
+            abandoned=self.abandoned or other.abandoned,
+            barred=self.barred | other.barred,
         )
 
-    def trigger_in(self, mode: Mode, input: Input) -> Trigger | None:
+    def trigger_in(self, mode: Mode, input: Input) -> CrashInput | None:
         return next((one for one in self.triggers if one.matches(mode, input)), None)
 
     def holds_back(self, mode: Mode, input: Input, source: str = "") -> bool:
@@ -83,9 +86,9 @@ class SpotChecks:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._stopped: dict[tuple[Trigger, object], bool] = {}
+        self._stopped: dict[tuple[CrashInput, object], bool] = {}
 
-    def confirm(self, trigger: Trigger, mode: Mode, input: Input, source: str) -> bool:
+    def confirm(self, trigger: CrashInput, mode: Mode, input: Input, source: str) -> bool:
         """Say whether the first input of this mode, source and size did stop the engine."""
         size, own = (mode.operation.size(one).bit_length() for one in (input, trigger.input))
         kinds: list[object] = [mode, (source, size // 2)]
@@ -110,7 +113,7 @@ def limits_after(context: ModelContext, engine: Engine, case: Case, *, experimen
     at_end = experiment and not _stops_too(engine, case, case.input + filler)
     return Limits(
         triggers=(
-            Trigger(
+            CrashInput(
                 mode=case.mode,
                 input=case.input,
                 at_start=at_start,

@@ -39,7 +39,7 @@ STAND_INS = {
 
 
 @dataclass(frozen=True)
-class Disguised(Cutting):
+class ClassSubstitution(Cutting):
     """A step that cuts as if some characters were others."""
 
     clause = "SPLIT-1"
@@ -50,8 +50,10 @@ class Disguised(Cutting):
         return self.step.spans(text.translate(self.table))
 
 
-def disguise(definition: Definition, table: Mapping[int, str]) -> Definition:
-    steps = (Disguised(s, table) if isinstance(s, Cutting) else s for s in definition.splitters)
+def with_substitutes(definition: Definition, table: Mapping[int, str]) -> Definition:
+    steps = (
+        ClassSubstitution(s, table) if isinstance(s, Cutting) else s for s in definition.splitters
+    )
     return replace(definition, splitters=tuple(steps))
 
 
@@ -218,7 +220,7 @@ class ModelContext:
         return [kind for kind in (found & SCALARS for found in partition(sets)) if kind.edges]
 
     @cached_property
-    def loner(self) -> str:
+    def isolated_letter(self) -> str:
         """A character in the middle of a word that no token joins to what follows it."""
         texts = [self.bytes_of(token).decode(errors="ignore") for token in self.tokens]
         uses = Counter("".join(texts))

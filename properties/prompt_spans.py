@@ -19,7 +19,7 @@ _PLACEHOLDER = re.compile(r"(?i)zq(\d{7})|7919(\d{7})")
 _MOST_RENDERS = 300
 
 
-class Span(NamedTuple):
+class PromptPart(NamedTuple):
     """A part of a prompt."""
 
     text: str
@@ -33,7 +33,7 @@ class _Leaf(NamedTuple):
     is_key: bool = False
 
 
-def spans(chat: Chat, prompt: str, render: Render) -> list[Span]:
+def spans(chat: Chat, prompt: str, render: Render) -> list[PromptPart]:
     """Return spans that join to `prompt`. `render` gives None for a chat that is rejected."""
     found: list[tuple[int, int, JsonPath]] = []
     groups, renders = [[*_leaves(chat.data)]], 0
@@ -50,9 +50,9 @@ def spans(chat: Chat, prompt: str, render: Render) -> list[Span]:
     result, at = [], 0
     for start, end, path in sorted(found, key=lambda one: one[:2]):
         if at <= start < end:
-            result += [Span(prompt[at:start]), Span(prompt[start:end], path)]
+            result += [PromptPart(prompt[at:start]), PromptPart(prompt[start:end], path)]
             at = end
-    return [span for span in (*result, Span(prompt[at:])) if span.text]
+    return [span for span in (*result, PromptPart(prompt[at:])) if span.text]
 
 
 def _leaves(data: Json) -> Iterator[_Leaf]:

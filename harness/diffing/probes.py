@@ -98,9 +98,9 @@ def _texts(spellings: Iterable[str], sides: Sides) -> Iterator[str]:
                 yield text[1:]
             yield text
             if (context.marker or context.prefix) and not text.startswith(" "):
-                yield context.loner + text
+                yield context.isolated_letter + text
             if context.suffix:
-                yield text + context.loner
+                yield text + context.isolated_letter
             if looks_up and (longer := lengthened(context, text)):
                 yield longer
 

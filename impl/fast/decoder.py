@@ -1,7 +1,7 @@
 """A fast version of `reference.decode` that does each token's share of the work once.
 
 Most decoders begin with steps that treat every token by itself, and at most set the first apart.
-What those make of an id is remembered. It is used only for a step of exactly its class.
+What those make of an id is remembered. Only a step of exactly a known class is treated so.
 """
 
 import re

@@ -1,7 +1,7 @@
 """Fast versions of the models, as plain functions of a piece.
 
 They inline the look-ups that the readable models make through methods, and hand anything unusual
-back to those. It is used only for a model of exactly its class.
+back to those. Each is used only for a model of exactly its class.
 """
 
 from array import array

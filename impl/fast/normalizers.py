@@ -1,6 +1,6 @@
 """Fast versions of the normalizers that take most time, as plain functions of text.
 
-It is used only for a step of exactly its class, so that a subclass keeps its behaviour.
+Each is used only for a step of exactly its class, so that a subclass keeps its behaviour.
 """
 
 import re

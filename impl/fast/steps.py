@@ -1,6 +1,6 @@
 """Fast versions of the steps that cut text, as plain functions.
 
-It is used only for a step of exactly its class, so that a subclass keeps its behaviour.
+Each is used only for a step of exactly its class, so that a subclass keeps its behaviour.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -14,6 +14,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
     Where the system allows it, the file has no name until it is complete, so that not even a
     kill leaves anything behind. Elsewhere a kill leaves a hidden `.partial` file.
+
+    A named temporary file alone would be simpler, but `repair` copies whole models, and a hidden
+    file of many gigabytes would fill a disk unnoticed.
     """
     partial = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.partial")
     nameless = _open_nameless(path.parent)

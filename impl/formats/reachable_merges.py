@@ -31,7 +31,7 @@ def live_merges(model: Bpe) -> dict[Pair, float]:
     rules, found = _LastJoin(model), {}
     tokens: Iterable[str] = model.scores if isinstance(model, ScoreBpe) else model.ids
     if isinstance(model, MergeBpe):
-        found = _beyond_the_argument(model)
+        found = _merges_of_other_symbols(model)
         tokens = () if model.prefix or model.suffix else set(map("".join, model.merges))
     for token in tokens:
         parts = _symbols(model, token)
@@ -47,7 +47,7 @@ def _symbols(model: Bpe, token: str) -> list[str]:
         return []
 
 
-def _beyond_the_argument(model: MergeBpe) -> dict[Pair, float]:
+def _merges_of_other_symbols(model: MergeBpe) -> dict[Pair, float]:
     """Return the merges of parts that are not plain text. These are all taken to be live."""
     if model.prefix or model.suffix:
         return dict(model.merges)

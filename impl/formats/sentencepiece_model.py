@@ -182,7 +182,12 @@ def _model(
 def _normalizer(spec: "_Message") -> SentencePieceNormalizer:
     charsmap = Charsmap(spec.blob(_CHARSMAP)) if spec.blob(_CHARSMAP) else None
     prefixes, squeezes, escapes = (spec.flag(number, True) for number in (3, 4, 5))
-    return SentencePieceNormalizer(charsmap, prefixes, squeezes, escapes)
+    return SentencePieceNormalizer(
+        charsmap,
+        add_dummy_prefix=prefixes,
+        remove_extra_whitespaces=squeezes,
+        escape_whitespaces=escapes,
+    )
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _DEFAULT_TAGS = ("Q4_K_M", "Q8_0")
 """What llama.cpp's `-hf` looks for when it is given no tag."""
 
 
-class Located(NamedTuple):
+class ModelFile(NamedTuple):
     """The local file that a MODEL argument names."""
 
     path: Path

@@ -11,9 +11,8 @@ from urllib.parse import unquote
 from tokspec.impl.definition import Notice
 from tokspec.impl.errors import LoadError
 from tokspec.impl.formats import companions, text_io
-from tokspec.impl.sources import choose_file, downloads
-from tokspec.impl.sources import gguf_header as gguf_remote
-from tokspec.impl.sources.choose_file import Located
+from tokspec.impl.sources import choose_file, downloads, gguf_header
+from tokspec.impl.sources.choose_file import ModelFile
 
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _REF = r"refs/(?:pr|convert|heads|tags)/"
@@ -64,7 +63,7 @@ def hub_address(model: str) -> HubAddress | None:
     return None
 
 
-def from_hub(address: HubAddress) -> Located:
+def from_hub(address: HubAddress) -> ModelFile:
     with _explained(address.repository):
         address, names, cached = _listing(address)
         repository, _, inside, tag = address
@@ -78,7 +77,7 @@ def from_hub(address: HubAddress) -> Located:
             found = choose_file.with_tag(found, tag, place) if tag else found
             chosen, notices = choose_file.choose(found, place)
         path = cached.get(chosen) or _download(address, chosen, names)
-    return Located(path, repository, notices, is_folder=chosen != inside)
+    return ModelFile(path, repository, notices, is_folder=chosen != inside)
 
 
 def _download(address: HubAddress, chosen: str, names: list[str]) -> Path:
@@ -89,7 +88,7 @@ def _download(address: HubAddress, chosen: str, names: list[str]) -> Path:
     if chosen.lower().endswith(".gguf"):
         url, token = hub.hf_hub_url(repository, chosen, revision=revision), hub.get_token()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        path = gguf_remote.fetch_vocabulary(url, headers)
+        path = gguf_header.fetch_vocabulary(url, headers)
         record = _gguf_records(address) / hashlib.sha256(chosen.encode()).hexdigest()[:16]
         downloads.store(record, f"{chosen}\n{path.parent.name}/{path.name}".encode())
         return path
@@ -204,4 +203,4 @@ def from_url(url: str) -> Path:
             else:
                 folder = downloads.cache_folder() / hashlib.sha256(data).hexdigest()[:16]
                 return downloads.store(folder / (name or "tokenizer"), bytes(data))
-    return gguf_remote.fetch_vocabulary(url, {})
+    return gguf_header.fetch_vocabulary(url, {})

@@ -9,12 +9,12 @@ from tokspec.impl.formats import companions
 from tokspec.impl.formats.gguf.container import is_gguf
 from tokspec.impl.formats.ranks import known_encodings
 from tokspec.impl.sources import choose_file, downloads, hub
-from tokspec.impl.sources.choose_file import Located
+from tokspec.impl.sources.choose_file import ModelFile
 
 _FILE_SUFFIXES = (".json", ".gguf", ".model", ".txt", ".tiktoken", ".bin")
 
 
-def locate(model: str | os.PathLike[str]) -> Located:
+def locate(model: str | os.PathLike[str]) -> ModelFile:
     """Return a local file, what to call it, and what there is to say about the choice."""
     given = os.fspath(model)
     if not given or "\0" in given:
@@ -24,9 +24,11 @@ def locate(model: str | os.PathLike[str]) -> Located:
     if os.path.isdir(path):
         with companions.about(given):
             chosen, notices = choose_file.choose(_in_folder(path), given)
-        return Located(locate(path / chosen).path, f"{path.name}/{chosen}", notices, is_folder=True)
+        return ModelFile(
+            locate(path / chosen).path, f"{path.name}/{chosen}", notices, is_folder=True
+        )
     if os.path.isfile(path):
-        return Located(path, path.name)
+        return ModelFile(path, path.name)
     if os.path.lexists(path):
         what = "not a regular file" if os.path.exists(path) else "a link to a file that is gone"
         raise LoadError(f"{given} is {what}; name a tokenizer file or its folder")
@@ -34,9 +36,9 @@ def locate(model: str | os.PathLike[str]) -> Located:
         if (address := hub.hub_address(given)) and not _is_meant_as_path(given):
             return hub.from_hub(address)._replace(name=given)
         if re.match(r"https?://[^/\[\]]|https?://\[[0-9a-f:]+\]", given):
-            return Located(hub.from_url(given), downloads.public(given))
+            return ModelFile(hub.from_url(given), downloads.public(given))
         if named := known_encodings.fetch_named(given):
-            return Located(named, given)
+            return ModelFile(named, given)
     raise LoadError(
         f"{given}: no such file or folder; give a path, a Hub id (owner/name), a URL or the name "
         "of a tiktoken encoding"

@@ -37,7 +37,9 @@ _ANSWER, _PIECE, _TEXT, _PREFIX, _LEFT_TEXT, _LEFT_IDS = CAUSES = [
         ("stale-piece", "model", "The ids of an earlier, similar piece are given again", _KEY_FIX),
         ("stale-decoded-text", "decode", "The text of earlier ids is given again", _KEY_FIX),
         (
-            *("prefix-ids-reused", "input", "The ids of an earlier text are kept when it grows"),
+            "prefix-ids-reused",
+            "input",
+            "The ids of an earlier text are kept when it grows",
             "Reuse ids only up to a place where the text is cut whatever follows: an added token.",
         ),
         ("leftover-text", "input", "A part of the last call is left in this one", _RESET_FIX),

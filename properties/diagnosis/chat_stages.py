@@ -87,7 +87,9 @@ def template_not_used(context: ModelContext, engine: Engine, case: Case) -> Caus
         return None
     is_bare = own.strip() == "{{ .Prompt }}"
     return Cause(
-        *("chat-template-not-used", "chat", "The model's own chat template is not being used"),
+        id="chat-template-not-used",
+        stage="chat",
+        title="The model's own chat template is not being used",
         fix="Ollama does not run the Jinja template of a GGUF. Add a TEMPLATE to the Modelfile "
         "that writes the same prompt, with any default system prompt.",
         detail="it has no template, so the model gets the bare text of a message"

@@ -26,7 +26,7 @@ class OffsetsExperiments(Experiments):
         return spread(general_probes(self.context), _MOST_GENERAL)
 
     def _probe(self, inputs: Sequence[Input], *, both_ways: bool = False) -> list[Question]:
-        if self._frugal:
+        if self._tight:
             return super()._probe(inputs)
         other = OFFSETS_WRAPPED if self.mode == OFFSETS else OFFSETS
         if inputs and self.engine.info.offers(other):
@@ -49,7 +49,7 @@ class PrepareExperiments(Experiments):
         return prepared.around(self.context, self.mode.options["max_length"])
 
     def _probe(self, inputs: Sequence[Input], *, both_ways: bool = False) -> list[Question]:
-        if inputs and not self._frugal:
+        if inputs and not self._tight:
             for batch in prepared.probes(self.context):
                 for mode in filter(self.engine.info.offers, batch.modes):
                     self._ask(mode, batch.inputs)

@@ -81,7 +81,9 @@ def _follows_the_file(info: EngineInfo, definition: Definition) -> Iterator[Opti
         # Every engine is told the folder's pad token, in `roles`.
         padder = replace(alone.padder, id=definition.pad_id)
         follows = Variation(
-            *(FOLLOWS_THE_FILE, "load", "Follows the tokenizer file, without its settings"),
+            id=FOLLOWS_THE_FILE,
+            stage="load",
+            title="Follows the tokenizer file, without its settings",
             fix="To give the ids that AutoTokenizer gives for the folder, apply those settings.",
             clause="DIR-1",
             detail=f"the folder means what {' and '.join(source.settings_files)} add too",
@@ -102,7 +104,9 @@ def _of_llama_cpp(server: ServerInfo, definition: Definition) -> Iterator[Option
     if converted is not definition:
         title = "A GGUF cannot hold all that this tokenizer does"
         limit = Variation(
-            *("gguf-limit", "load", title),
+            id="gguf-limit",
+            stage="load",
+            title=title,
             clause="GGUF-1",
             detail="the best conversion of the model gives the same answer",
             edit=lambda _: converted,
@@ -115,7 +119,11 @@ def _of_llama_cpp(server: ServerInfo, definition: Definition) -> Iterator[Option
     if any(isinstance(step, StripMarks) for step in converted.normalizers):
         title = "Does not strip a combining mark that is given apart from its letter"
         keeps = Variation(
-            "llama-keeps-marks", "normalize", title, clause=StripMarks.clause, edit=_marks_kept
+            id="llama-keeps-marks",
+            stage="normalize",
+            title=title,
+            clause=StripMarks.clause,
+            edit=_marks_kept,
         )
         yield Option(keeps, "A known deviation of older builds of llama.cpp, such as b9222.")
 
@@ -147,7 +155,9 @@ def _continued(prompt: str, request: Request) -> str:
 
 
 _CONTINUES = Variation(
-    *("server-continues-last-message", "chat", "A last message from the assistant is continued"),
+    id="server-continues-last-message",
+    stage="chat",
+    title="A last message from the assistant is continued",
     clause="CHAT-10",
     wrap=partial(altered, "prompt", _continued),
 )
@@ -178,7 +188,9 @@ def _stated_faults(server: ServerInfo, definition: Definition) -> Iterator[Optio
 
         yield Option(
             Variation(
-                *("server-has-another-template", "chat", "The server has another chat template"),
+                id="server-has-another-template",
+                stage="chat",
+                title="The server has another chat template",
                 fix="Put the model's template into the GGUF with `tokspec repair --chat-template "
                 "source`, or start the server with --chat-template-file.",
                 clause="CHAT-1",

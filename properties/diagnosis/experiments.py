@@ -28,7 +28,7 @@ from tokspec.properties.cases import (
 )
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.probes import general_probes, similar_inputs, telling
-from tokspec.properties.diagnosis.shrinking import FRUGAL, Effort, shrink_input
+from tokspec.properties.diagnosis.shrinking import TIGHT, Effort, shrink_input
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
 from tokspec.properties.faults.unicode_tables import is_recent
@@ -48,7 +48,7 @@ _LONGEST_GUESSED_FROM = 12
 
 
 def refutes(counterexample: Input, example: Input) -> bool:
-    """Say whether a wrong prediction counts: on a recent character, skew may cancel a fault."""
+    """Say whether a wrong prediction counts: a Unicode version may cancel a fault."""
     return is_recent(example) or not is_recent(counterexample)
 
 
@@ -112,14 +112,14 @@ class Experiments:
         self._agreements: list[tuple[Mode, Input, Answer]] = []
         self._mismatches: list[Case] = []
         self._size = max(600_000, 8 * case.size)
-        self._frugal = engine.info.meter.is_tight
+        self._tight = engine.info.meter.is_tight
         """Whether to ask only what tells the leading candidates apart, and from the reference."""
-        self._for_guesses = min(engine.info.meter.left // 6, 300) if self._frugal else inf
+        self._for_guesses = min(engine.info.meter.left // 6, 300) if self._tight else inf
         """How many more inputs the faults' guesses may ask."""
         self._leaders: list[Tokenizer] = []
 
     @property
-    def may_be_skew(self) -> bool:
+    def may_be_unicode_version(self) -> bool:
         """Whether more experiments might have shown this to be an answer that UNI-2 allows."""
         prompt = self.context.prompt(self.case.input) if self.mode.takes_chat else None
         if self.case.failure or self.mode == RENDER or not is_recent(prompt or self.text):
@@ -184,9 +184,9 @@ class Experiments:
         `others` are more disagreements that nothing explains yet.
         """
         similar = self._similar_inputs()
-        near = self._ask(self.mode, spread(similar, _FEW_SIMILAR) if self._frugal else similar)
+        near = self._ask(self.mode, spread(similar, _FEW_SIMILAR) if self._tight else similar)
         self._mismatches += (c for c in others if c.symptom == self.case.symptom and c.size < 200)
-        self._probe(() if self._frugal else self._general_probes())
+        self._probe(() if self._tight else self._general_probes())
         candidates = list(self._candidates(refuted, narrow=False))
         best = self._best_candidate(candidates, near)
         if narrow and (not best or best.explained < _CONCLUSIVE_COUNT or self._misses(best, near)):
@@ -258,7 +258,7 @@ class Experiments:
         return questions
 
     def _probe(self, inputs: Sequence[Input], *, both_ways: bool = False) -> list[Question]:
-        if self._frugal:
+        if self._tight:
             made = distinct(inputs_for(self.context, self.mode, inputs))
             cheap = [one for one in made if len(one) < self.short] or made[:2]
             return self._ask(self.mode, telling(self.base, self._leaders, self.mode, cheap))
@@ -284,7 +284,7 @@ class Experiments:
     ) -> Candidate | None:
         """Return the best candidate that stands, dropping from the list those that fall."""
         for one in candidates:
-            if not one.scored and not self._frugal:
+            if not one.scored and not self._tight:
                 self._probe(
                     [i for i in spread(self._own_probes(one), _FIRST_PROBES) if len(i) < 300]
                 )
@@ -302,7 +302,7 @@ class Experiments:
             elif unprobed := [c for c in islice(rivals, _RIVALS_PROBED) if not c.probed]:
                 for one in unprobed[:1] if not leader.probed else unprobed:
                     one.probed = True
-                    if self._frugal:
+                    if self._tight:
                         self._leaders = [c.predictor for c in (one, *candidates[:_RIVALS_PROBED])]
                         self._probe(self._general_probes())
                     self._probe(self._own_probes(one), both_ways=one.fault.decodes)
@@ -389,5 +389,5 @@ class Experiments:
             cases = map(Case, [case.mode] * len(inputs), inputs, self.engine.ask(case.mode, inputs))
             return [not one.failure and not explains(candidate.predictor, one) for one in cases]
 
-        effort = replace(FRUGAL, size=40 * (case.size + 20)) if self._frugal else Effort(300_000)
+        effort = replace(TIGHT, size=40 * (case.size + 20)) if self._tight else Effort(300_000)
         return shrink_input(case.mode, case.input, fails, effort)

@@ -95,7 +95,13 @@ def measure(context: ModelContext, engine: Engine, longest: int) -> Growth | Non
                     for step in STEPS
                 }
                 if step := next((one for one in STEPS if ratios[one] > TOO_STEEP * one), 0):
-                    return Growth(make(length), ratios[step], min(longs), cause, step)
+                    return Growth(
+                        text=make(length),
+                        ratio=ratios[step],
+                        seconds=min(longs),
+                        cause=cause,
+                        step=step,
+                    )
                 ratio = ratios[STEP]
             if long > SLOW_SECONDS * (4 if ratio > SUSPECT else 1):
                 break

@@ -117,7 +117,9 @@ class Investigator(Grouping):
         if instance:
             self._accept(instance, small)
         else:
-            group = FailureGroup(small, is_cut_short=True, is_unsure=experiments.may_be_skew)
+            group = FailureGroup(
+                small, is_cut_short=True, is_unsure=experiments.may_be_unicode_version
+            )
             self._backlog.mark_undiagnosed(case, group)
 
     def _separate_from_state(self, comparison: EngineComparison) -> None:
@@ -221,7 +223,7 @@ class Investigator(Grouping):
             return None
         if self._involves_inexact_cause(fresh):
             return FailureGroup(fresh, remark=_OVERLAPS)
-        unsure = self.engine.info.meter.is_tight and self._experiments(fresh).may_be_skew
+        unsure = self.engine.info.meter.is_tight and self._experiments(fresh).may_be_unicode_version
         return replace(self._localized(fresh), is_unsure=unsure)
 
     def _localized(self, case: Case) -> FailureGroup:

@@ -11,7 +11,7 @@ from tokspec.properties.diagnosis import chat_stages
 from tokspec.properties.diagnosis.backlog import Backlog
 from tokspec.properties.diagnosis.failure_group import FailureGroup
 from tokspec.properties.diagnosis.known_causes import KnownCauses
-from tokspec.properties.diagnosis.resemblances import habit, other_file
+from tokspec.properties.diagnosis.resemblances import ignored_option, other_file
 from tokspec.properties.faults import CATALOGUE, own_limits
 from tokspec.properties.model_context import ModelContext
 from tokspec.spec.causes import merged
@@ -60,7 +60,11 @@ def with_remarks(
     if group.case.mode.gives_encoding:
         return replace(group, remark=" ".join(filter(None, _on_encoding(context, engine, group))))
     cause = next((one for one in causes.all if one.id == id), None)
-    said = [group.remark, habit(context, engine, group), other_file(context, causes, group)]
+    said = [
+        group.remark,
+        ignored_option(context, engine, group),
+        other_file(context, causes, group),
+    ]
     said.append(own_limits.beside_the_limit(context.definition, group.cause))
     group = replace(group, remark=" ".join(filter(None, said)))
     if not cause or not group.case.mode.takes_text or len(text) > _LONGEST_REMARKED:

@@ -21,7 +21,7 @@ _MOST_TOKENS = 3
 _MOST_COMPARED = 200
 
 
-def habit(context: ModelContext, engine: Engine, group: FailureGroup) -> str:
+def ignored_option(context: ModelContext, engine: Engine, group: FailureGroup) -> str:
     """Return how to declare an option that the engine seems unable to switch."""
     case, info, reference = group.case, engine.info, context.reference
     if info.server or info.library or info.is_other_model or info.meter.is_tight:

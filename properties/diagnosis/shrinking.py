@@ -31,14 +31,14 @@ class Effort:
     successes: int = 400
     width: int = 64
     """How many candidates are tried at once."""
-    frugal: bool = False
+    is_tight: bool = False
     """Whether each candidate costs so much that only those with a fair chance are tried."""
 
 
 THOROUGH = Effort()
 COSTLY = Effort(size=3_000_000, successes=22, width=1)
 """For a failure that costs a restart each time it shows."""
-FRUGAL = Effort(width=1, frugal=True)
+TIGHT = Effort(width=1, is_tight=True)
 
 
 def shrink(input: Item, fails: Fails[Item], effort: Effort = THOROUGH) -> Item:
@@ -52,7 +52,7 @@ def shrink_input(mode: Mode, input: Input, fails: Fails[Input], effort: Effort =
     if next(mode.operation.simpler(input), None) is None:
         return input
     shrinker = _Shrinker(input, fails, replace(effort, width=min(effort.width, _STEPS_AT_ONCE)))
-    if effort.frugal:
+    if effort.is_tight:
         shrinker.largest_steps_first(mode.operation.simpler)
     while True:
         shrinker.passed.add(hash(shrinker.best))  # so that two steps cannot undo each other
@@ -65,12 +65,12 @@ class _Shrinker(Generic[Item]):
         self.best: Item = input
         self.fails: Fails[Item] = fails
         self.width, self.size, self.successes = effort.width, effort.size, effort.successes
-        self.frugal = effort.frugal
+        self.is_tight = effort.is_tight
         self.passed: set[int] = set()
 
     def run(self) -> Item:
-        self.take_first(() if self.frugal else self.windows())
-        while len(self.best) > (2 if self.frugal else _SHORT) and self.take_first(self.halves()):
+        self.take_first(() if self.is_tight else self.windows())
+        while len(self.best) > (2 if self.is_tight else _SHORT) and self.take_first(self.halves()):
             pass
         if len(self.best) > _SHORT:
             self.take_first(self.uniform())

@@ -11,17 +11,17 @@ from tokspec.oracles.variation import Variation
 from tokspec.properties.cases import Case, ask, explains, predict
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.known_causes import KnownCauses
-from tokspec.properties.diagnosis.shrinking import COSTLY, FRUGAL, THOROUGH, Effort, shrink_input
+from tokspec.properties.diagnosis.shrinking import COSTLY, THOROUGH, TIGHT, Effort, shrink_input
 
 _EFFORTS = {"crash": COSTLY, "malformed": COSTLY, "timeout": Effort(20_000, successes=2, width=1)}
-_MOST_FRUGAL_TRIES = 150
+_MOST_TIGHT_TRIES = 150
 _MOST_ROUNDS = 12
 
 
 def on_engine(engine: Engine, limits: Limits, case: Case, counts: Callable[[Case], bool]) -> Case:
     """Shrink by asking the engine. `counts` says whether an answer is still a wrong one."""
     meter = engine.info.meter
-    enough = meter.spent + min(meter.left / 4, _MOST_FRUGAL_TRIES) if meter.is_tight else inf
+    enough = meter.spent + min(meter.left / 4, _MOST_TIGHT_TRIES) if meter.is_tight else inf
 
     def failing(mode: Mode, inputs: list[Input]) -> list[Case | None]:
         allowed = [one for one in inputs if meter.spent <= enough and limits.allow(mode, one)]
@@ -44,7 +44,7 @@ def on_engine(engine: Engine, limits: Limits, case: Case, counts: Callable[[Case
             seen.update((one.input, one) for one in cases if one)
             return list(map(bool, cases))
 
-        effort = _EFFORTS.get(case.failure, FRUGAL if meter.is_tight else THOROUGH)
+        effort = _EFFORTS.get(case.failure, TIGHT if meter.is_tight else THOROUGH)
         input = shrink_input(one.mode, one.input, fails, effort)
         # Shrinking may have taken away what made an option matter.
         return in_plainest_mode(seen[input]) if input in seen else plainest

@@ -89,11 +89,14 @@ def max_length_off(inner: Tokenizer, texts: Texts, options: Options, by: int) ->
     return _with_limit_moved(inner, texts, options, by)
 
 
-def _imposed(option: str, id: str, clause: str, title: str, values: tuple[str, ...]) -> None:
+def _imposed(option: str, *, id: str, clause: str, title: str, values: tuple[str, ...]) -> None:
     """Catalogue an option that has one value whatever is asked, or its last two swapped."""
 
     @fault.prepare(
-        *(id, clause, title, f"Pass {option} on, for one text and for a pair."),
+        id,
+        clause,
+        title,
+        f"Pass {option} on, for one text and for a pair.",
         variants=[(value, inputs) for inputs in _INPUTS for value in (*values, "the other")],
         detail=lambda value, inputs: f"it is always {value}" + inputs,
     )
@@ -113,14 +116,26 @@ def _applies(inputs: str, texts: Texts) -> bool:
 
 
 _imposed(
-    *("truncation_side", "truncation-side-ignored", "PREP-3"),
-    *("Texts are cut on the wrong side", SIDES),
+    "truncation_side",
+    id="truncation-side-ignored",
+    clause="PREP-3",
+    title="Texts are cut on the wrong side",
+    values=SIDES,
 )
 _imposed(
-    *("truncation", "wrong-text-cut", "PREP-4"),
-    *("A pair is cut by another strategy than was asked for", STRATEGIES),
+    "truncation",
+    id="wrong-text-cut",
+    clause="PREP-4",
+    title="A pair is cut by another strategy than was asked for",
+    values=STRATEGIES,
 )
-_imposed("padding_side", "padding-side-ignored", "PREP-5", "Padding is on the wrong side", SIDES)
+_imposed(
+    "padding_side",
+    id="padding-side-ignored",
+    clause="PREP-5",
+    title="Padding is on the wrong side",
+    values=SIDES,
+)
 
 
 @fault.prepare(

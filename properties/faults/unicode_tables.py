@@ -70,7 +70,10 @@ for _registry, _id, _what in (
 ):
     _in_split = _registry.stage == "split"
     _registry.edit(
-        *(_id, "UNI-2", f"{_what} as in another Unicode version", _FIX),
+        _id,
+        "UNI-2",
+        f"{_what} as in another Unicode version",
+        _FIX,
         guess=lambda found, in_split=_in_split: _guess(found, in_split=in_split),
         plant=lambda t, in_split=_in_split: [
             p for p in _versions(t, in_split=in_split) if p[0] == "13.0"

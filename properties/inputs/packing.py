@@ -23,7 +23,9 @@ _CHAT_PACK_SIZE = 4000
 """In characters of JSON."""
 _DEEPEST_FIELD = 5
 _LONGEST_PART = {str: 300, tuple: 200, Chat: 1000}
-_REGULAR_ROLES = re.compile("(system )?(user (assistant (tool )+)*(assistant |$))+")
+_REGULAR_ROLES = re.compile(
+    "(system )?(user (assistant (tool )+)*assistant )*(user |user (assistant (tool )+)+)?"
+)
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
@@ -111,10 +113,7 @@ def new_shapes_first(chats: Sequence[Chat]) -> list[Chat]:
 def _is_regular(chat: Data) -> bool:
     """Say whether other turns can follow these, and leave a chat that any server takes."""
     roles = " ".join(str(message.get("role")) for message in chat["messages"]) + " "
-    turns = re.fullmatch(
-        "(system )?(user (assistant (tool )+)*assistant )*(user |user (assistant (tool )+)+)?",
-        roles,
-    )
+    turns = _REGULAR_ROLES.fullmatch(roles)
     contents = (message.get("content", "") for message in chat["messages"])
     is_text = all(isinstance(content, str) for content in contents)
     return bool(turns) and is_text and not chat["variables"] and chat_requests.fits(chat)

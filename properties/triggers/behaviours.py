@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tokspec.properties.cases import Case
 from tokspec.properties.triggers.effects import Effect
 from tokspec.properties.triggers.generalizing import Tested
-from tokspec.properties.triggers.patterns import Pattern
+from tokspec.properties.triggers.patterns import SymbolPattern
 from tokspec.properties.triggers.symbols import Symbol
 
 
@@ -29,7 +29,7 @@ class Observed:
     def describe(self) -> str:
         """Return the words that follow "Fails"."""
         condition, effect = self.tested.condition, self.effect.exact or self.effect.general
-        if isinstance(condition, Pattern) and condition.edge:
+        if isinstance(condition, SymbolPattern) and condition.edge:
             effect = f"{effect or 'splits it otherwise'}, wherever that changes the tokens"
         said = f"; the engine {effect}"
         if not effect:
@@ -39,7 +39,7 @@ class Observed:
 
     def needs_a_symbol_of(self, other: "Observed") -> bool:
         """Say whether the other's case has a symbol that this names, as opposed to any letter."""
-        if not isinstance(pattern := self.tested.condition, Pattern):
+        if not isinstance(pattern := self.tested.condition, SymbolPattern):
             return False
         ordinary = pattern.alphabet.ordinary[:2]
         narrow = (p.choice for p in pattern.parts if not all(one in p.choice for one in ordinary))

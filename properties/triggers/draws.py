@@ -10,7 +10,7 @@ from random import Random
 from tokspec.impl.stages.lengths import SIDES, STRATEGIES
 from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.operations.encodings import LENGTHS, Texts
-from tokspec.properties.cases import Request, inputs_for
+from tokspec.properties.cases import PrepareCall, inputs_for
 from tokspec.properties.diagnosis.chat_experiments import chat_probes
 from tokspec.properties.diagnosis.probes import general_probes
 from tokspec.properties.inputs.sweeps import prepared
@@ -134,7 +134,7 @@ class _Requests(Draws):
 
     def _probes(self) -> Sequence[Input]:
         batches = prepared.probes(self._context)
-        return [Request(one.modes[0], texts) for one in batches for texts in one.inputs]
+        return [PrepareCall(one.modes[0], texts) for one in batches for texts in one.inputs]
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -152,7 +152,7 @@ class _Requests(Draws):
                 input = other
         return input
 
-    def _with_option(self, request: Request) -> Request:
+    def _with_option(self, request: PrepareCall) -> PrepareCall:
         random, options = self._random, request.mode.options
         name = random.choice([*options])
         values: Sequence[str | int | None] = STRATEGIES if name == "truncation" else SIDES
@@ -162,7 +162,7 @@ class _Requests(Draws):
             values = [None, *near, *random.sample(range(_LONGEST_USUAL), 3)]
         return replace(request, mode=request.mode.changed(**{name: random.choice(values)}))
 
-    def _with_text(self, request: Request) -> Request:
+    def _with_text(self, request: PrepareCall) -> PrepareCall:
         random, texts = self._random, [*request.texts.all]
         old, other = random.choice(texts), random.choice(self._texts)
         word = prepared.text_of(self._context, random.randint(1, 3), random.randrange(50))

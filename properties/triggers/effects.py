@@ -33,13 +33,12 @@ class Effect(NamedTuple):
 
     exact: str
     general: str
+    wider: str = ""
+    """What it shares with other ways of dividing the right text wrongly, or of moving a span."""
 
     @property
     def kind(self) -> str:
-        """The same for all ways of dividing the right text wrongly, or of moving a span."""
-        if " a span " in self.general:
-            return f"gives {_FIELDS['offsets']}"
-        return _DIVIDES if self.general in (_ENDS, _JOINS) else self.general
+        return self.wider or self.general
 
 
 def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: str = "") -> Effect:
@@ -81,9 +80,11 @@ def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: 
     if case.mode.takes_text and (joined := _edges(context, case.input, data) - given):
         at = min(joined)
         last, first = data[:at].decode(errors="ignore")[-1:], data[at:].decode(errors="ignore")[:1]
-        return Effect(f"joins {brief(last)} and {brief(first)} across the edge of a piece", _JOINS)
+        exact = f"joins {brief(last)} and {brief(first)} across the edge of a piece"
+        return Effect(exact, _JOINS, wider=_DIVIDES)
     if at in given:
-        return Effect(f"ends a token after {brief(last)}, where the reference does not", _ENDS)
+        exact = f"ends a token after {brief(last)}, where the reference does not"
+        return Effect(exact, _ENDS, wider=_DIVIDES)
     return Effect("", _DIVIDES)
 
 
@@ -105,7 +106,8 @@ def _on_encoding(expected: Encoding, actual: Encoding) -> Effect:
         return Effect("", f"gives {_FIELDS[field]}")
     way = "late" if min(steps) > 0 else "early"
     by = f"{abs(min(steps)):,} character{'s' * (abs(min(steps)) > 1)}"
-    return Effect(f"{verb} a span {by} too {way}" * (len(steps) == 1), f"{verb} a span too {way}")
+    exact = f"{verb} a span {by} too {way}" if len(steps) == 1 else ""
+    return Effect(exact, f"{verb} a span too {way}", wider=f"gives {_FIELDS[field]}")
 
 
 def _on_added_tokens(context: ModelContext, expected: list[int], actual: list[int]) -> str:
@@ -171,4 +173,5 @@ def in_common(effects: Sequence[Effect], share: float) -> Effect:
         return found if count >= share * len(effects) else ""
 
     general = common(one.general for one in effects) or common(one.kind for one in effects)
-    return Effect(common(one.exact for one in effects), general)
+    wider = next((one.wider for one in effects if one.general == general), "")
+    return Effect(common(one.exact for one in effects), general, wider)

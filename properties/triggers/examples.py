@@ -5,7 +5,7 @@ from itertools import islice
 
 from tokspec.oracles.operations import Input
 from tokspec.oracles.operations.encodings import Texts
-from tokspec.properties.cases import Case, Question, Request, question_of
+from tokspec.properties.cases import Case, PrepareCall, Question, question_of
 from tokspec.properties.inputs.sweeps.base import distinct, spread
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.triggers.behaviours import Observed
@@ -56,20 +56,23 @@ def one_step_smaller(alphabet: Alphabet, case: Case) -> list[Input]:
     if case.mode.takes_chat:
         steps = islice(case.mode.operation.simpler(case.input), _MOST_STEPS)
         return sorted(steps, key=len, reverse=True)
-    if isinstance(case.varied, Request):
+    if isinstance(case.varied, PrepareCall):
         return [*islice(_plainer(alphabet.context, case.varied), _MOST_STEPS)]
     symbols = alphabet.split(case.input)
     return [alphabet.join(symbols[:at] + symbols[at + 1 :]) for at in _places(symbols)]
 
 
-def _plainer(context: ModelContext, request: Request) -> Iterator[Request]:
+def _plainer(context: ModelContext, request: PrepareCall) -> Iterator[PrepareCall]:
     """Return those with one option reset, or with a text or a word less, that have an answer."""
     mode = request.mode
     modes = (mode.changed(**{name: value}) for name, value in mode.operation.defaults.items())
     first, second = request.texts.first, request.texts.second
     shorter = [Texts(first.rpartition(" ")[0], second), *map(Texts, request.texts.all)]
     shorter += [Texts(first, second.rpartition(" ")[0])] if second else []
-    steps = [*(Request(one, request.texts) for one in modes), *(Request(mode, t) for t in shorter)]
+    steps = [
+        *(PrepareCall(one, request.texts) for one in modes),
+        *(PrepareCall(mode, t) for t in shorter),
+    ]
     return (one for one in distinct(steps) if one != request and one.is_valid(context.reference))
 
 

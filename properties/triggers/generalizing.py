@@ -13,7 +13,7 @@ from tokspec.properties.triggers.choices import ANYTHING, NOTHING, Choice, fitti
 from tokspec.properties.triggers.conditions import Condition
 from tokspec.properties.triggers.edges import edge_of
 from tokspec.properties.triggers.instances import Instance, Instances
-from tokspec.properties.triggers.patterns import END, FREE, Part, Pattern, Side
+from tokspec.properties.triggers.patterns import END, FREE, PatternItem, Side, SymbolPattern
 from tokspec.properties.triggers.symbols import Alphabet, Symbol
 from tokspec.properties.triggers.trials import LEAST_SHARE, LONG, Trials
 
@@ -42,7 +42,7 @@ class Tested:
 
     @property
     def is_vague(self) -> bool:
-        return isinstance(self.condition, Pattern) and self.condition.is_vague
+        return isinstance(self.condition, SymbolPattern) and self.condition.is_vague
 
 
 class Generalizer:
@@ -51,7 +51,7 @@ class Generalizer:
     def __init__(self, alphabet: Alphabet, trials: Trials, case: Case) -> None:
         self._alphabet, self._trials = alphabet, trials
         self._symbols = alphabet.split(case.input)
-        self._is_few = trials.is_frugal or case.size > LONG
+        self._is_few = trials.has_few_inputs or case.size > LONG
         self._tried: list[Symbol] = [*self._symbols]
         self._runs: list[tuple[Symbol, int]] = []
         for symbol, same in groupby(self._symbols):
@@ -69,7 +69,7 @@ class Generalizer:
             and context.definition.unk_id not in context.ids(case.input)
         )
         self._was_hidden = False
-        self._guesses: dict[int, Part] = {}
+        self._guesses: dict[int, PatternItem] = {}
         """For a place where hardly any symbol could show the fault: a class that none refuted."""
 
     def tested(self) -> Tested | None:
@@ -77,7 +77,7 @@ class Generalizer:
         if len(self._runs) > _MOST_PARTS:
             return None
         if not self._runs:
-            return Tested(Pattern(self._alphabet, (), END, END), {})
+            return Tested(SymbolPattern(self._alphabet, (), END, END), {})
         patterns = distinct(self._patterns())
         instances, wanted = Instances(self._alphabet, self._tried), _FRESH
         if self._is_few:
@@ -85,11 +85,11 @@ class Generalizer:
         found = (self._test(one, instances.of(one, wanted)) for one in patterns)
         return next(filter(None, found), None)
 
-    def _patterns(self) -> Iterator[Pattern]:
+    def _patterns(self) -> Iterator[SymbolPattern]:
         """Yield the widest, then ever narrower ones: places that each allow a class may not
         allow it together."""
-        exact = tuple(Part(Choice(also=(symbol,)), count) for symbol, count in self._runs)
-        plain = Pattern(self._alphabet, exact, edge=self._edge)
+        exact = tuple(PatternItem(Choice(also=(symbol,)), count) for symbol, count in self._runs)
+        plain = SymbolPattern(self._alphabet, exact, edge=self._edge)
         if self._trials.is_slow:
             yield plain
             return
@@ -117,20 +117,20 @@ class Generalizer:
 
         return variant
 
-    def _part(self, at: int) -> Part:
+    def _part(self, at: int) -> PatternItem:
         like, count = self._runs[at]
         variant = self._replacing([at])
         if len(self._runs) > _MOST_WIDELY_TRIED:  # most places of so long a case are literal
             some = self._outcomes(variant, self._few_to_try(like))
             if sum(some.values()) < 2:
-                return Part(Choice(also=(like, *compress(some, some.values()))), count)
+                return PatternItem(Choice(also=(like, *compress(some, some.values()))), count)
         tried = self._to_try(like)
         fails = {like: True} | self._outcomes(variant, tried)
         choice = self._fitting(variant, fails, like)
         if self._edge and not choice.classes and len(fails) < len(tried) // 8:
             if guess := narrowest(fails, self._alphabet.kinds(like)):
-                self._guesses[at] = Part(guess)
-        return Part(choice, count)
+                self._guesses[at] = PatternItem(guess)
+        return PatternItem(choice, count)
 
     def _fitting(self, variant: Variant, fails: dict[Symbol, bool], like: Symbol) -> Choice:
         """Return the symbols that fail at a place, after more experiments on those of no class."""
@@ -160,7 +160,7 @@ class Generalizer:
             if edge and (middle := self._alphabet.between(*edge)) is not None:
                 yield middle
 
-    def _with_ties(self, parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    def _with_ties(self, parts: tuple[PatternItem, ...]) -> tuple[PatternItem, ...]:
         """Tie the places of one symbol if others fail there too, but only when they are equal."""
         for like in distinct(symbol for symbol, _ in self._runs):
             places = [at for at, (symbol, _) in enumerate(self._runs) if symbol == like]
@@ -178,12 +178,14 @@ class Generalizer:
                 return self._tied(parts, places, parts[at].choice)
         return parts
 
-    def _tied(self, parts: Sequence[Part], places: list[int], choice: Choice) -> tuple[Part, ...]:
+    def _tied(
+        self, parts: Sequence[PatternItem], places: list[int], choice: Choice
+    ) -> tuple[PatternItem, ...]:
         tied = {at: replace(parts[at], choice=choice, is_tied=True) for at in places}
         self._guesses.clear()
         return tuple(tied.get(at, part) for at, part in enumerate(parts))
 
-    def _needs_one_symbol(self, at: int, run: Part) -> bool:
+    def _needs_one_symbol(self, at: int, run: PatternItem) -> bool:
         """Say whether a run passes when two of the symbols that fail there take turns."""
         like = self._runs[at][0]
         others = [one for one in self._few_to_try(like) if one in run.choice][:1]
@@ -205,7 +207,7 @@ class Generalizer:
             return FREE
         return Side(fitting(fails, [*alphabet.classes(like), *alphabet.ranges(None, fails)]))
 
-    def _with_skipped(self, pattern: Pattern) -> Pattern:
+    def _with_skipped(self, pattern: SymbolPattern) -> SymbolPattern:
         """Tell the neighbours that allow the fault from those that only fail to prevent it."""
         alphabet, symbols, sides = self._alphabet, self._symbols, []
         for side, way in ((pattern.after, 1), (pattern.before, -1)):
@@ -233,7 +235,7 @@ class Generalizer:
         ending = {one: bool(failed) for one, failed in fails.items() if failed is not False}
         return Side(fitting(ending, classes), fitting(skipped, classes))
 
-    def _with_gaps(self, pattern: Pattern) -> Pattern:
+    def _with_gaps(self, pattern: SymbolPattern) -> SymbolPattern:
         """Find what may stand between two parts."""
         alphabet, parts, end = self._alphabet, [*pattern.parts], 0
         for at, part in enumerate(parts[:-1] if not self._edge else ()):
@@ -242,7 +244,7 @@ class Generalizer:
             def variant(one: Symbol, end: int = end) -> list[Symbol]:
                 return [*self._symbols[:end], one, *self._symbols[end:]]
 
-            def telling(some: Sequence[Symbol], known: Pattern = pattern) -> list[Symbol]:
+            def telling(some: Sequence[Symbol], known: SymbolPattern = pattern) -> list[Symbol]:
                 return [one for one in some if not known.matches(alphabet.join(variant(one)))]
 
             like = self._runs[at][0]
@@ -285,7 +287,7 @@ class Generalizer:
         context = self._alphabet.context
         return context.definition.unk_id not in context.ids(text)
 
-    def _test(self, pattern: Pattern, fresh: dict[Input, Instance]) -> Tested | None:
+    def _test(self, pattern: SymbolPattern, fresh: dict[Input, Instance]) -> Tested | None:
         first = self._trials.fail([*fresh][:_FIRST_ASKED])
         if first.count(False) > (1 - LEAST_SHARE) * len(fresh):
             return None
@@ -297,7 +299,7 @@ class Generalizer:
         matched = {input: one.text for input, one in failing.items()}
         return Tested(pattern, matched, self._about_the_edge(pattern, failing))
 
-    def _about_the_edge(self, pattern: Pattern, failing: dict[Input, Instance]) -> str:
+    def _about_the_edge(self, pattern: SymbolPattern, failing: dict[Input, Instance]) -> str:
         """Return where the engine splits or does not, if the fresh inputs bear that out."""
         if (edge := self._edge) is None:
             return ""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tokspec.oracles.operations import Input
 from tokspec.properties.inputs.sweeps.base import distinct
 from tokspec.properties.triggers.choices import Choice
-from tokspec.properties.triggers.patterns import FREE, Pattern, Side
+from tokspec.properties.triggers.patterns import FREE, Side, SymbolPattern
 from tokspec.properties.triggers.symbols import Alphabet, Symbol
 
 _MOST_RARE = 300
@@ -30,7 +30,7 @@ class Instances:
         self._every = distinct([*alphabet.many, *tried])
         self._drawn: dict[Choice, list[Symbol]] = {}
 
-    def of(self, pattern: Pattern, wanted: int) -> dict[Input, Instance]:
+    def of(self, pattern: SymbolPattern, wanted: int) -> dict[Input, Instance]:
         alphabet, made = self._alphabet, dict[Input, Instance]()
         for _ in range(
             wanted * (_TRIES_FOR_AN_EDGE if pattern.edge else 2 + 6 * pattern.needs_known_words)
@@ -46,7 +46,7 @@ class Instances:
                 break
         return made
 
-    def _core(self, pattern: Pattern) -> Iterator[Symbol]:
+    def _core(self, pattern: SymbolPattern) -> Iterator[Symbol]:
         if tied := next((part.choice for part in pattern.parts if part.is_tied), None):
             pattern = pattern.tied_to(*self._some(tied, 1))
         for part in pattern.parts:

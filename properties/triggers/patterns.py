@@ -16,7 +16,7 @@ _MOST_PLACES_TRIED = 50
 
 
 @dataclass(frozen=True)
-class Part:
+class PatternItem:
     """One symbol of a pattern, or a run of them."""
 
     choice: Choice
@@ -30,7 +30,7 @@ class Part:
     def spellings(self) -> tuple[str, ...]:
         """The character that it is, in one case or in both. Empty if it may be any other."""
         only = self.choice.also
-        if self != Part(Choice(also=only)) or not all(isinstance(c, str) for c in only):
+        if self != PatternItem(Choice(also=only)) or not all(isinstance(c, str) for c in only):
             return ()
         return only if len({c.lower() for c in only}) == 1 == len(only[0]) else ()
 
@@ -59,11 +59,11 @@ FREE, END = Side(), Side(NOTHING)
 
 
 @dataclass(frozen=True)
-class Pattern:
+class SymbolPattern:
     """Parts that follow each other in an input."""
 
     alphabet: Alphabet = field(compare=False)
-    parts: tuple[Part, ...]
+    parts: tuple[PatternItem, ...]
     before: Side = FREE
     after: Side = FREE
     edge: Edge | None = None
@@ -87,7 +87,7 @@ class Pattern:
         text = "".join(symbols)
         return any(self.edge.can_show(text, len("".join(symbols[:at]))) for at in starts)
 
-    def simpler(self) -> Iterator["Pattern"]:
+    def simpler(self) -> Iterator["SymbolPattern"]:
         """Yield it without each thing that may stand any number of times, or is unclear."""
         if self.before.is_vague:
             yield replace(self, before=FREE)
@@ -102,12 +102,12 @@ class Pattern:
         if self.after.skipped:
             yield replace(self, after=Side(self.after.next))
 
-    def tied_to(self, symbol: Symbol) -> "Pattern":
+    def tied_to(self, symbol: Symbol) -> "SymbolPattern":
         one = Choice(also=(symbol,))
         parts = (replace(p, choice=one, is_tied=False) if p.is_tied else p for p in self.parts)
         return replace(self, parts=tuple(parts))
 
-    def _untied(self, symbols: Sequence[Symbol]) -> Iterator["Pattern"]:
+    def _untied(self, symbols: Sequence[Symbol]) -> Iterator["SymbolPattern"]:
         if tied := next((part.choice for part in self.parts if part.is_tied), None):
             return (self.tied_to(one) for one in dict.fromkeys(symbols) if one in tied)
         return iter([self])
@@ -136,12 +136,12 @@ class Pattern:
         whole, before, after = f"when the {self.alphabet.whole}", self.before, self.after
         if not self.parts:
             return f"{whole} is empty"
-        if self == Pattern(self.alphabet, (Part(ANYTHING),)):
+        if self == SymbolPattern(self.alphabet, (PatternItem(ANYTHING),)):
             return f"{whole} is not empty"
         parts = ", then ".join(self._parts())
         if before == after and before.skipped and not before.next:
             only = before.skipped.describe(self.alphabet)
-            if self.parts == (Part(before.skipped),):
+            if self.parts == (PatternItem(before.skipped),):
                 return f"{whole} is not empty and has nothing but {only}"
             return f"{whole} has {parts}, and besides that nothing but {only}"
         verb = {(True, True): "is just", (True, False): "begins with", (False, True): "ends with"}
@@ -172,7 +172,7 @@ class Pattern:
             else:
                 yield from (self._part(part, at in tied[1:]) for at, part in parts.items())
 
-    def _part(self, part: Part, is_repeated: bool) -> str:
+    def _part(self, part: PatternItem, is_repeated: bool) -> str:
         said = "the same again" if is_repeated else part.choice.describe(self.alphabet)
         if part.count > 1:
             same = "the same, and " * part.is_tied

@@ -10,7 +10,7 @@ from tokspec.impl.stages.lengths import SIDES, STRATEGIES
 from tokspec.impl.stages.templates import ids_in
 from tokspec.oracles.operations import Input
 from tokspec.oracles.operations.encodings import LENGTHS
-from tokspec.properties.cases import Case, Request
+from tokspec.properties.cases import Case, PrepareCall
 from tokspec.properties.inputs.sweeps.base import distinct
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.triggers.conditions import Feature
@@ -74,13 +74,13 @@ class RequestFeatures:
             found += at_least(words, partial(self._holds, measure), example, self._outcomes)
         return [one for one in found if one.matches(example)]
 
-    def _holds(self, test: Callable[[_Facts], Any], request: Request) -> Any:
+    def _holds(self, test: Callable[[_Facts], Any], request: PrepareCall) -> Any:
         try:
             return test(self._facts(request))
         except EncodeError:  # a request without a valid answer has no feature
             return False
 
-    def _facts_of(self, request: Request) -> _Facts:
+    def _facts_of(self, request: PrepareCall) -> _Facts:
         context, options = self._context, request.mode.options
         definition, side = context.definition, options["truncation_side"]
         given = [*map(context.ids, request.texts.all)]

@@ -9,7 +9,7 @@ from operator import or_
 
 from tokspec.oracles.engine import Engine
 from tokspec.oracles.operations import Input, Mode
-from tokspec.properties.cases import Case, Request, inputs_for, share_triggers
+from tokspec.properties.cases import Case, PrepareCall, inputs_for, share_triggers
 from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis.failure_group import Trigger
 from tokspec.properties.diagnosis.known_causes import KnownCauses
@@ -26,7 +26,7 @@ from tokspec.properties.triggers.features import Features
 from tokspec.properties.triggers.generalizing import Generalizer, Tested
 from tokspec.properties.triggers.id_symbols import alphabet_of, has_symbols
 from tokspec.properties.triggers.normalized_symbols import Normalized
-from tokspec.properties.triggers.patterns import Pattern
+from tokspec.properties.triggers.patterns import SymbolPattern
 from tokspec.properties.triggers.request_features import RequestFeatures
 from tokspec.properties.triggers.sample import Sample
 from tokspec.properties.triggers.trials import LEAST_SHARE, LONG, Trials
@@ -79,7 +79,7 @@ class Search:
         self._alphabet = alphabet_of(context, case.mode)
         self._usual = engine.info.fixed(Mode(case.mode.op))
         longest = max(_LONGEST_COUNTED, 4 * case.size)
-        is_request = isinstance(case.varied, Request)
+        is_request = isinstance(case.varied, PrepareCall)
         short = (one for one in (*shrunk, *others) if one.size <= longest)
         alike = [one for one in short if share_triggers(one.mode, case.mode)]
         trials.add(alike)
@@ -87,7 +87,7 @@ class Search:
         self._required = [one.varied for one in shrunk[1:] if one.varied in known]
         self._draws = draws_for(context, case.mode, distinct([case.varied, *known]))
         drawn = self._draws.some(trials.sample_size)
-        extremes = ["", *[_LONG_TEXT] * (not trials.is_frugal)]
+        extremes = ["", *[_LONG_TEXT] * (not trials.has_few_inputs)]
         drawn += inputs_for(context, case.mode, extremes * bool(drawn and not is_request))
         drawn += self._draws.ordinary(trials.ordinary)
         self._sample = Sample(trials, [case.varied, *spread(known, trials.most_known), *drawn])
@@ -98,7 +98,7 @@ class Search:
             self._features = ChatFeatures(self._alphabet)
         else:
             self._features = Features(self._alphabet, self._sample.outcomes)
-        if case.mode.takes_text and case.size < LONG and not trials.is_frugal:
+        if case.mode.takes_text and case.size < LONG and not trials.has_few_inputs:
             failing = map(trials.cases.__getitem__, self._sample.members(self._sample.failing))
             if (after := Normalized(context)).comes_first(trials, [*failing]):
                 self._alphabet = after
@@ -160,7 +160,7 @@ class Search:
         case: Case | None = self._case
         if self._as_symbols(self._case.varied) != self._case.varied:
             case = self._shrunk(self._case.varied, found)
-        is_once = self._trials.is_frugal or self._trials.is_very_long
+        is_once = self._trials.has_few_inputs or self._trials.is_very_long
         for _ in range(1 if is_once else _MOST_ATTEMPTS):
             before = left.bit_count()
             if case and (tested := self._best(case, left or sample.failing)):
@@ -194,8 +194,8 @@ class Search:
             return [input in failing for input in inputs]
 
         mode, join = self._case.mode, self._alphabet.join
-        if isinstance(input, Request):
-            own = partial(Request, input.mode)
+        if isinstance(input, PrepareCall):
+            own = partial(PrepareCall, input.mode)
             texts = shrink_input(
                 mode, input.texts, lambda some: fails_anew([*map(own, some)]), _EFFORT
             )
@@ -221,7 +221,7 @@ class Search:
             trials.allow_a_few_more(restarts=2 * _FEW)
         near, sample = Sample(trials, one_step_smaller(self._alphabet, case)), self._sample
         every = self._features.of(case)
-        for _ in range(1 if trials.is_frugal else _MOST_CHOICES):
+        for _ in range(1 if trials.has_few_inputs else _MOST_CHOICES):
             features = conjunctions.sufficient(sample, near, every, left)
             if features is None or not self._is_better(features, pattern, case, left):
                 break
@@ -263,14 +263,14 @@ class Search:
     def _pattern(self, case: Case) -> Tested | None:
         """Return one that also holds on the sample, without what makes little difference there."""
         found, sample = Generalizer(self._alphabet, self._trials, case).tested(), self._sample
-        if found is None or not isinstance(pattern := found.condition, Pattern):
+        if found is None or not isinstance(pattern := found.condition, SymbolPattern):
             return found
         accuracy = sample.accuracy(sample.meeting(pattern.matches))
         passing = (sample.every & ~sample.failing).bit_count()
         if accuracy.wrongly_met > min(max(1, (1 - LEAST_SHARE) * accuracy.met), passing / 2):
             return None
 
-        def does_as_well(other: Pattern) -> bool:
+        def does_as_well(other: SymbolPattern) -> bool:
             its = sample.accuracy(sample.meeting(other.matches))
             more_wrong = its.wrongly_met - accuracy.wrongly_met
             return its.met >= _ALL * accuracy.met and more_wrong <= (1 - _ALL) * passing

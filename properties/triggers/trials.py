@@ -51,10 +51,12 @@ class Trials:
         """Whether each failure costs a restart of the engine."""
         self.is_slow = case.failure == "timeout"
         """Whether each failure costs so much time that only one more can be afforded."""
-        self.is_frugal = self.is_costly or self._inputs < _FEW_INPUTS or bool(engine.info.server)
+        self.has_few_inputs = (
+            self.is_costly or self._inputs < _FEW_INPUTS or bool(engine.info.server)
+        )
         self.sample_size = _SAMPLE_SIZE if case.size <= LONG else _SMALL_SAMPLE_SIZE
         """How many inputs are drawn to compare conditions on."""
-        if self.is_frugal:
+        if self.has_few_inputs:
             self.sample_size = (
                 0 if self.is_costly else min(_SMALL_SAMPLE_SIZE, int(self._inputs) // 3)
             )

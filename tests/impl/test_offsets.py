@@ -15,7 +15,7 @@ from tokspec.impl.stages.normalizers import Strip
 from tokspec.impl.stages.span_rules import SpanRules, Trim
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.properties import generated
-from tokspec.properties.faults.registry import Custom, around_model
+from tokspec.properties.faults.edits import Custom, around_model
 
 EXACT = SpanRules(exact_rewrites=True, exact_tokens=True, exact_trimming=True)
 pytestmark = checks("OFF-1", "OFF-2", "OFF-3", "OFF-4", "OFF-5", "OFF-6", "PREP-2", "PREP-4")

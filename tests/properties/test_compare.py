@@ -4,7 +4,7 @@ from support.planted import builtin_context
 from tokspec.oracles.engine import Failure, LocalEngine
 from tokspec.oracles.operations import DECODE, ENCODE
 from tokspec.properties.compare import Comparer
-from tokspec.properties.crash_limits import Limits, Trigger
+from tokspec.properties.crash_limits import CrashInput, Limits
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, Batch
 
 CONTEXT = builtin_context("wordpiece.json")
@@ -50,7 +50,7 @@ def test_decoding_the_ids_of_a_text_that_crashed_the_engine_is_postponed():
 
 def test_an_input_that_is_held_back_in_every_mode_is_no_case():
     report = compare(
-        Listening(["and", AND]), Limits((Trigger(ENCODE, "and"), Trigger(DECODE, AND)))
+        Listening(["and", AND]), Limits((CrashInput(ENCODE, "and"), CrashInput(DECODE, AND)))
     )
     assert len(report.inputs) == 3
     assert set(AND).isdisjoint(report.exercised.ids)

@@ -8,7 +8,7 @@ from support import ROOT
 from support.spec_files import BYTE_TABLE
 from tokspec.impl.formats import split_patterns
 from tokspec.impl.formats.gguf import pre_names as gguf_pre
-from tokspec.impl.formats.gguf import token_types as gguf_types
+from tokspec.impl.formats.gguf import token_types
 from tokspec.impl.stages.splitters import GPT2_PATTERN
 from tokspec.impl.unicode import ucd
 from tokspec.spec import clauses
@@ -98,8 +98,8 @@ def test_the_patterns_and_names_that_are_quoted_are_those_of_the_reference():
         assert f"\n    {pattern}\n" in "".join(PAGES.values())
     section = PAGES["12-gguf.md"].partition("known by their text")[2]
     listed = " ".join(re.findall(r"^    (.*)", section, re.M))
-    by_role = " ".join(gguf_types._CONTROL_FOR_ROLE.values()).split()
-    assert listed.split() == [*gguf_types.ENDS_BY_NAME, *by_role]
+    by_role = " ".join(token_types._CONTROL_FOR_ROLE.values()).split()
+    assert listed.split() == [*token_types.ENDS_BY_NAME, *by_role]
 
 
 def test_the_split_names_are_those_of_the_reference():

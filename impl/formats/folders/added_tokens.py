@@ -101,9 +101,13 @@ def _with_roles(
     for role, value in settings.named(kind.roles).items():
         text = content_of(value) or ""
         if text in listed and f"{role}_token" in settings.merged.fields:
-            yield _Special(listed[text], True, True)
+            yield _Special(listed[text], has_flags=True, has_role=True)
         elif role == "mask" and isinstance(value, str) and version in kind.mask_strips_in:
-            yield _Special(AddedToken(UNDECLARED, text, special=True, lstrip=True), True, True)
+            yield _Special(
+                AddedToken(UNDECLARED, text, special=True, lstrip=True),
+                has_flags=True,
+                has_role=True,
+            )
         else:
             yield _special(value, has_role=True)
     extra = settings.merged.fields.get(_EXTRA)
@@ -128,7 +132,10 @@ def _without_roles(
         return [_special(value, has_role=False) for value in found if content_of(value)]
     if version == 5 and pieces is not None:
         taken = (one for one in pieces if one.special or kind.model == "BPE")
-        found, of_pieces = [], [_Special(replace(one, matched=True), True, False) for one in taken]
+        found, of_pieces = (
+            [],
+            [_Special(replace(one, matched=True), has_flags=True, has_role=False) for one in taken],
+        )
     elif _ADDITIONAL in settings.merged.fields or extra:
         # Version 4 cannot load `extra` as a list, and so has no say on it.
         found = extra or [*of_config * (version == 4), *of_map]
@@ -161,4 +168,4 @@ def _list(node: Node, key: str) -> list[Any]:
 def _special(value: Any, *, has_role: bool) -> _Special:
     fields = value if isinstance(value, dict) else {"content": value}
     token = token_of(UNDECLARED, Node(fields | {"special": True}, CONFIG))
-    return _Special(token, isinstance(value, dict), has_role)
+    return _Special(token, has_flags=isinstance(value, dict), has_role=has_role)

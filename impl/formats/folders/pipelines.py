@@ -66,7 +66,7 @@ def bert(settings: Settings, charsmap: Charsmap = ()) -> Pipeline:
         pins=PINS,
     )
     words = (splitters.on_whitespace(), splitters.on_punctuation("Isolated", PINS))
-    return Pipeline(tuple(steps), words, (decoders.JoinWords("##", True),))
+    return Pipeline(tuple(steps), words, (decoders.JoinWords("##", cleanup=True),))
 
 
 def llama(settings: Settings, charsmap: Charsmap = ()) -> Pipeline:
@@ -88,7 +88,7 @@ def marked_words(scheme: Scheme) -> tuple[Step, ...]:
 
 def _unigram(steps: tuple[Rewrite, ...], prefixes: bool = True) -> Pipeline:
     words = (splitters.on_whitespace(), *marked_words("always" if prefixes else "never"))
-    return Pipeline(steps, words, (decoders.Unmark(MARKER, prefixes),))
+    return Pipeline(steps, words, (decoders.Unmark(MARKER, prefixed=prefixes),))
 
 
 def t5(settings: Settings, charsmap: Charsmap) -> Pipeline:
@@ -129,11 +129,11 @@ def before_deberta_v2(settings: Settings) -> tuple[Rewrite, ...]:
 
 
 def deberta_v2(settings: Settings, charsmap: Charsmap) -> Pipeline:
-    strip = normalizers.Strip(False, True)
+    strip = normalizers.Strip(left=False, right=True)
     spaces = (*charsmap, strip, Replace(Pattern(" {2,}"), " "))
     if not charsmap:
         spaces = (Replace(Pattern(r"\s{2,}|[\n\r\t]"), " "), _NFC, strip)
     marks = (splitters.on_punctuation("Isolated", PINS),) * settings.flag("split_by_punct", False)
     words = marked_words("always" if settings.flag("add_prefix_space", True) else "first")
     steps = (*before_deberta_v2(settings), *spaces)
-    return Pipeline(steps, (*marks, *words), (decoders.Unmark(MARKER, True),))
+    return Pipeline(steps, (*marks, *words), (decoders.Unmark(MARKER, prefixed=True),))

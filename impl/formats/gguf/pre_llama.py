@@ -1,4 +1,4 @@
-"""How llama.cpp really splits text under each `pre` name, where `gguf_pre` has the originals.
+"""How llama.cpp really splits text under each `pre` name, where `pre_names` has the originals.
 
 Its regex engine has no Unicode classes and no case folding. It sees each non-ASCII character as
 its general category alone, and any non-ASCII space as a vertical tab. The patterns below say the

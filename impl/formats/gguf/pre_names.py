@@ -1,7 +1,7 @@
 """What each value of `tokenizer.ggml.pre` stands for.
 
 A GGUF holds a name where the original tokenizer holds its split patterns. The patterns here are
-the originals. `gguf_pre_llama` has the approximations that llama.cpp runs in their place.
+the originals. `pre_llama` has the approximations that llama.cpp runs in their place.
 """
 
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The split patterns behind the names in `gguf_pre`, other than those of `split_patterns`."""
+"""The split patterns behind the names in `pre_names`, other than those of `split_patterns`."""
 
 from tokspec.impl.formats.split_patterns import (
     CONTRACTIONS,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokspec.impl.definition import Definition, Notice, Source, Template
 from tokspec.impl.errors import LoadError, UnsupportedError, brief
-from tokspec.impl.formats.gguf import token_types as gguf_types
+from tokspec.impl.formats.gguf import token_types
 from tokspec.impl.formats.gguf.container import Value, read_metadata
 from tokspec.impl.formats.gguf.keys import (
     NO_ID,
@@ -67,7 +67,7 @@ def define(values: Mapping[str, Value], source: Source) -> Definition:
         stages.model,
         reading.describe(source),
         dict(enumerate(stages.texts or keys.tokens)),
-        added=tuple(gguf_types.added_tokens(keys, reading.types) + literal),
+        added=tuple(token_types.added_tokens(keys, reading.types) + literal),
         normalizers=tuple(stages.normalizers),
         splitters=tuple(stages.splitters),
         template=template,
@@ -135,7 +135,7 @@ class _Reading:
         if len(self.ids) < len(keys.tokens):
             twice = next(text for id, text in enumerate(keys.tokens) if self.ids[text] != id)
             self.warn(f"the token {brief(twice)} is listed twice, which llama.cpp aborts on")
-        self.types = gguf_types.token_types(keys, self.ids)
+        self.types = token_types.token_types(keys, self.ids)
         self.pre_name = "gemma4" if kind == "gemma4" else keys.text("pre")
         self.pre = self._pre() if kind in BY_MERGES else None
         self.roles = self._roles()
@@ -271,7 +271,7 @@ class _Reading:
         silent = {
             id
             for id, type in enumerate(self.types)
-            if type != TokenType.NORMAL and type not in gguf_types.ATOMIC
+            if type != TokenType.NORMAL and type not in token_types.ATOMIC
             if type != TokenType.BYTE or decoders.byte_of(self.keys.tokens[id]) is None
         }
         if self.kind == "bert" or (self.pre and self.pre.spelling != "markers"):
@@ -309,7 +309,7 @@ class _Reading:
             "architecture": self.keys.text("general.architecture"),
             "model": self.keys.text("model"),
             "pre": self.pre_name if self.pre else "",
-            "retyped from": gguf_types.retyped(self.keys, self.ids, self.types),
+            "retyped from": token_types.retyped(self.keys, self.ids, self.types),
             "clean_spaces": str(self.clean_spaces()).lower(),
             "add_space_prefix": str(prefixed).lower(),
         }
@@ -328,5 +328,5 @@ def _word_piece_spelling(text: str, type: int) -> str:
     """Turn the file's marks on word starts back into WordPiece's marks on continuations."""
     if text.startswith(MARKER) and len(text) > 1:
         return text[1:]
-    whole = type in gguf_types.ATOMIC or (text.startswith("[") and text.endswith("]"))
+    whole = type in token_types.ATOMIC or (text.startswith("[") and text.endswith("]"))
     return text if whole else "##" + text

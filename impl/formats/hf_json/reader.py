@@ -58,16 +58,16 @@ def read(document: dict[str, Any], source: Source, *, policy: Policy = "full") -
             Notice("warning", f"the post-processor adds id {absent[0]}, which no token has")
         )
     definition = Definition(
-        model,
-        replace(
+        model=model,
+        source=replace(
             source,
             format="tokenizer.json" if version == "1.0" else "tokenizer.json 2.0",
             notices=tuple(notices),
             details={**source.details, **_special_at_first(root, added)},
             why_no_pair=post.why_no_pair,
         ),
-        tokens,
-        added,
+        tokens=tokens,
+        added=added,
         normalizers=_steps(root, "normalizer", stages.normalizer),
         splitters=_steps(root, "piece_normalizer", stages.piece_normalizer)
         + _steps(root, "pre_tokenizer", stages.pre_tokenizer),

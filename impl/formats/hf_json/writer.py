@@ -170,9 +170,16 @@ def _model(definition: Definition, ids: dict[str, int], losses: list[Loss]) -> J
             merges = _splits(sorted(model.ids, key=model.ids.__getitem__), model.ids)
             if sum(len(token) == 1 for token in model.ids) < 256:
                 losses.append(Loss("encode", "a byte that has no token is dropped, not an error"))
-            return _bpe(MergeBpe(ids, {}, ignore_merges=True), ids, merges)
+            return _bpe(MergeBpe(ids, merges={}, ignore_merges=True), ids, merges)
         case ScoreBpe():
-            options = MergeBpe(ids, {}, False, model.byte_fallback, fuse_unk=True, unk=model.unk)
+            options = MergeBpe(
+                ids,
+                merges={},
+                ignore_merges=False,
+                byte_fallback=model.byte_fallback,
+                fuse_unk=True,
+                unk=model.unk,
+            )
             return _bpe(options, ids, _scored_merges(model, losses))
         case Unigram():
             return _unigram(model, definition.tokens, ids, losses)

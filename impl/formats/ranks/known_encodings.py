@@ -15,7 +15,7 @@ from tokspec.impl.sources import downloads
 _OPENAI = "https://openaipublic.blob.core.windows.net/encodings/{}.tiktoken"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Encoding:
     """A published rank file, with its split pattern and special tokens."""
 
@@ -119,20 +119,23 @@ _ALL = (
         url=_OPENAI.format("o200k_base"),
     ),
     Encoding(
-        "qwen",
-        "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186",
-        QWEN2,
-        _qwen,
+        name="qwen",
+        sha256="b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186",
+        pattern=QWEN2,
+        special_tokens=_qwen,
         note="Qwen's own code applies NFC before it calls tiktoken; the rank file does not say so",
     ),
     Encoding(
-        "llama3",
-        "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55",
-        LLAMA3,
-        _llama3,
+        name="llama3",
+        sha256="82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55",
+        pattern=LLAMA3,
+        special_tokens=_llama3,
     ),
     Encoding(
-        "llama4", "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed", O200K, _llama4
+        name="llama4",
+        sha256="d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed",
+        pattern=O200K,
+        special_tokens=_llama4,
     ),
 )
 ENCODINGS = {encoding.name: encoding for encoding in _ALL}

@@ -57,7 +57,10 @@ def present(evidence: Evidence) -> list[Params]:
 
 def _flag_fault(id: str, clause: str, title: str, fix: str, **flags: bool) -> None:
     fault.edit(
-        *(id, clause, title, fix),
+        id,
+        clause,
+        title,
+        fix,
         guess=lambda found: present(found) and each(*_WHICH) + present(found),
         plant=lambda context: each("every added token", *(t.content for t in context.added[-1:])),
         probes=probes,

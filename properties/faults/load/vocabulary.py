@@ -11,16 +11,8 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.variation import Wrapper
 from tokspec.properties.cases import first_difference
-from tokspec.properties.faults.registry import (
-    Evidence,
-    FaultRegistry,
-    Params,
-    core,
-    each,
-    id_list,
-    rescored,
-    with_model,
-)
+from tokspec.properties.faults.edits import core, rescored, with_model
+from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each, id_list
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.inputs.sweeps.vocabulary import texts_for
 from tokspec.properties.model_context import ModelContext

@@ -13,17 +13,8 @@ from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.stages import byte_table
 from tokspec.impl.stages.normalizers import SpellBytes
 from tokspec.properties.cases import first_difference
-from tokspec.properties.faults.registry import (
-    Custom,
-    Evidence,
-    FaultRegistry,
-    Params,
-    around_model,
-    core,
-    fixed,
-    id_list,
-    with_model,
-)
+from tokspec.properties.faults.edits import Custom, around_model, core, with_model
+from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, fixed, id_list
 from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.vocabulary import completions
 from tokspec.properties.model_context import ModelContext

@@ -10,17 +10,10 @@ from tokspec.impl.models.bpe import ScoreBpe
 from tokspec.impl.models.merging import Merge
 from tokspec.impl.models.unigram import Unigram
 from tokspec.impl.models.words import WordPiece
+from tokspec.properties.faults.edits import core, with_model
 from tokspec.properties.faults.model.bytes_and_unknowns import UNKNOWNS
 from tokspec.properties.faults.parameters import lengths
-from tokspec.properties.faults.registry import (
-    Evidence,
-    FaultRegistry,
-    Params,
-    core,
-    each,
-    fixed,
-    with_model,
-)
+from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each, fixed
 from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.model_context import ModelContext

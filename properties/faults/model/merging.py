@@ -11,16 +11,9 @@ from tokspec.impl.models.base import Model
 from tokspec.impl.models.bpe import RankBpe
 from tokspec.impl.models.merging import Merge, Rules
 from tokspec.impl.unicode.graphemes import graphemes
+from tokspec.properties.faults.edits import core, with_model
 from tokspec.properties.faults.parameters import lengths
-from tokspec.properties.faults.registry import (
-    Evidence,
-    FaultRegistry,
-    Params,
-    core,
-    each,
-    fixed,
-    with_model,
-)
+from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each, fixed
 from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.inputs.sweeps.vocabulary import lengthened, rivals, texts_for

@@ -12,23 +12,13 @@ from tokspec.impl.models.bpe import ScoreBpe
 from tokspec.impl.models.merging import Merge
 from tokspec.impl.models.unigram import Unigram, float32
 from tokspec.impl.tokenizer import Tokenizer
+from tokspec.properties.faults.edits import Rescore, around_model, core, rescored, with_model
 from tokspec.properties.faults.load.vocabulary import rare_word, token_probes
 from tokspec.properties.faults.model.merging import spelled, without
 from tokspec.properties.faults.parameters import lengths
-from tokspec.properties.faults.registry import (
-    Evidence,
-    FaultRegistry,
-    Params,
-    Rescore,
-    around_model,
-    core,
-    each,
-    id_list,
-    rescored,
-    with_model,
-)
+from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each, id_list
 from tokspec.properties.inputs.sweeps.base import spread
-from tokspec.properties.inputs.sweeps.vocabulary import rivals, straddlers
+from tokspec.properties.inputs.sweeps.vocabulary import overlapping_rivals, rivals
 from tokspec.properties.model_context import ModelContext
 
 fault = FaultRegistry("model")
@@ -42,7 +32,9 @@ def _contested(context: ModelContext) -> list[str]:
     """Return texts in which two ways of cutting score nearly the same."""
     if not isinstance(context.definition.model, Unigram | ScoreBpe):
         return []
-    return spelled(context, list(spread((rivals(context) or straddlers(context))[:60_000], 6000)))
+    return spelled(
+        context, list(spread((rivals(context) or overlapping_rivals(context))[:60_000], 6000))
+    )
 
 
 def _tied(context: ModelContext) -> list[str]:
@@ -132,7 +124,7 @@ def _intruders(evidence: Evidence) -> Iterator[Params]:
 
 def _overlapping(context: ModelContext, id: int) -> list[str]:
     token = context.definition.tokens[id]
-    holding = [other for other in (*context.tokens, *straddlers(context)) if token in other]
+    holding = [other for other in (*context.tokens, *overlapping_rivals(context)) if token in other]
     return [*token_probes(context, [id]), *spelled(context, list(spread(holding, 200)))]
 
 
@@ -140,7 +132,9 @@ def _sometimes_losing(context: ModelContext) -> list[Params]:
     """Return a late token that another way of cutting beats in some text."""
     model = context.definition.model
     for token in (
-        context.tokens[len(context.tokens) * 7 // 8 :: -1][:50] if straddlers(context) else ()
+        context.tokens[len(context.tokens) * 7 // 8 :: -1][:50]
+        if overlapping_rivals(context)
+        else ()
     ):
         if len(token) > 3 and token in getattr(model, "scores", ()):
             faulty = ModelContext(token_score_lost(context.definition, model.ids[token]))

@@ -8,8 +8,9 @@ from tokspec.impl.stages.normalizers import Prepend
 from tokspec.impl.stages.splitters import Metaspace, PrefixSpace, Scheme
 from tokspec.impl.stages.steps import Piece, Step
 from tokspec.properties.faults.added import flags
+from tokspec.properties.faults.edits import Custom
 from tokspec.properties.faults.input_text import AT_ENDS
-from tokspec.properties.faults.registry import Custom, FaultRegistry, each
+from tokspec.properties.faults.registry import FaultRegistry, each
 from tokspec.properties.model_context import ModelContext, space_marker
 
 fault = FaultRegistry("normalize")

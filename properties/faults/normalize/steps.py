@@ -11,9 +11,10 @@ from tokspec.impl.stages.charsmap import Precompiled, SentencePieceNormalizer
 from tokspec.impl.stages.normalizers import BertCleanup, Lowercase, NormalForm, StripMarks
 from tokspec.impl.stages.steps import Rewrite
 from tokspec.impl.unicode import forms
+from tokspec.properties.faults.edits import Custom
 from tokspec.properties.faults.input_text import AT_ENDS
 from tokspec.properties.faults.parameters import sets
-from tokspec.properties.faults.registry import Custom, FaultRegistry, Params, each, fixed
+from tokspec.properties.faults.registry import FaultRegistry, Params, each, fixed
 from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import spread
 from tokspec.properties.inputs.sweeps.characters import sequences
@@ -239,7 +240,12 @@ def charsmap_applied_otherwise(definition: Definition, way: str) -> Definition:
         if not isinstance(step, Precompiled | SentencePieceNormalizer) or not step.charsmap:
             return None
         graphemes = Precompiled(step.charsmap).apply
-        longest = SentencePieceNormalizer(step.charsmap, False, False, False).apply
+        longest = SentencePieceNormalizer(
+            step.charsmap,
+            add_dummy_prefix=False,
+            remove_extra_whitespaces=False,
+            escape_whitespaces=False,
+        ).apply
         by_character = lambda text: "".join(map(graphemes, text))  # noqa: E731
         rules = {
             "by the longest rule": longest,

@@ -15,7 +15,7 @@ from tokspec.properties.faults.parameters import lengths, sets
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each, id_list
 from tokspec.properties.faults.split.patterns import respelled
 from tokspec.properties.inputs.sweeps.base import spread
-from tokspec.properties.model_context import STAND_INS, ModelContext, disguise
+from tokspec.properties.model_context import STAND_INS, ModelContext, with_substitutes
 
 fault = FaultRegistry("split")
 
@@ -54,7 +54,7 @@ def stand_ins(context: ModelContext) -> list[Params]:
     narrow=True,
 )
 def characters_in_wrong_class(definition: Definition, name: str, like: str) -> Definition:
-    return disguise(definition, _Table(sets.members(name), like))
+    return with_substitutes(definition, _Table(sets.members(name), like))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from tokspec.properties.faults.split import mutants
 from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps import Unit
 from tokspec.properties.inputs.sweeps.base import spread
-from tokspec.properties.model_context import Disguised, ModelContext, space_marker
+from tokspec.properties.model_context import ClassSubstitution, ModelContext, space_marker
 
 fault = FaultRegistry("split")
 
@@ -90,7 +90,7 @@ def _in_place_of_cuts(definition: Definition, steps: Iterable[Step]) -> Definiti
 
 def _each_split(definition: Definition, change: Callable[[Split], Step]) -> Definition:
     def changed(step: Step) -> Step:
-        if isinstance(step, Disguised):
+        if isinstance(step, ClassSubstitution):
             return replace(step, step=changed(step.step))  # type: ignore[arg-type]
         try:
             return change(step) if isinstance(step, Split) else step

@@ -9,7 +9,7 @@ from tokspec.impl.unicode import forms, ucd
 from tokspec.impl.unicode.charset import SCALARS, CharSet
 from tokspec.properties.inputs import hard_strings
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, Batch, Part, distinct, spread
-from tokspec.properties.model_context import STAND_INS, ModelContext, disguise
+from tokspec.properties.model_context import STAND_INS, ModelContext, with_substitutes
 
 SLOT = "\0"
 CONTEXTS = [
@@ -47,7 +47,9 @@ def _template(context: ModelContext, group: CharSet) -> str:
         next(n for n, k in enumerate(context.kinds) if c in k): c for c in list(STAND_INS)[:8]
     }
     predictors = [
-        ModelContext(disguise(context.definition, dict.fromkeys(map(ord, samples), stand_in)))
+        ModelContext(
+            with_substitutes(context.definition, dict.fromkeys(map(ord, samples), stand_in))
+        )
         for stand_in in rivals.values()
     ]
 

@@ -46,9 +46,9 @@ def texts_for(context: ModelContext, token: str) -> list[str]:
     """Return texts in which `token`, or several tokens spelled together, can be produced."""
     texts = completions(context.bytes_of(token))
     if context.marker or (context.prefix and token.startswith(context.prefix)):
-        return [text if text.startswith(" ") else context.loner + text for text in texts]
+        return [text if text.startswith(" ") else context.isolated_letter + text for text in texts]
     if context.suffix and not token.endswith(context.suffix):
-        return [text + context.loner for text in texts]
+        return [text + context.isolated_letter for text in texts]
     return texts
 
 
@@ -123,7 +123,7 @@ def _nearest(
 
 
 @lru_cache(maxsize=2)
-def _straddlers_by_token(context: ModelContext) -> dict[str, list[str]]:
+def _overlapping_by_token(context: ModelContext) -> dict[str, list[str]]:
     """For Unigram: spell each token with a rival that begins inside it, or ends inside it.
 
     A token's own text shows a score that is too low. One that is too high shows only in a text
@@ -147,15 +147,15 @@ def _straddlers_by_token(context: ModelContext) -> dict[str, list[str]]:
 
 
 @lru_cache(maxsize=2)
-def straddlers(context: ModelContext) -> list[str]:
-    """Return the first of each token's, then the second of each, and so on."""
-    rows = zip_longest(*_straddlers_by_token(context).values())
+def overlapping_rivals(context: ModelContext) -> list[str]:
+    """Return each token's first text with an overlapping rival, then its second, and so on."""
+    rows = zip_longest(*_overlapping_by_token(context).values())
     return [spelling for row in rows for spelling in row if spelling]
 
 
-def _defeats(part: Part) -> Iterator[str]:
-    """Yield, for each token that has one, a straddling text in which it loses."""
-    context, by_token = part.context, _straddlers_by_token(part.context)
+def _losing_texts(part: Part) -> Iterator[str]:
+    """Yield, for each token that has one, a text in which it loses to an overlapping rival."""
+    context, by_token = part.context, _overlapping_by_token(part.context)
     for token in part.share(list(by_token)):
         id = context.definition.model.ids[token]
         texts = (text for one in by_token[token] for text in texts_for(context, one)[:1])
@@ -164,11 +164,11 @@ def _defeats(part: Part) -> Iterator[str]:
 
 def rival_merges(part: Part) -> Iterator[Batch]:
     context = part.context
-    if part.profile == "standard" and len(straddlers(context)) > _MOST_RIVALS:
-        yield Batch(distinct(_defeats(part)))
+    if part.profile == "standard" and len(overlapping_rivals(context)) > _MOST_RIVALS:
+        yield Batch(distinct(_losing_texts(part)))
         return
     most = part.pick(6000, _MOST_RIVALS, None)
-    spellings = part.share((rivals(context) or straddlers(context))[:most])
+    spellings = part.share((rivals(context) or overlapping_rivals(context))[:most])
     yield Batch(distinct(text for one in spellings for text in texts_for(context, one)[:1]))
 
 

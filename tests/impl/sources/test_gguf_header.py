@@ -11,7 +11,7 @@ from tokspec.impl.formats.gguf import reader as gguf_reader
 from tokspec.impl.formats.gguf.container import Type, Value, pack_file, read_metadata
 from tokspec.impl.formats.gguf.keys import to_values
 from tokspec.impl.formats.ranks import known_encodings
-from tokspec.impl.sources import gguf_header as gguf_remote
+from tokspec.impl.sources import gguf_header
 
 WEIGHTS_BYTES = 1 << 30
 
@@ -50,7 +50,7 @@ class Handler(BaseHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("TOKSPEC_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(gguf_remote, "FIRST_RANGE_BYTES", 500)
+    monkeypatch.setattr(gguf_header, "FIRST_RANGE_BYTES", 500)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
         served.local = ggufs.write(tmp_path / "local.gguf", ggufs.byte_level())
         served.content, served.weights = served.local.read_bytes(), WEIGHTS_BYTES
@@ -65,7 +65,7 @@ def server(tmp_path, monkeypatch):
 @pytest.mark.parametrize("ranges", [True, False])
 def test_only_the_metadata_is_downloaded(server, ranges):
     server.ranges = ranges
-    path = gguf_remote.fetch_vocabulary(server.url, {"Authorization": "Bearer x"})
+    path = gguf_header.fetch_vocabulary(server.url, {"Authorization": "Bearer x"})
     assert gguf_reader.read(path) == gguf_reader.read(server.local)
     # Without ranges, the sockets' buffers fill before the connection is closed.
     assert server.sent < (3 * len(server.content) if ranges else WEIGHTS_BYTES // 20)
@@ -76,7 +76,7 @@ def test_only_the_metadata_is_downloaded(server, ranges):
 def test_the_copy_of_a_first_shard_stands_alone(server):
     shard = {"split.no": Value(Type.UINT16, 0), "split.count": Value(Type.UINT16, 3)}
     server.content = pack_file(shard | to_values(ggufs.byte_level()), order=">")
-    path = gguf_remote.fetch_vocabulary(server.url, {})
+    path = gguf_header.fetch_vocabulary(server.url, {})
     assert read_metadata(path).values == to_values(ggufs.byte_level())
 
 
@@ -94,14 +94,16 @@ def test_the_copy_of_a_first_shard_stands_alone(server):
 def test_a_failure_is_one_line_without_the_query(server, changes, message):
     vars(server).update(changes)
     with pytest.raises(LoadError, match=message) as raised:
-        gguf_remote.fetch_vocabulary(server.url, {})
+        gguf_header.fetch_vocabulary(server.url, {})
     assert "secret" not in str(raised.value)
 
 
 def test_a_named_encoding_is_downloaded_once_and_checked(server, tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     digest = "4bf5122f344554c53bde2ebb8cd2b7e3d1600ad631c385a5d7cce23c7785459a"  # of one byte, 01
-    encoding = known_encodings.Encoding("toy", digest, ".", dict, server.url)
+    encoding = known_encodings.Encoding(
+        name="toy", sha256=digest, pattern=".", special_tokens=dict, url=server.url
+    )
     monkeypatch.setitem(known_encodings.ENCODINGS, "toy", encoding)
     server.content, server.weights = b"\2", 0
     with pytest.raises(LoadError, match="the file that tiktoken pins"):
@@ -115,5 +117,5 @@ def test_a_named_encoding_is_downloaded_once_and_checked(server, tmp_path, monke
 
 def test_a_download_is_retried_after_a_passing_error(server):
     server.status, server.failures = 503, 2
-    path = gguf_remote.fetch_vocabulary(server.url, {})
+    path = gguf_header.fetch_vocabulary(server.url, {})
     assert gguf_reader.read(path) == gguf_reader.read(server.local)

@@ -80,10 +80,8 @@ def test_a_planted_fault_is_caught_blind_and_named(id):
     runner = runner_for(context, LocalEngine(plant.tokenizer(context), "port"))
     for unit in sweeps.plan(context, "standard", 0, without=("regressions", "hypothesis")):
         runner.run(unit)
-        named = (
-            one.cause.id for one in runner.findings(experiment=False) if one.engine and one.cause
-        )
-        if any(not cause.startswith("unidentified") for cause in named):
+        named = (one.cause for one in runner.findings(experiment=False) if one.engine and one.cause)
+        if any(cause.is_identified for cause in named):
             break
     (finding,) = about_port(runner.result({}))
     assert finding.cause.id == id

@@ -16,7 +16,7 @@ from msgspec import Meta, ValidationError, convert
 from tokspec import outputs
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats.text_io import read_text
-from tokspec.oracles.engine_spec import OtherModelSpec, parse_if_valid
+from tokspec.oracles.engine_spec import OtherModelSpec, ServerSpec, parse_if_valid
 
 if TYPE_CHECKING:
     from tokspec.properties.inputs.sweeps.base import Profile
@@ -107,9 +107,10 @@ def _engine(folder: Path, spec: str) -> str:
         is_file = ("/" in word or "." in word) and os.path.exists(folder / word)
         return os.path.join(folder, word) if is_file else word
 
-    if folder == Path():
+    # The parsed text of a server lacks its login and query.
+    if folder == Path() or isinstance(engine := parse_if_valid(spec), ServerSpec):
         return spec
-    if isinstance(engine := parse_if_valid(spec), OtherModelSpec):
+    if isinstance(engine, OtherModelSpec):
         return f"model:{_model(folder, engine.model)}"
     return engine.rebased(rebased)
 

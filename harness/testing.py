@@ -74,6 +74,7 @@ def suite(
         timeout_seconds=timeout_seconds or own.timeout or SuiteCase.timeout_seconds,
         accept_declined=input_kinds.checked(accept_declined or own.accept_declined),
         templates=GivenTemplates.of(template := chat_template or own.chat_template),
+        unicode_version=own.unicode_version,
     )
     cases = [pytest.param(case, id=id) for id, case in _cases(common, names, engines, same_as)]
 
@@ -143,5 +144,12 @@ def _cases(
         if same_as:
             yield (
                 f"{name}-equivalence",
-                replace(common, model=model, engine=os.fspath(same_as), check="equivalence"),
+                # Two files are compared as they are, so neither is pinned.
+                replace(
+                    common,
+                    model=model,
+                    engine=os.fspath(same_as),
+                    check="equivalence",
+                    unicode_version=None,
+                ),
             )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -75,6 +77,8 @@ class Source:
     """Facts of one format, such as a GGUF's `pre`."""
     settings_files: tuple[str, ...] = ()
     """The files beside it that were read for what they say of the ids."""
+    settings_sha256: str = ""
+    """Of all else that decides the ids of a text, if anything does: settings, or merges.txt."""
     file_alone: Definition | None = field(default=None, compare=False, repr=False)
     """What the file means without its folder's settings, if they change anything (DIR-1)."""
     file_inputs: Definition | None = field(default=None, compare=False, repr=False)
@@ -88,6 +92,17 @@ class Source:
     argument: str = field(default="", compare=False)
     """The MODEL argument that loads it again, with `pattern` if that was needed."""
     pattern: str | None = field(default=None, compare=False)
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the whole model, chat templates included. For a file alone, its `sha256`."""
+        # A GGUF holds its own templates and tokens.
+        is_gguf = self.format == "GGUF"
+        templates = {} if is_gguf and not self.given_template else self.chat_templates
+        tokens = ({}, None) if is_gguf else (dict(self.named_tokens), self.stop_ids)
+        if not any(rest := [self.settings_sha256, templates, *tokens]):
+            return self.sha256
+        return hashlib.sha256(json.dumps([self.sha256, *rest], sort_keys=True).encode()).hexdigest()
 
     @property
     def files(self) -> tuple[str, ...]:

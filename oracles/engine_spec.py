@@ -1,4 +1,4 @@
-"""Parse an ENGINE argument. No other module looks inside one."""
+"""Parse an ENGINE argument into a value that says what it runs and reads."""
 
 import os
 import re
@@ -36,6 +36,10 @@ class EngineSpec:
 
     def __str__(self) -> str:
         return self.text
+
+    @property
+    def has_url(self) -> bool:
+        return "://" in self.text
 
     def paths(self) -> list[str]:
         """Return the words in it that may name a file that it runs."""

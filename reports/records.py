@@ -189,6 +189,8 @@ class ModelInfo:
     load_options: dict[str, str] = field(default_factory=dict)
     files: tuple[str, ...] = ()
     """The names of the files that were read for the ids of a text."""
+    identity: str = ""
+    """A digest of the file with its chat templates and settings. For a file alone, `sha256`."""
 
 
 @dataclass(frozen=True)

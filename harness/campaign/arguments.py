@@ -10,19 +10,6 @@ from tokspec.impl.errors import UsageError, brief
 from tokspec.oracles.engine_spec import OtherModelSpec
 from tokspec.runner.job import Job
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-_PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s(?:ec)?|m(?:in)?|h|d) ?"
-
-
-def duration(text: str) -> float:
-    """Return the seconds in `90s`, `20m` or `1h30m`. A bare number is of seconds."""
-    spelled = text.strip().lower()
-    spelled += "s" * spelled.replace(".", "").isdigit()
-    seconds = sum(float(count) * _UNITS[unit[0]] for count, unit in re.findall(_PART, spelled))
-    if not seconds or not re.fullmatch(f"(?:{_PART})+", spelled):
-        raise UsageError(f"{brief(text)} is not a duration; write it as 90s, 20m, 8h or 1h30m")
-    return seconds
-
 
 def shard(text: str) -> Shard:
     found = re.fullmatch("([0-9]{1,6})/([0-9]{1,6})", text)

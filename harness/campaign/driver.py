@@ -263,7 +263,7 @@ class Driver:
     ) -> bool:
         if not isinstance(pending.work, OpenModel) or not result.model_plan:
             return False
-        key = result.model_plan.model_run.model.sha256
+        key = result.model_plan.model_run.model.identity
         if first := next((other for other in self._schedules if key and other.key == key), None):
             self._schedules.remove(schedule)
             schedule.stage = "failed"

@@ -16,7 +16,7 @@ from tokspec.campaign.records import (
     GeneratedModel,
     ModelRun,
     StoredFinding,
-    specimen_name,
+    generated_name,
 )
 from tokspec.campaign.task_runner import TaskRunner
 from tokspec.campaign.tasks import (
@@ -67,7 +67,7 @@ def run(task: CampaignTask, scratch: Path) -> TaskResult:
 def _task_runner(task: CampaignTask, folder: str, file_name: str, content: bytes) -> TaskRunner:
     (path := outputs.inside(Path(folder), file_name)).write_bytes(content)
     definition, job = read_model(str(path)), task.job
-    source = replace(definition.source, name=specimen_name(file_name, content))
+    source = replace(definition.source, name=generated_name(file_name, content))
     definition = replace(definition, source=source)
     # A library that cannot read the file would only test our conversion of a very odd tokenizer.
     native = native_oracle(definition)

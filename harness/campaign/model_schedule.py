@@ -47,11 +47,12 @@ class SharedState:
     run: Run
     history: History
     hashes: dict[str, set[str]]
-    """For each MODEL argument, the files that it has named on earlier nights."""
+    """For each MODEL argument, the models that it has named on earlier nights."""
     corpus: Callable[[bool], Iterable[FixedInputs]] | None = None
     only: Collection[str] = ()
     formats: set[Format] = field(default_factory=set)
     """Those of tonight's models, in which tokenizers are generated."""
+    recorders: list[Recorder] = field(default_factory=list)
 
     @property
     def shard(self) -> Shard:
@@ -84,15 +85,16 @@ class ModelSchedule:
         self.job, self._shared, self._store = job, shared, shared.store
         self.stage: Stage = "unopened"
         self.key = ""
-        """The model's SHA-256, once it is known."""
+        """The model's identity, once it is known."""
         self.model_run: ModelRun | None = None
-        self.recorder = Recorder(shared.store, shared.history, shared.run.id)
+        self.recorder = Recorder(shared.store, shared.history, shared.run.id, shared.recorders)
         self.sources: list[InputSource] = []
         self.cases: Counter[str] = Counter()
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self._intermittent: list[str] = []
         self._unanswered_steps: list[tuple[InputSource, UnitProgress]] = []
         self.gaps: list[str] = []
+        self.why_incomplete: dict[str, None] = {}
         self.absent: dict[str, str] = {}
         self.stored: list[StoredFinding] = []
         self._lost_tasks = 0
@@ -171,7 +173,7 @@ class ModelSchedule:
         # One right answer did not clear these, but a whole quick pass does.
         if any(one.name == QUICK and one.is_finished for one in self.sources):
             for id in {*self._intermittent} - self.recorder.state.open_findings:
-                self._store.put_state(self._shared.run.id, id, "fixed", 0)
+                self.recorder.put_state(id, "fixed", 0)
         # The next run starts with what was left unanswered, or it could pass by chance.
         if _is_incomplete(self.tallies):
             for source, step in self._unanswered_steps[:_MOST_REPEATED]:
@@ -183,22 +185,24 @@ class ModelSchedule:
 
     def _open(self, model_plan: ModelPlan) -> None:
         shared, self.model_run = self._shared, model_plan.model_run
-        sha256 = model_plan.model_run.model.sha256
-        self.key = sha256 or GENERATED
+        identity = model_plan.model_run.model.identity
+        self.key = identity or GENERATED
+        if identity:
+            self._store.inherit(model_plan.model_run.model)
         self.stored = [
             stored
             for key in sorted({self.key, *shared.hashes.get(self.job.model, ())})
             for _, stored in self._store.findings(key)
             if not shared.history.is_superseded(stored.finding.id)
         ]
-        self.recorder.open(self.key, sha256)
+        self.recorder.open(self.key, identity)
         positions = self._store.positions(self.key, str(shared.shard))
         self.sources = [
             InputSource(name, make, positions.get(name, Position()))
             for name, make in self._makers(model_plan).items()
             if name in shared.only or not shared.only
         ]
-        self.stage = "unreplayed" if model_plan.model_run.engines or not sha256 else "failed"
+        self.stage = "unreplayed" if model_plan.model_run.engines or not identity else "failed"
 
     def _makers(self, model_plan: ModelPlan) -> dict[str, Maker]:
         shared, seed = self._shared, self._shared.run.seed
@@ -228,6 +232,7 @@ class ModelSchedule:
     def _record_totals(self, pending: PendingTask, result: TaskResult) -> None:
         assert self.model_run
         self.gaps += result.gaps
+        self.why_incomplete |= dict.fromkeys(result.why_incomplete)
         self.absent |= result.absent
         self.cases += Counter({pending.label: result.cases})
         for name, tally in result.tallies.items():

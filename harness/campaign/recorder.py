@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tokspec.campaign import mutation
 from tokspec.campaign.history import History
+from tokspec.campaign.records import State
 from tokspec.campaign.store import Store
 from tokspec.campaign.tasks import ModelState, TaskResult
 from tokspec.properties.crash_limits import Limits
@@ -15,13 +16,16 @@ from tokspec.runner.coverage import holds
 class Recorder:
     """Writes one model's results into the open transaction, and keeps `state` up to date."""
 
-    def __init__(self, store: Store, history: History, run: str) -> None:
+    def __init__(self, store: Store, history: History, run: str, opened: "list[Recorder]") -> None:
+        """`opened` is the run's list of the recorders whose model is known."""
+        self._opened = opened
         self._store, self._history, self._run, self._key = store, history, run, ""
         self.state = ModelState()
 
-    def open(self, key: str, sha256: str) -> None:
+    def open(self, key: str, identity: str) -> None:
         """Start from what the store has on the model, once its hash is known."""
-        self._key, self.state = key, ModelState(sha256, reached=self._store.reached(key))
+        self._key, self.state = key, ModelState(identity, reached=self._store.reached(key))
+        self._opened.append(self)
 
     def record_findings(self, result: TaskResult) -> list[Finding]:
         """Return the findings that were not open before."""
@@ -30,7 +34,7 @@ class Recorder:
             finding = update.stored.finding
             if update.fresh:
                 self._store.put_finding(run, self._key, update.stored)
-            self._store.put_state(run, finding.id, update.state, update.count)
+            self.put_state(finding.id, update.state, update.count)
             if update.state != "failing":
                 open.discard(finding.id)
             elif finding.id not in open:
@@ -38,6 +42,12 @@ class Recorder:
                 opened += [] if self._history.was_open(finding.id) else [finding]
         self.state = replace(self.state, open_findings=frozenset(open))
         return opened
+
+    def put_state(self, id: str, state: State, count: int) -> None:
+        """Models that share a file share findings, and one stays open while it fails on any."""
+        others = (one.state.open_findings for one in self._opened if one is not self)
+        if state == "failing" or not any(id in failing for failing in others):
+            self._store.put_state(self._run, id, state, count)
 
     def record_diagnoses(self, result: TaskResult, cleared: Sequence[str]) -> None:
         known = self.state

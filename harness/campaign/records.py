@@ -113,6 +113,6 @@ class CorpusEntry:
     features: tuple[int, ...]
 
 
-def specimen_name(file_name: str, content: bytes) -> str:
+def generated_name(file_name: str, content: bytes) -> str:
     """Return the name of a generated tokenizer, which is also its path within the store."""
     return f"generated/{sha256(content).hexdigest()[:8]}/{Path(file_name).name}"

@@ -17,7 +17,7 @@ from tokspec.campaign.records import (
     ModelRun,
     Run,
     StoredFinding,
-    specimen_name,
+    generated_name,
 )
 from tokspec.campaign.store import Store
 from tokspec.findings import property_rows
@@ -106,10 +106,10 @@ def _idle(model_run: ModelRun) -> ModelRun:
     return ModelRun(replace(model_run.model, coverage=None), tuple(engines))
 
 
-def _specimen(folder: Path, specimen: GeneratedModel) -> tuple[str, ModelRun]:
+def _written_out(folder: Path, specimen: GeneratedModel) -> tuple[str, ModelRun]:
     """Put a generated tokenizer where `tokspec replay` and its user can get at it."""
     content = base64.b64decode(specimen.base64)
-    name = specimen_name(specimen.file_name, content)
+    name = generated_name(specimen.file_name, content)
     path = folder / name
     with suppress(UsageError):  # a store that cannot be written can still be reported on
         if not outputs.inside(folder, *name.split("/")).exists():
@@ -156,10 +156,10 @@ def _matrix(
     for key, stored in shown:
         ((run,),) = store.rows("SELECT run FROM findings WHERE id = ?", stored.finding.id)
         if stored.specimen:
-            key, model_run = _specimen(store.path.parent, stored.specimen)
+            key, model_run = _written_out(store.path.parent, stored.specimen)
             model_runs.setdefault(key, model_run)
         elif key not in model_runs:
-            then = store.model_runs(run).get(key)
+            then = store.model_runs(run).get(key) or store.last_model_run(key)
             model_runs[key] = _idle(then) if then else ModelRun(ModelInfo(stored.finding.model), ())
         if stored.finding.engine not in ("", *(one.name for one in model_runs[key].engines)):
             row = _engine_of(stored, store.model_runs(run).get(key))

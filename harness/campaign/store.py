@@ -20,6 +20,7 @@ from tokspec.campaign.records import (
 )
 from tokspec.impl.errors import TokspecError
 from tokspec.reports import storage
+from tokspec.reports.records import ModelInfo
 from tokspec.runner.coverage import CoverageBits
 
 FILE_NAME = "campaign.sqlite"
@@ -91,12 +92,38 @@ class Store:
         return {model: self.parse(ModelRun, record) for model, record in rows}
 
     def hashes(self) -> dict[str, set[str]]:
-        """Return, for each MODEL argument, the files that it has ever named."""
+        """Return, for each MODEL argument, the models that it has ever named."""
         found: dict[str, set[str]] = {}
         argument = "json_extract(record, '$.model.argument')"
         for model, record in self.rows(f"SELECT model, record FROM visits GROUP BY 1, {argument}"):
             found.setdefault(self.parse(ModelRun, record).model.argument, set()).add(model)
         return found
+
+    def last_model_run(self, model: str) -> ModelRun | None:
+        rows = self.rows(
+            "SELECT record FROM visits WHERE model = ? ORDER BY rowid DESC LIMIT 1", model
+        )
+        return self.parse(ModelRun, rows[0][0]) if rows else None
+
+    def inherit(self, model: ModelInfo) -> None:
+        """Give a model what was kept of its file under another key.
+
+        That is its own key before a template or a setting changed, or the file's hash in a record
+        that has no identity.
+        """
+        earlier = self.rows(
+            "SELECT model FROM visits WHERE json_extract(record, '$.model.sha256') = ?1 "
+            "AND (json_extract(record, '$.model.argument') = ?2 "
+            "OR json_extract(record, '$.model.identity') IS NULL) ORDER BY rowid DESC LIMIT 1",
+            model.sha256,
+            model.argument,
+        )
+        if not earlier or (old := earlier[0][0]) == model.identity:
+            return
+        self.rows("UPDATE findings SET model = ? WHERE model = ?", model.identity, old)
+        for table in ("lessons", "positions", "corpus", "reached"):
+            for _, *rest in self.rows(f"SELECT * FROM {table} WHERE model = ? ORDER BY rowid", old):
+                self.put(table, model.identity, *rest, replace=False)
 
     def put_model_run(self, run: str, model: str, model_run: ModelRun) -> None:
         self.put("visits", run, model, _to_json(model_run))
@@ -112,7 +139,10 @@ class Store:
         self.rows(
             "INSERT INTO sightings SELECT id, ?2, ?3, ?4 FROM findings WHERE id = ?1 "
             "ON CONFLICT (finding, run) DO UPDATE SET state = ?3, count = count + ?4",
-            *(finding, run, state, count),
+            finding,
+            run,
+            state,
+            count,
         )
 
     def cached_diagnoses(self, model: str) -> list[CachedDiagnosis]:

@@ -61,6 +61,7 @@ class TaskRunner(Runner):
                     self.measure_growth(growth.LONGEST_TIMED["standard"])
                 else:
                     self._run_unit(task, result)
+        result.why_incomplete = [*self.why_incomplete()]
         return result
 
     def _run_unit(self, task: CampaignTask, result: TaskResult) -> None:

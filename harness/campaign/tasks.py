@@ -75,7 +75,7 @@ Reproduced = tuple[CachedDiagnosis, Answer]
 class ModelState:
     """What the campaign knows of one model, so that no worker works it out a second time."""
 
-    sha256: str = ""
+    identity: str = ""
     open_findings: frozenset[str] = frozenset()
     cached_diagnoses: tuple[Reproduced, ...] = ()
     refuted: tuple[CachedDiagnosis, ...] = ()
@@ -147,6 +147,8 @@ class TaskResult:
     resume_at: int | None = None
     """Set if the task stopped before the end of its inputs."""
     gaps: list[str] = field(default_factory=list)
+    why_incomplete: list[str] = field(default_factory=list)
+    """The runner's reasons. Those that depend on the whole night's tallies are the driver's."""
     absent: dict[str, str] = field(default_factory=dict)
     """The engines that were asked for and did not start, with the reason."""
     stalled: bool = False

@@ -81,6 +81,7 @@ def _reasons(schedule: ModelSchedule) -> Iterator[str]:
         yield "Time ran out before anything was compared; give a longer --for."
     elif any(source.has_unanswered_left for source in schedule.sources):
         yield "Time ran out before the inputs that an earlier run left unanswered were asked again."
+    yield from schedule.why_incomplete
     for engine in schedule.model_run.engines if schedule.model_run else ():
         tally = schedule.tallies[engine.name]
         yield from (tally if schedule.cases else tally.unanswered).why_incomplete(engine.name)

@@ -16,8 +16,8 @@ def run(task: CampaignTask, state: WorkerState) -> TaskResult:
     if task.job.model == GENERATED:
         return generated_models.run(task, state.scratch)
     runner = state.runner(lambda: TaskRunner(task.job, _load(task, state.scratch), state.send))
-    if task.model_state.sha256 not in ("", runner.context.definition.source.sha256):
-        raise LoadError("the file changed during the run")
+    if task.model_state.identity not in ("", runner.context.definition.source.identity):
+        raise LoadError("its files changed during the run")
     return runner.run_task(task)
 
 

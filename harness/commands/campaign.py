@@ -104,7 +104,7 @@ def fuzz(
             raise UsageError("say how long to run, as in --for 20m")
         if scheduler and jobs:
             raise UsageError("with --scheduler the cluster sets the number of workers; drop --jobs")
-        seconds, share = arguments.duration(duration), arguments.shard(shard)
+        seconds, share = common.duration(duration), arguments.shard(shard)
         subjects, oracles = tuple(subject or ()), tuple(oracle or ())
         if not subjects and not oracles:
             subjects, oracles = file.fuzz.subjects, file.fuzz.oracles
@@ -117,6 +117,7 @@ def fuzz(
             timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
             accept_declined=accept_declined or file.accept_declined,
             chat_template=chat_template or file.chat_template,
+            unicode_version=file.unicode_version,
         )
         refuse_servers(*first.subjects, *first.oracles)
         names = dict.fromkeys(models or file.fuzz.models or [DEFAULT_MODEL])
@@ -129,7 +130,15 @@ def fuzz(
             own = Corpus(texts, corpus_column or file.fuzz.corpus_column)
             units, gaps = own.units if texts else None, [*gaps, *own.gaps()]
             seed = file.seed if seed is None else seed
-            plan = CampaignPlan(targets, seconds, seed, share, units, gaps=gaps, began=began)
+            plan = CampaignPlan(
+                targets=targets,
+                seconds=seconds,
+                seed=seed,
+                shard=share,
+                corpus=units,
+                gaps=gaps,
+                began=began,
+            )
             trust.remember([*subjects, *oracles], names)
             result = accepted.apply(_run(plan, folder, jobs or file.fuzz.jobs, scheduler))
         common.finish(replace(result, facts=result.facts | own.facts()), reports, verbose=verbose)
@@ -149,6 +158,8 @@ def _run(plan: "CampaignPlan", folder: Path, jobs: int | None, scheduler: str | 
     from tokspec.reports.records import Finding
 
     class Log(Listener):
+        """Shows a campaign's progress and news on standard error."""
+
         def found(self, finding: Finding) -> None:
             if finding.severity == "fault":
                 common.warn(

@@ -161,7 +161,6 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
 
 def _check_each(wanted: "Settings", done: "list[Result]") -> None:
     from tokspec import trust
-    from tokspec.campaign.arguments import duration
     from tokspec.loading import read_model
     from tokspec.oracles.registry import default_oracles
     from tokspec.runner import check_run, pool
@@ -173,7 +172,7 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
     for model in wanted.models[1:]:  # a typo in the last must not cost the whole run
         read_model(model, pattern=wanted.pattern, special_tokens=wanted.special_tokens)
     models = wanted.models or (DEFAULT_MODEL,)
-    seconds = None if wanted.budget is None else duration(wanted.budget) / len(models)
+    seconds = None if wanted.budget is None else common.duration(wanted.budget) / len(models)
     for model in models:
         with common.progress_bar() as progress:
             result = check_run.check(

@@ -1,5 +1,6 @@
 """Options and endings that several commands share."""
 
+import re
 import signal
 import time
 import warnings
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from tokspec.impl.errors import UsageError
+from tokspec.impl.errors import UsageError, brief
 
 if TYPE_CHECKING:
     from tokspec.report_files import Paths, ReportFiles
@@ -85,6 +86,8 @@ AcceptDeclined = Annotated[
 ]
 DEFAULT_TIMEOUT_SECONDS = 10.0
 _ECHO_SECONDS = 3.0
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s(?:ec)?|m(?:in)?|h|d) ?"
 
 
 class Profile(StrEnum):
@@ -93,6 +96,16 @@ class Profile(StrEnum):
     quick = "quick"
     standard = "standard"
     deep = "deep"
+
+
+def duration(text: str) -> float:
+    """Return the seconds in `90s`, `20m` or `1h30m`. A bare number is of seconds."""
+    spelled = text.strip().lower()
+    spelled += "s" * spelled.replace(".", "").isdigit()
+    seconds = sum(float(count) * _UNITS[unit[0]] for count, unit in re.findall(_PART, spelled))
+    if not seconds or not re.fullmatch(f"(?:{_PART})+", spelled):
+        raise UsageError(f"{brief(text)} is not a duration; write it as 90s, 20m, 8h or 1h30m")
+    return seconds
 
 
 def read_settings(file: Path | None, no_settings: bool) -> "Settings":

@@ -82,6 +82,7 @@ def _require_replayable(recorded: "Result", subject: str | None, model: str | No
 def _announce(spec: str, trusting: bool) -> None:
     """Show the recorded ENGINE, and stop at a program that the user has not chosen to run."""
     from tokspec import settings, trust
+    from tokspec.oracles.engine_spec import OtherModelSpec, parse_if_valid
     from tokspec.reports.visible import inert
 
     if not trusting and not trust.is_trusted(spec):
@@ -95,8 +96,9 @@ def _announce(spec: str, trusting: bool) -> None:
             *models,
         ):
             warning = f"this finding would run an engine that you have not run before: {spec}"
-            own_flag = "--model" if spec.startswith("model:") else "--subject"
-            if "://" in spec:
+            parsed = parse_if_valid(spec)
+            own_flag = "--model" if isinstance(parsed, OtherModelSpec) else "--subject"
+            if parsed.has_url:
                 warning = f"this finding would call a URL that you have not named: {spec}"
             if not sys.stdin.isatty():
                 raise UsageError(f"{warning}; add --trust to run it, or name your own {own_flag}")
@@ -139,6 +141,10 @@ def _replayed(
     if was.sha256 and was.sha256 != info.sha256:
         hashes = f"sha256 {info.sha256[:8]}, not {was.sha256[:8]}"
         common.warn(f"{argument} is not the file that {finding.id} was found on ({hashes})")
+    elif was.identity and was.identity != info.identity:
+        common.warn(
+            f"{argument} has other chat templates or settings than {finding.id} was found on"
+        )
     finding = replace(finding, model=info.name)
     context, rows = ModelContext(definition), []
     if finding.engine:

@@ -52,6 +52,7 @@ def chosen(
     finding: str, store: Path | None, settings: "Settings"
 ) -> "tuple[Path, Result, list[Finding]]":
     """Return a file's faults, or the finding that an id starts, with where they were read."""
+    from tokspec.findings import saved
     from tokspec.findings.results import faults
 
     if Path(finding).is_file():
@@ -60,21 +61,10 @@ def chosen(
         if not found:
             raise UsageError(f"{finding} holds no fault")
         return place, result, found
-    result = read(place := store or _home_of(finding, common.finding_folders(settings)))
-    found = [one for one in result.findings if finding and one.id.startswith(finding)]
-    if len(found) > 1:
-        ids = " or ".join(one.id for one in found[:4])
-        raise UsageError(f"{brief(finding)} could be {ids}; give more of the id")
-    if not found:
+    folders = common.finding_folders(settings)
+    if not store and (kept := saved.by_id(finding, folders)):
+        return kept[0], kept[1], [*kept[1].findings]
+    result = read(place := store or folders[-1])
+    if not (named := saved.named_by(finding, result.findings)):
         raise UsageError(f"{place} has no finding {brief(finding)}; `tokspec report` lists its ids")
-    return place, result, found
-
-
-def _home_of(start: str, folders: list[Path]) -> Path:
-    """Return the folder where a fault with such an id is saved, or else the last one."""
-    from tokspec.findings.saved import FINDINGS
-
-    for folder in reversed(folders):
-        if any(file.stem.startswith(start) for file in (folder / FINDINGS).glob("*.json")):
-            return folder
-    return folders[-1]
+    return place, result, [named]

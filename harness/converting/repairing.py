@@ -89,7 +89,10 @@ def repair(
         command="repair",
         summary=summary,
         facts=corrections.changes(old, new) or {"keys changed": "none"},
-        models=(result.models[0], replace(result.models[1], argument=str(output), sha256="")),
+        models=(
+            result.models[0],
+            replace(result.models[1], argument=str(output), sha256="", identity=""),
+        ),
         seconds=time.time() - started,
     )
 

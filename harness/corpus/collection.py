@@ -1,5 +1,6 @@
 """The files and folders of a corpus, as documents and as units of work."""
 
+import hashlib
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +25,8 @@ Paths = Iterable[str | os.PathLike[str]]
 
 SOURCE = "corpus"
 """What a finding's `found_by` is when a corpus showed it."""
+DIGEST = "corpus digest"
+"""The fact by which a baseline knows a corpus again."""
 # A campaign stores the number of its next unit, so these must stay as they are.
 _BATCH_CHARACTERS = 200_000
 _BATCH_TEXTS = 2000
@@ -41,7 +44,7 @@ class Corpus:
     def __init__(self, paths: Paths, columns: str | Sequence[str] = ()) -> None:
         self._columns = [columns] if isinstance(columns, str) else [*dict.fromkeys(columns)]
         self._readers: list[Reader] = []
-        self._summary = Summary()
+        self._summary, self._digest = Summary(), hashlib.sha256()
         for path in dict.fromkeys(map(Path, paths)):
             found = self._add_folder(path) if path.is_dir() else self._add(CorpusFile(path))
             if not found.documents + found.chats:
@@ -62,6 +65,8 @@ class Corpus:
         for input in self._read(reader, found, lines=False):
             found.chats += isinstance(input, Chat)
             found.documents += isinstance(input, str)
+            text = input if isinstance(input, str) else input.text
+            self._digest.update(text.encode(errors="surrogatepass") + b"\xff")
         if self._columns and found.present and found.present.keys().isdisjoint(self._columns):
             raise _no_column(file.path, self._columns, found)
         self._readers.append(reader)
@@ -162,9 +167,10 @@ class Corpus:
         """Return `result` with what a reader should know about this corpus."""
         if not self._readers:
             return result
+        facts = {"corpus": f"{self.size:,} documents", DIGEST: self._digest.hexdigest()[:8]}
         return replace(
             result,
-            facts=result.facts | {"corpus": f"{self.size:,} documents"} | self.facts(),
+            facts=result.facts | facts | self.facts(),
             not_checked=(*result.not_checked, *self.gaps(as_chats=as_chats)),
         )
 

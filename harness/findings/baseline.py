@@ -7,13 +7,14 @@ entry lists every wrong answer instead.
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from tokspec import outputs
-from tokspec.findings import results
+from tokspec import corpus, outputs
+from tokspec.findings import results, run_conditions
+from tokspec.findings.ids import identity_of
 from tokspec.findings.outcomes import for_digest
 from tokspec.findings.verdicts import concluded
 from tokspec.impl.errors import LoadError, UsageError
@@ -50,17 +51,41 @@ class Entry:
     """Digests of each call that may fail with its answer, by profile and seed."""
     profile: Profile = "quick"
     """The lightest that has shown it. A run that looks less hard cannot say that it is gone."""
+    # The id of a `fixed` note hashes the `repr`, which has only the fields above.
+    identity: str | None = field(default=None, repr=False)
+    """Of the whole model, for a fault of chats, or where two models of a run share their file."""
+    op: str | None = field(default=None, repr=False)
+    seen_in: tuple[run_conditions.Conditions, ...] | None = field(default=None, repr=False)
+    """The conditions of the runs that have shown it. No other can say that it is gone."""
 
     def is_for(self, engine: str, model: ModelInfo) -> bool:
+        if not identity_of(model).startswith(self.identity or ""):
+            return False
         if self.sha256:
             return engine == self.engine and model.sha256.startswith(self.sha256)
         return engine == self.engine and self.model in (None, model.name)
 
-    def names(self, finding: Finding) -> bool:
+    def would_show_in(self, result: Result, model: ModelInfo) -> bool:
+        """Say whether a whole run on this model asks what has shown the fault."""
+        if PROFILES.index(self.profile) > PROFILES.index(result.facts["profile"]):
+            return False
+        rows = (row for row in result.engines if (row.model, row.name) == (model.name, self.engine))
+        if self.op and any(row.can and self.op not in row.can for row in rows):
+            return False
+        if self.seen_in is None:  # then `counts` is all that it says of its runs
+            return not self.counts or any(
+                run_conditions.has_seed_of(result, n) for n in self.counts
+            )
+        return any(
+            one == run_conditions.of(result, model, self.engine, with_corpus="corpus" in one)
+            for one in self.seen_in
+        )
+
+    def matches(self, finding: Finding) -> bool:
         cause = results.proven_cause(finding)
         return cause == self.cause and (cause is not None or finding.property == self.property)
 
-    def taken_in_by(self, finding: Finding) -> list[str]:
+    def accepted_parts(self, finding: Finding) -> list[str]:
         """Return what it accepts of a finding without a cause, of which its own is one part."""
         if not self.cause:
             listed = {one for some in (self.wrong_answers or {}).values() for one in some}
@@ -81,7 +106,7 @@ class Entry:
             return f"accepts another finding without a cause, {self.example}"
         if self.counts is None or finding.property == "growth":
             return ""
-        run = _run(result)
+        run = run_conditions.name_of(result)
         if run is not None and run not in self.counts:
             return f"has no count for this finding with {run}, so cannot tell if it has grown"
         listable = finding.property != "determinism"
@@ -116,14 +141,6 @@ def _answer(finding: Finding) -> str:
     return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _run(result: Result) -> str | None:
-    """Name the inputs of a run, if they are the same each time."""
-    profile, seed, budget = (result.facts.get(name, "") for name in ("profile", "seed", "budget"))
-    if profile not in PROFILES or not seed or budget.endswith(" s"):
-        return None
-    return f"profile {profile}, seed {seed}" + f", budget {budget}" * bool(budget)
-
-
 def _model(result: Result, name: str) -> ModelInfo:
     return next((model for model in result.models if model.name == name), ModelInfo(name))
 
@@ -134,17 +151,17 @@ class Baseline:
 
     entries: tuple[Entry, ...] = ()
 
-    def _naming(self, result: Result, finding: Finding) -> list[Entry]:
+    def _matching(self, result: Result, finding: Finding) -> list[Entry]:
         model = _model(result, finding.model)
-        return [e for e in self.entries if e.is_for(finding.engine, model) and e.names(finding)]
+        return [e for e in self.entries if e.is_for(finding.engine, model) and e.matches(finding)]
 
-    def _left_to(self, entry: Entry, result: Result, finding: Finding) -> Finding:
+    def _without_accepted_parts(self, entry: Entry, result: Result, finding: Finding) -> Finding:
         """Return a finding without the parts of it that other entries accept."""
         if not finding.wrong_answers or entry.cause:
             return finding
         model = _model(result, finding.model)
         others = (one for one in self.entries if one != entry and one.is_for(finding.engine, model))
-        accepted = {answer for one in others for answer in one.taken_in_by(finding)}
+        accepted = {answer for one in others for answer in one.accepted_parts(finding)}
         left = tuple(one for one in finding.wrong_answers if one not in accepted)
         return replace(finding, wrong_answers=left)
 
@@ -152,36 +169,46 @@ class Baseline:
         if finding.severity != "fault":
             return finding
         objections = []
-        for entry in self._naming(result, finding):
-            objections.append(entry.objection(self._left_to(entry, result, finding), result))
+        for entry in self._matching(result, finding):
+            objections.append(
+                entry.objection(self._without_accepted_parts(entry, result, finding), result)
+            )
             if not objections[-1]:
                 return replace(finding, severity="note", excuse=EXCUSE + entry.reason)
-        if any(e.engine == finding.engine and e.names(finding) for e in self.entries):
-            objections.append("accepts this on another file only")
+        if any(e.engine == finding.engine and e.matches(finding) for e in self.entries):
+            objections.append(
+                "accepts this on another file or chat template only"
+                if results.is_of_chat(finding)
+                else "accepts this on another file only"
+            )
         remark = f" The baseline {objections[0]}." if objections else ""
         return replace(finding, summary=finding.summary + remark)
 
     def gone(self, result: Result) -> Iterator[tuple[Entry, str]]:
         """Yield each entry that this run should have shown and did not, with its model's name."""
-        if not result.complete or _run(result) is None or "budget" in result.facts:
+        if (
+            not result.complete
+            or run_conditions.name_of(result) is None
+            or "budget" in result.facts
+        ):
             return
-        depth = PROFILES.index(result.facts["profile"])
-        seen = [entry for one in result.findings for entry in self._naming(result, one)]
+        seen = [entry for one in result.findings for entry in self._matching(result, one)]
         for one in result.findings:
             own = (e for e in self.entries if e.is_for(one.engine, _model(result, one.model)))
-            seen += [entry for entry in own if entry.taken_in_by(one)]
+            seen += [entry for entry in own if entry.accepted_parts(one)]
         checked = [(one.name, _model(result, one.model)) for one in result.engines]
         checked += [("", model) for model in result.models]
         for entry in self.entries:
-            if entry not in seen and PROFILES.index(entry.profile) <= depth:
-                if model := next((m for engine, m in checked if entry.is_for(engine, m)), None):
+            if entry not in seen:
+                models = (model for engine, model in checked if entry.is_for(engine, model))
+                if model := next((m for m in models if entry.would_show_in(result, m)), None):
                     yield entry, model.name
 
     def apply(self, result: Result) -> Result:
         """Turn the faults that are accepted into notes, and list the entries that are gone."""
         if not self.entries:
             return result
-        wholes = _undivided(result.findings)
+        wholes = _with_parts_merged(result.findings)
         findings = [
             _as_judged(one, self._judged(result, whole))
             for one, whole in zip(result.findings, wholes, strict=True)
@@ -202,10 +229,10 @@ class Baseline:
         """Return a baseline that accepts this run. Entries that still apply keep their reasons."""
         gone = [entry for entry, _ in self.gone(result)]
         entries = [entry for entry in self.entries if entry not in gone]
-        for finding in results.faults(_undivided(result.findings)):
+        for finding in results.faults(_with_parts_merged(result.findings)):
             new = _entry(result, finding, reason)
-            naming = Baseline(tuple(entries))._naming(result, finding)
-            if old := next((e for e in naming if e.cause or e.answer == new.answer), None):
+            matching = Baseline(tuple(entries))._matching(result, finding)
+            if old := next((e for e in matching if e.cause or e.answer == new.answer), None):
                 entries[entries.index(old)] = _widened(old, new)
             else:
                 entries.append(new)
@@ -220,7 +247,7 @@ class Baseline:
         outputs.write(path, text.encode(errors="backslashreplace") + b"\n")
 
 
-def _undivided(findings: Sequence[Finding]) -> Iterator[Finding]:
+def _with_parts_merged(findings: Sequence[Finding]) -> Iterator[Finding]:
     """Yield for each finding the whole that it was split from, which lists all their answers."""
     by_id = {one.id: one for one in findings}
     parts = [one for one in findings if one.split_from]
@@ -237,6 +264,8 @@ def _as_judged(finding: Finding, whole: Finding) -> Finding:
 
 def _entry(result: Result, finding: Finding, reason: str) -> Entry:
     model, cause = _model(result, finding.model), results.proven_cause(finding)
+    with_corpus = finding.found_by == corpus.SOURCE
+    is_shared = len({identity_of(m) for m in result.models if m.sha256 == model.sha256}) > 1
     entry = Entry(
         engine=finding.engine,
         reason=reason,
@@ -246,8 +275,11 @@ def _entry(result: Result, finding: Finding, reason: str) -> Entry:
         sha256=model.sha256[:16] or None,
         example=evidence.call_text(finding.call)[:200] if finding.call else "",
         profile=next(one for one in PROFILES if one == result.facts["profile"]),
+        identity=identity_of(model)[:16] if is_shared or results.is_of_chat(finding) else None,
+        op=finding.call.op if finding.call else None,
+        seen_in=(run_conditions.of(result, model, finding.engine, with_corpus=with_corpus),),
     )
-    run = _run(result) or ""
+    run = run_conditions.name_of(result) or ""
     if finding.wrong_answers is not None:
         listed = {run: finding.wrong_answers}
         entry = replace(entry, counts={run: finding.count}, wrong_answers=listed)
@@ -261,8 +293,12 @@ def _widened(old: Entry, new: Entry) -> Entry:
     """A limit that the user took out stays out."""
     details = None if old.details is None else (*old.details, *(new.details or ()))
     listed = (old.wrong_answers or {}) | (new.wrong_answers or {})
+    seen_in = [*(old.seen_in or ())]
+    seen_in += [one for one in new.seen_in or () if one not in seen_in]
     return replace(
         old,
+        op=old.op or new.op,
+        seen_in=tuple(seen_in),
         wrong_answers=listed if listed and old.counts else None,
         details=details and tuple(dict.fromkeys(details)),
         counts=old.counts and old.counts | (new.counts or {}),

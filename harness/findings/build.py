@@ -64,7 +64,7 @@ def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: st
     remark = _CUT_SHORT if group.is_cut_short else group.remark
     traced = case.size <= LONGEST_TRACED
     return Finding(
-        id=finding_id(context, engine, _key(group)),
+        id=_id(context, engine, group),
         severity="note" if excuse else "fault",
         property=group.property or property,
         engine=engine,
@@ -90,11 +90,14 @@ def write_up(context: ModelContext, engine: str, group: FailureGroup, excuse: st
         excuse=excuse,
         wrong_answers=group.digests,
         trigger=_trigger(group),
-        split_from=finding_id(context, engine, _key(group.split_from))
-        if group.split_from
-        else None,
+        split_from=_id(context, engine, group.split_from) if group.split_from else None,
         impact=Impact(**asdict(group.impact)) if group.impact else None,
     )
+
+
+def _id(context: ModelContext, engine: str, group: FailureGroup) -> str:
+    of_chat = group.cause.stage == "chat" if group.cause else group.case.mode.takes_chat
+    return finding_id(context, engine, _key(group), of_chat=of_chat)
 
 
 def _key(group: FailureGroup) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from tokspec.findings import property_rows
+from tokspec.findings.ids import id_on, identity_of
 from tokspec.findings.verdicts import concluded
 from tokspec.reports.records import Cause, Checked, Finding, ModelInfo, PropertyRow, Result
 
@@ -28,9 +29,16 @@ def proven_cause(finding: Finding) -> str | None:
     return finding.cause.id if finding.cause and finding.cause.is_identified else None
 
 
+def is_of_chat(finding: Finding) -> bool:
+    """Say whether it depends on the model's chat template."""
+    if finding.cause:
+        return finding.cause.stage == "chat"
+    return finding.call is not None and finding.call.chat is not None
+
+
 def instances(cause: Cause) -> tuple[str, ...]:
     """Return the names by which a baseline knows the instances of a cause."""
-    # The first release recorded them only in the detail.
+    # A record without `instances` has them in its detail.
     in_detail = tuple(filter(None, cause.detail.split("; ")))
     return in_detail if cause.instances is None else cause.instances
 
@@ -56,10 +64,12 @@ def about(result: Result, finding: Finding) -> Result:
 
 def _named_apart(results: Sequence[Result]) -> Iterator[Result]:
     """Findings refer to a model by name, and many different files are called tokenizer.json."""
-    files = {(model.name, model.sha256) for result in results for model in result.models}
+    files = {(model.name, identity_of(model)) for result in results for model in result.models}
     uses = Counter(name for name, _ in files)
     for result in results:
-        names = {m.name: f"{m.name} [{m.sha256[:8]}]" for m in result.models if uses[m.name] > 1}
+        names = {
+            m.name: f"{m.name} [{identity_of(m)[:8]}]" for m in result.models if uses[m.name] > 1
+        }
 
         def renamed(record: _Record, names: dict[str, str] = names) -> _Record:
             return replace(record, model=names.get(record.model, record.model))
@@ -73,6 +83,23 @@ def _named_apart(results: Sequence[Result]) -> Iterator[Result]:
         )
 
 
+def _with_own_ids(results: Iterable[Result]) -> Iterator[Result]:
+    """Models that share a file give one id to the same fault. The first of them keeps it."""
+    owners: dict[str, str] = {}
+    for result in results:
+        identities = {model.name: identity_of(model) for model in result.models}
+        new: dict[str | None, str] = {}
+        for one in result.findings:
+            identity = identities.get(one.model, "")
+            if owners.setdefault(one.id, identity) != identity:
+                new[one.id] = id_on(identity, one.id)
+        findings = (
+            replace(f, id=new.get(f.id, f.id), split_from=new.get(f.split_from, f.split_from))
+            for f in result.findings
+        )
+        yield replace(result, findings=tuple(findings))
+
+
 def combined(results: Sequence[Result]) -> Result:
     """Return one result for several runs. A finding that two of them share is listed once."""
     if len(results) == 1:
@@ -81,8 +108,9 @@ def combined(results: Sequence[Result]) -> Result:
     engines: dict[tuple[str, str], Checked] = {}
     findings: dict[tuple[str, str], Finding] = {}
     gaps, reasons, rows = list[str](), list[str](), list[PropertyRow]()
-    several = len({model.sha256 for result in results for model in result.models}) > 1
-    for result in _named_apart(sorted(results, key=lambda one: not _has_coverage(one))):
+    several = len({identity_of(model) for result in results for model in result.models}) > 1
+    ordered = sorted(results, key=lambda one: not _has_coverage(one))
+    for result in _with_own_ids(_named_apart(ordered)):
         for model in result.models:
             models.setdefault(model.name, model)
         for engine in result.engines:

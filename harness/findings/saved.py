@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,16 +60,25 @@ def find(argument: str, folders: Sequence[Path]) -> list[Result]:
         if not wanted:
             raise UsageError(f"{argument} holds no fault to replay")
         return [results.about(result, finding) for finding in wanted]
-    found: dict[str, Result] = {}
-    for path in files_for(argument, folders):
-        if path.exists():
-            result = _read(path)
-            for finding in result.findings:
-                if finding.id.startswith(argument):
-                    found.setdefault(finding.id, results.about(result, finding))
-    if len(found) > 1:
-        raise UsageError(f"{brief(argument)} could be {' or '.join(found)}; give more of the id")
-    if not found:
+    if not (found := by_id(argument, folders)):
         where = " or ".join(f"{folder}/" for folder in folders)
         raise UsageError(f"there is no finding {argument} under {where}; name its file")
-    return list(found.values())
+    return [found[1]]
+
+
+def by_id(start: str, folders: Sequence[Path]) -> tuple[Path, Result] | None:
+    """Return the finding that an id starts, as a result of its own, and the file that has it."""
+    read = {path: _read(path) for path in files_for(start, folders) if path.exists()}
+    finding = named_by(start, (one for result in read.values() for one in result.findings))
+    for path, result in read.items():
+        if finding and finding in result.findings:
+            return path, results.about(result, finding)
+    return None
+
+
+def named_by(start: str, findings: Iterable[Finding]) -> Finding | None:
+    """Return the first finding whose id starts so, or raise `UsageError` if several ids do."""
+    found = [one for one in findings if start and one.id.startswith(start)]
+    if len(ids := [*dict.fromkeys(one.id for one in found)]) > 1:
+        raise UsageError(f"{brief(start)} could be {' or '.join(ids[:4])}; give more of the id")
+    return next(iter(found), None)

@@ -61,13 +61,19 @@ def _on_tokens(context: ModelContext, engine: str, server: ServerInfo) -> Iterat
         id, is_used = f"{role}-differs", role == "eos" or is_written
         fix = f"Set tokenizer.ggml.{role}_token_id; `tokspec repair` does."
         yield Finding(
-            id=finding_id(context, engine, id),
+            id=finding_id(context, engine, id, of_chat=True),
             severity="fault" if is_used else "note",
             property="agreement",
             engine=engine,
             clause=clause,
             text=None,
-            cause=Cause(id, "chat", f"{role.upper()} is another token", fix, instances=(given,)),
+            cause=Cause(
+                id=id,
+                stage="chat",
+                title=f"{role.upper()} is another token",
+                fix=fix,
+                instances=(given,),
+            ),
             model=definition.source.name,
             summary=f"{engine} names another {role}_token than the model does.",
             stage="chat",

@@ -59,6 +59,7 @@ class SuiteCase:
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     accept_declined: tuple[str, ...] = ()
     templates: GivenTemplates | None = None
+    unicode_version: str | None = None
 
 
 class _LastOpened:
@@ -70,13 +71,14 @@ class _LastOpened:
         self._engine_key: object = None
 
     def context(self, case: SuiteCase) -> ModelContext:
-        key = (case.model, case.pattern, case.special_tokens, case.templates)
+        key = (case.model, case.pattern, case.special_tokens, case.templates, case.unicode_version)
         if key not in self._context:
             definition = read_model(
                 case.model,
                 pattern=case.pattern,
                 special_tokens=case.special_tokens,
                 templates=case.templates,
+                unicode_version=case.unicode_version,
             )
             self._context = {key: ModelContext(definition)}
         return self._context[key]

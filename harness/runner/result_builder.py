@@ -33,6 +33,7 @@ def describe_model(definition: Definition) -> ModelInfo:
         format=source.format,
         kind=definition.model.kind,
         sha256=source.sha256,
+        identity=source.identity,
         vocabulary_size=definition.vocabulary_size,
         notices=tuple(f"{notice.kind}: {notice.text}" for notice in source.notices),
         files=source.files,

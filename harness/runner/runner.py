@@ -267,15 +267,19 @@ class Runner:
             found += of_server(self.context, name, server, own) if server else own
         return sorted(found, key=lambda one: (one.severity, not one.engine, *by_impact(one)))
 
+    def why_incomplete(self) -> Iterator[str]:
+        """Yield what rules out a pass of `check` or `fuzz`, beside what the tallies say."""
+        for name, engine in self._budgeted.items():
+            if engine.ended and not isinstance(engine.ended, BudgetSpent):
+                yield f"{name} {engine.ended}."
+            yield from self.investigators[name].why_incomplete()
+            yield from self.engine_set.why_incomplete(name)
+
     def result(self, facts: dict[str, str], *why_incomplete: str, partial: bool = False) -> Result:
         """Return the result of `check`."""
         findings = self.findings(experiment=not partial)
-        cases, reasons = self.totals.cases_by_source(), [*why_incomplete]
-        for name, engine in self._budgeted.items():
-            if engine.ended and not isinstance(engine.ended, BudgetSpent):
-                reasons.append(f"{name} {engine.ended}.")
-            reasons += self.investigators[name].why_incomplete()
-            reasons += self.engine_set.why_incomplete(name)
+        cases, reasons = self.totals.cases_by_source(), [*why_incomplete, *self.why_incomplete()]
+        for name in self.engines:
             reasons += self.totals.tallies[name].why_incomplete(name)
         absent = {
             spec: f"{spec} was left out: {why}" for spec, why in self.engine_set.absent.items()

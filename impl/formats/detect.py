@@ -74,7 +74,21 @@ def load_definition(
     if name == path.name and name.partition(".")[0] in _COMMON_STEMS:
         name = f"{path.parent.name}/{name}"
     source = replace(source, name=name, notices=(*notices, *source.notices))
-    return replace(definition, source=source)
+    with companions.about(name):
+        return replace(
+            definition, source=replace(source, settings_sha256=_settings_digest(source, path))
+        )
+
+
+def _settings_digest(source: Source, path: Path) -> str:
+    """Return a digest of what decides the ids of a text beside the file itself, if anything."""
+    files = [*map(path.with_name, source.files[1:])]
+    if source.settings_files:
+        files += [companions.own_config(path), path.with_name(companions.SENTENCE_CONFIG)]
+    parts = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()]
+    if (encoding := source.details.get("encoding")) and rank_file.is_variant(encoding):
+        parts.append(encoding)
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest() if parts else ""
 
 
 @dataclass

@@ -103,3 +103,11 @@ def test_a_file_that_is_named_must_hold_settings(project):
     (project / "pyproject.toml").touch()
     with pytest.raises(UsageError, match=r"no \[tool.tokspec\]"):
         settings.load(Path("pyproject.toml"))
+
+
+def test_a_servers_login_and_query_are_kept_in_a_subfolder(project, monkeypatch):
+    url = "https://user:secret@127.0.0.1/v1?api-version=1"
+    (project / "tokspec.toml").write_text(f'subjects = "{url}"')
+    (project / "sub").mkdir()
+    monkeypatch.chdir(project / "sub")
+    assert settings.load().subjects == (url,)

@@ -89,6 +89,13 @@ def _recognise(digest: str, name: str) -> Encoding | None:
     return min(found, key=lambda encoding: encoding.name != name, default=None)
 
 
+def is_variant(encoding: str) -> bool:
+    """Say whether an encoding's file, read without that name, is taken for another one."""
+    return encoding in ENCODINGS and ENCODINGS[encoding] != _recognise(
+        ENCODINGS[encoding].sha256, ""
+    )
+
+
 def token_of(encoded: str) -> str | None:
     """Return the token that is written like this in base64, in the byte table's spelling."""
     try:

@@ -14,6 +14,7 @@ from tokspec import TokspecError
 from tokspec.campaign import arguments, store
 from tokspec.campaign.records import GENERATED
 from tokspec.cli import app
+from tokspec.commands import common
 from tokspec.runner.job import Job
 
 pytestmark = pytest.mark.slow
@@ -95,7 +96,7 @@ def test_a_mistake_is_refused_at_once_in_a_line(line, message):
 
 def test_durations():
     spellings = ["90", "90s", "1.5m", "1m30s", "1 min 30 s", "0.025H"]
-    assert {arguments.duration(text) for text in spellings} == {90}
+    assert {common.duration(text) for text in spellings} == {90}
 
 
 def test_generated_tokenizers_go_to_a_subject_only_when_asked_for():

@@ -128,6 +128,10 @@ def test_a_model_that_has_gone_missing_does_not_cost_the_others_their_night():
 
 def test_one_file_under_two_names_is_checked_once():
     same = shutil.copy(corpora.builtin("bytes.json"), "same.json")
+    shutil.copy(
+        corpora.builtin("bytes.json").with_suffix(".tokenizer_config.json"),
+        "same.tokenizer_config.json",
+    )
     result = night(targets=[Job.of(name, (f"model:{MODEL}",)) for name in (MODEL, same)])
     assert (result.verdict, result.cases, len(result.models)) == ("pass", len(TEXTS), 1)
 

@@ -116,7 +116,9 @@ class Simulated:
         if name != self.model:
             self.now, self.moves, self.model = self.now + 3, self.moves + 1, name
         if isinstance(task.work, OpenModel):
-            model_run = ModelRun(ModelInfo(name, name, sha256=name), (Checked(name, "port"),))
+            model_run = ModelRun(
+                ModelInfo(name, name, sha256=name, identity=name), (Checked(name, "port"),)
+            )
             return [TaskResult(model_plan=replace(self.model_plan, model_run=model_run))]
         if isinstance(task.work, Replay):
             return [TaskResult()]

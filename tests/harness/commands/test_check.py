@@ -170,3 +170,12 @@ def test_a_new_fault_cannot_hide_behind_one_without_a_cause(tokspec):
     check = (*CHECK, "--baseline", "known.json", "--corpus", "mine.jsonl")
     assert tokspec(*check, "--write-baseline", bugs="zqx").status == 0
     assert tokspec(*check, bugs="zqx zqyyy").status == 1
+
+
+@pytest.mark.parametrize("command", ["bug-report", "promote"])
+def test_a_saved_fault_is_found_by_its_id_after_a_later_run(tokspec, command):
+    (fault,) = tokspec(*CHECK, bugs="nul").findings("fault")
+    assert tokspec(*CHECK).status == 0
+    assert tokspec(command, fault["id"]).status == 0
+    Path("tokspec-out/result.json").unlink()  # pytest writes none
+    assert tokspec(command, fault["id"]).status == 0

@@ -85,6 +85,11 @@ def test_accepting_never_makes_a_partial_run_a_pass():
         (run(profile="deep"), 1),
         (run(profile="quick"), 0),
         (run(partial=True), 0),
+        (run(seed="1"), 0),
+        (run(models=(ModelInfo("m", sha256="aa", identity="cc"),)), 0),
+        (run(models=(ModelInfo("m", sha256="aa", load_options={"pattern": "."}),)), 0),
+        (run(engines=(Checked("m", "port", can=("decode",), agreed=1),)), 0),
+        (run(engines=(Checked("m", "port", agreed=1, accepted_declines=("non-ascii",)),)), 0),
         (run(sha256="bb"), 0),
         (run(engines=(Checked("m", "other", agreed=1),)), 0),
     ],
@@ -93,6 +98,12 @@ def test_an_entry_is_gone_only_if_the_run_would_have_shown_it(now, gone):
     known = accepting(NAMED)
     assert [one.status for one in known.apply(now).findings] == ["fixed"] * gone
     assert len(known.updated(now, "").entries) == 1 - gone
+
+
+@pytest.mark.parametrize("seed, gone", [("0", 1), ("1", 0)])
+def test_an_entry_without_conditions_is_gone_only_with_the_seed_of_its_counts(seed, gone):
+    known = baseline.Baseline((replace(accepting(UNNAMED).entries[0], seen_in=None),))
+    assert len([*known.gone(run(seed=seed))]) == gone
 
 
 def test_rewriting_keeps_reasons_and_what_the_user_loosened(tmp_path):

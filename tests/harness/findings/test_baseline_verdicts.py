@@ -198,3 +198,15 @@ def test_a_count_of_crashes_accuses_nobody_when_the_engine_was_given_up_on():
     (entry,) = baseline.Baseline().updated(run(known, *batches), "known").entries
     released = replace(entry, wrong_answers=None, counts=dict.fromkeys(entry.counts, 4))
     assert baseline.Baseline((released,)).apply(run(known, *batches)).verdict == "inconclusive"
+
+
+def test_a_fault_that_a_corpus_showed_is_gone_only_in_a_run_with_that_corpus(tokspec):
+    def entries_after(*corpus, bugs):
+        tokspec("check", *PORT, *corpus, "--baseline=b.json", "--write-baseline", bugs=bugs)
+        return len(baseline.read(Path("b.json")).entries)
+
+    Path("mine.txt").write_text("the zqx")
+    Path("other.txt").write_text("the end")
+    assert entries_after("--corpus=mine.txt", bugs="zqx") == 1
+    assert [entries_after(*words, bugs="zqx") for words in ([], ["--corpus=other.txt"])] == [1, 1]
+    assert entries_after("--corpus=mine.txt", bugs="") == 0

@@ -215,7 +215,7 @@ def test_a_known_fault_without_a_cause_passes_and_another_does_not(run):
     assert shrunk(run(source, "-k", "agreement", methods=worse)) == " "
 
 
-def test_an_answer_that_the_spec_allows_is_a_note(run):
+def test_an_answer_that_the_spec_allows_is_a_note_unless_the_settings_pin_unicode(run):
     source = """
 from tokspec.oracles.unicode_versions import unicode_version
 from tokspec.oracles.variation import apply_variations
@@ -225,6 +225,8 @@ test_port = suite("tokenizer.json", old, regressions="mine.jsonl")
     Path("mine.jsonl").write_text('{"text": "\\u1c89\'s"}')
     run(source, "-k", "regressions or agreement").assert_outcomes(passed=2)
     assert ("UNI-2", "note") in {(f["clause"], f["severity"]) for f in reported()["findings"]}
+    Path("tokspec.toml").write_text('unicode-version = "16.0"')
+    run(source, "-k", "regressions").assert_outcomes(failed=1)
 
 
 def test_regressions_replay_recorded_calls_and_sweeps_take_the_corpus(run, monkeypatch):

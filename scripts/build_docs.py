@@ -71,7 +71,8 @@ MODEL is a file, a folder, a Hugging Face id, the URL of a GGUF, a tiktoken enco
 [Formats](equivalence.md) says how each is read.
 
 ENGINE is a [library](oracles.md), `py:module:factory` or `cmd:COMMAND LINE` (see the
-[protocol](protocol.md)), or `model:MODEL` for the reference on another file.
+[protocol](protocol.md)), a [server's URL](check-a-server.md), a [plugin's](plugins.md)
+`SCHEME:TARGET`, or `model:MODEL` for the reference on another file.
 """
     group: Any = typer.main.get_command(cli.app)
     for name, command in group.commands.items():

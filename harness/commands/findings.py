@@ -8,7 +8,8 @@ import typer
 from tokspec.commands import common, stored
 
 Finding = Annotated[
-    str, typer.Argument(metavar="FINDING", help="An id or its start, or a saved finding.")
+    str,
+    typer.Argument(metavar="FINDING", help="An id or its start, a saved finding or a result file."),
 ]
 Store = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The store, or a result file, that has it.")

@@ -55,7 +55,7 @@ def chosen(
     from tokspec.findings import saved
     from tokspec.findings.results import faults
 
-    if Path(finding).is_file():
+    if Path(finding).is_file() or Path(finding).suffix:  # no id has a dot
         result = read(place := Path(finding))
         found = [*result.findings] if len(result.findings) == 1 else faults(result.findings)
         if not found:

@@ -57,8 +57,10 @@ def counted(rows: Iterable[PropertyRow], tallies: Mapping[str, Tally]) -> Iterat
 
 def only(row: PropertyRow, reason: str) -> list[PropertyRow]:
     """Return the table of a command that judges one property, and says why not the others."""
-    rest = (name for name in HEADLINE if name != row.name)
-    return [row, *(not_checked(name, reason, row.model, row.engine) for name in rest)]
+    # Equivalence is a property of two files, so an engine's fault must not break it.
+    rest = {name: "" if name == "equivalence" else row.engine for name in HEADLINE}
+    rest.pop(row.name, None)
+    return [row, *(not_checked(name, reason, row.model, engine) for name, engine in rest.items())]
 
 
 def not_checked(name: str, reason: str, model: str, engine: str = "") -> PropertyRow:

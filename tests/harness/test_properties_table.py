@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 import tokspec
+from support.commands import tokspec as command  # noqa: F401
 from support.commands import unshortened  # noqa: F401
 from support.planted import Scripted, builtin_context, run, runner_for, with_faults
 from tokspec.findings import results
@@ -208,6 +209,14 @@ def test_runs_add_up_and_a_broken_property_stays_broken():
     )
     row = table(results.combined([good, bad, replace(good, properties=())]))["atomicity"]
     assert (row.status, row.inputs, row.failing) == ("broken", 6, 2)
+
+
+def test_a_replayed_fault_breaks_only_what_its_call_shows(command):  # noqa: F811
+    command("check", "tokenizer.json", "--subject", "py:port:Port", bugs="nul")
+    command("replay", "tokspec-out/result.json", "--json", "again.json", bugs="nul")
+    with open("again.json") as file:
+        rows = json.load(file)["properties"]
+    assert [row["name"] for row in rows if row["status"] != "not checked"] == ["agreement"]
 
 
 def test_diff_judges_equivalence_and_lint_judges_nothing():

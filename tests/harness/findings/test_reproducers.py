@@ -171,6 +171,7 @@ def test_a_bug_report_has_all_that_a_maintainer_needs(tokspec):  # noqa: F811
     assert (said.status, [one for one in wanted if one not in said.out]) == (0, [])
     assert tokspec("bug-report", f"tokspec-out/findings/{finding['id']}.json").out == said.out
     assert "has no finding" in tokspec("bug-report", "ffff0").err
+    assert "there is no other.json" in tokspec("bug-report", "other.json").err
 
 
 def test_a_reproducer_cannot_end_its_block_in_markdown():

@@ -22,7 +22,7 @@ from tokspec.properties.cases import (
     is_wrong,
 )
 from tokspec.properties.faults.registry import id_list
-from tokspec.properties.inputs.sweeps.base import EVERY_MODE
+from tokspec.properties.inputs.sweeps.base import BASIC_MODES, EVERY_MODE
 from tokspec.properties.model_context import ModelContext
 from tokspec.spec import implements
 
@@ -149,7 +149,7 @@ def _no_control(context: ModelContext, engine: Engine, text: str) -> Iterator[Ca
 
 @implements("PROP-5")
 def _determinism(context: ModelContext, engine: Engine, text: str) -> Iterator[Case]:
-    wanted = [mode for mode in EVERY_MODE[:6] if engine.info.offers(mode)]
+    wanted = [mode for mode in BASIC_MODES if engine.info.offers(mode)]
     firsts = [ask(engine, mode, inputs_for(context, mode, [text])[0]) for mode in wanted]
     similar = (text.swapcase(), text + " ", text[:-1], text[::-1])
     seen = [

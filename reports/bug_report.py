@@ -1,5 +1,6 @@
 """One finding in Markdown, for a maintainer who has never heard of tokspec."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ _LOAD_OPTIONS = {
     "special_tokens": "Special tokens",
     "unicode_version": "Unicode version",
 }
+_LINK = re.compile(r"\[([^]]+)\]\([^)]+\)")
 _LONGEST_OPTION = 300
 _LONGEST_TITLE = 100
 
@@ -23,6 +25,7 @@ def bug_report(result: Result, finding: Finding) -> str:
     """Return a report that can be filed as it is."""
     clause = clauses().get(finding.clause)
     rule = clause.text.partition("\n\n")[0].replace("\n", " ") if clause else ""
+    rule = _LINK.sub(r"\1", rule)  # they lead to other pages of the spec
     blocks = [
         section(result, finding),
         f"> **{wording.clause_label(finding.clause)} of tokspec's spec.** {rule}" if rule else "",

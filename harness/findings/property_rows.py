@@ -11,7 +11,8 @@ from tokspec.reports.records import Finding, PropertyRow
 
 HEADLINE = ("agreement", "round-trip", "atomicity", "equivalence")
 """The properties that every result speaks of."""
-_NO_INPUT = "no input of this run could show it"
+_NO_INPUT = "no input that this run asked could show it"
+_ONE_MODE = "within its budget, no text was both encoded and decoded"
 _ONE_FILE = "it needs two files: use tokspec diff"
 _BY_A_FAULT = "see the faults"
 _LONGEST_EXAMPLE = 200
@@ -24,7 +25,9 @@ def planned(context: ModelContext, engines: Sequence[EngineInfo]) -> Iterator[Pr
         for name, property in PROPERTIES.items():
             # Every answer is compared, also those of an engine that cannot encode.
             reason = "" if name == "agreement" else property.why_not(context, engine)
-            yield not_checked(name, reason or _NO_INPUT, model, engine.name)
+            is_apart = name == "round-trip" and engine.meter.is_limited
+            reason = reason or (_ONE_MODE if is_apart else _NO_INPUT)
+            yield not_checked(name, reason, model, engine.name)
         if engine.is_other_model:
             yield not_checked("equivalence", _NO_INPUT, model, engine.name)
     if not any(engine.is_other_model for engine in engines):
@@ -41,7 +44,7 @@ def counted(rows: Iterable[PropertyRow], tallies: Mapping[str, Tally]) -> Iterat
     for row in rows:
         counts = tallies.get(row.engine, Tally()).properties
         name = "agreement" if row.name == "equivalence" else row.name
-        if counts.inputs[name] and row.reason in ("", _NO_INPUT):
+        if counts.inputs[name] and row.reason in ("", _NO_INPUT, _ONE_MODE):
             example = counts.examples.get(name)
             row = replace(
                 row,

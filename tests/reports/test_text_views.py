@@ -14,6 +14,7 @@ from support import results
 from support.results import CAMPAIGN, FAILURE, PASS, SAMPLES, TIE, UNSAFE, poisoned, tokens
 from tokspec.reports import evidence, html, junit, markdown, terminal, wording
 from tokspec.reports.records import Checked, Outcome, Result, Share
+from tokspec.spec import clauses
 
 
 def printed(result, *, verbose=False, **options):
@@ -231,3 +232,11 @@ def test_a_finding_without_a_cause_is_not_headed_by_a_clause_that_it_may_not_bre
     finding = replace(TIE, cause=None, clause="IN-2", count=3, found_by="first and last")
     assert wording.headline(FAILURE, finding).startswith("Token ids differ (cause not identified)")
     assert evidence.seen(finding) == "3 inputs failed (sweep: text boundaries)"
+
+
+def test_a_bug_report_has_no_link_into_the_spec():
+    linked = [id for id, one in clauses().items() if ".md" in one.text.partition("\n\n")[0]]
+    reports = (
+        markdown.bug_report(FAILURE, replace(FAILURE.findings[0], clause=id)) for id in linked
+    )
+    assert linked and not any(".md" in report for report in reports)

@@ -24,6 +24,7 @@ from tokspec.commands import (
     vectors,
 )
 from tokspec.impl.errors import TokspecError
+from tokspec.reports import VIEWS
 
 
 class _Command(TyperCommand):
@@ -42,12 +43,12 @@ class _Command(TyperCommand):
 
 def _mark_reports(command: str, flags: set[str], words: list[str], problem: str) -> None:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for view in common.VIEWS:
+    for view in VIEWS:
         if f"--{view}" in flags:
             parser.add_argument(f"--{view}", type=Path, nargs="?")
     parser.add_argument("--settings", type=Path, nargs="?")
     given, rest = parser.parse_known_args(words)
-    paths = {view: getattr(given, view, None) for view in common.VIEWS}
+    paths = {view: getattr(given, view, None) for view in VIEWS}
     others = [word.rpartition("=")[2] for word in rest]
     reports = common.reporting(command, paths, files=[*others, given.settings])
     if command == "check":

@@ -17,12 +17,12 @@ from tokspec import outputs
 from tokspec.impl.errors import LoadError, UsageError, brief
 from tokspec.impl.formats.text_io import read_text
 from tokspec.oracles.engine_spec import OtherModelSpec, ServerSpec, parse_if_valid
+from tokspec.reports import VIEWS
 
 if TYPE_CHECKING:
     from tokspec.properties.inputs.sweeps.base import Profile
 
 SCHEMA = 1
-_VIEWS = ("json", "html", "junit", "markdown")
 _MODEL_SUFFIXES = (".json", ".gguf", ".model", ".tiktoken", ".txt")
 _ALIASES = {"model": "models", "subject": "subjects", "oracle": "oracles", "for": "duration"}
 
@@ -157,7 +157,7 @@ _TOP = _SHARED | {
     "fail_fast": _Key(bool, "true or false"),
     "accept_declined": _several("a kind of input", lambda folder, value: value),
     "pattern": _Key(_Text, "a regular expression in quotes"),
-    **dict.fromkeys(("baseline", "regressions", "chat_template", "special_tokens", *_VIEWS), _FILE),
+    **dict.fromkeys(("baseline", "regressions", "chat_template", "special_tokens", *VIEWS), _FILE),
     "fuzz": _Key(dict, "a table"),
 }
 _FUZZ = _SHARED | {"store": _FILE, "duration": _Key(_Text, 'a duration such as "2h"')}
@@ -207,7 +207,7 @@ def _parse(file: Path, *, required: bool) -> Settings | None:
     except UsageError as error:
         tables = [document, *(table for _, table in _named_tables(document))]
         views = {}
-        for view, table in product(_VIEWS, tables):
+        for view, table in product(VIEWS, tables):
             with suppress(ValidationError):
                 views[view] = _path(file.parent, convert(table.get(view), _FILE.type))
         raise SettingsError(str(error), views) from None

@@ -10,6 +10,8 @@ from time import monotonic
 
 from tokspec.impl.errors import UsageError
 
+DEFAULT_TIMEOUT_SECONDS = 10.0
+"""How long a short input may take."""
 _TIGHT = 20_000
 """With fewer inputs left than this, a full shrink and diagnosis might not fit."""
 _TIME_IS_UP = "the limit on its time"

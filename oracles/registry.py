@@ -13,6 +13,7 @@ from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
 from tokspec.impl.formats.folders import folder
 from tokspec.oracles import entry_points, plain_copy
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS
 from tokspec.oracles.engine import Answer, EngineError, Failure, Role
 from tokspec.oracles.engine_spec import (
     LIBRARY_MODULES,
@@ -30,7 +31,7 @@ from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.transport.base import Transport
 from tokspec.oracles.transport.plugin_transport import PluginTransport
 from tokspec.oracles.transport.protocol import start_fields
-from tokspec.oracles.transport.protocol_engine import DEFAULT_TIMEOUT_SECONDS, ProtocolEngine
+from tokspec.oracles.transport.protocol_engine import ProtocolEngine
 from tokspec.oracles.transport.subprocess_transport import SubprocessTransport
 
 CHAT_ORACLE = "transformers-chat"

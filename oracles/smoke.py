@@ -95,7 +95,7 @@ class Smoke:
             yield self._compare("count", operations.COUNT, WORDS)
         yield from self._chats()
         yield from self._encodings()
-        yield from self._manners()
+        yield from self._stdout_and_exit()
 
     def _follows_the_file(self) -> Iterator[SmokeResult]:
         """Compare with the file alone from here on, if that is what the subject follows (DIR-1)."""
@@ -203,7 +203,7 @@ class Smoke:
         yield self._compare("skip_special", operations.DECODE_SKIPPING, marked)
         yield self._compare("stream", operations.STREAM, [*lists, ()])
 
-    def _manners(self) -> Iterator[SmokeResult]:
+    def _stdout_and_exit(self) -> Iterator[SmokeResult]:
         # This starts it again, if the last check ended it.
         mode = self.subject.info.modes_for(
             [operations.ENCODE, *operations.CHAT_MODES, *_OTHER_MODES]

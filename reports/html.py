@@ -232,11 +232,19 @@ def _search_text(finding: Finding) -> str:
     ]
     cause = finding.cause
     words = [
-        *(finding.id, finding.engine, finding.model, finding.property, finding.summary),
-        *(wording.clause_label(finding.clause), wording.title(finding), finding.status),
+        finding.id,
+        finding.engine,
+        finding.model,
+        finding.property,
+        finding.summary,
+        wording.clause_label(finding.clause),
+        wording.title(finding),
+        finding.status,
         *((cause.id, cause.stage, cause.detail) if cause else (finding.stage,)),
         finding.trigger.description if finding.trigger else "",
-        *(visible.quote(text), visible.inert(text[:100]), *named),
+        visible.quote(text),
+        visible.inert(text[:100]),
+        *named,
     ]
     return " ".join(dict.fromkeys(filter(None, words))).lower()
 

@@ -75,7 +75,7 @@ Ids = dict[str, list[int]]
 
 
 class StepError(Exception):
-    pass
+    """A step of the check failed."""
 
 
 def run(

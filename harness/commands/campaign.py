@@ -11,6 +11,7 @@ import typer
 from tokspec.commands import common, stored
 from tokspec.commands.common import DEFAULT_STORE
 from tokspec.impl.errors import UsageError
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
     from tokspec.campaign.driver import CampaignPlan
@@ -114,7 +115,7 @@ def fuzz(
             oracles,
             pattern=pattern or file.pattern,
             special_tokens=special_tokens or file.special_tokens,
-            timeout_seconds=timeout or file.timeout or common.DEFAULT_TIMEOUT_SECONDS,
+            timeout_seconds=timeout or file.timeout or DEFAULT_TIMEOUT_SECONDS,
             accept_declined=accept_declined or file.accept_declined,
             chat_template=chat_template or file.chat_template,
             unicode_version=file.unicode_version,

@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tokspec.commands import common
 from tokspec.impl.errors import UsageError
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS
+from tokspec.reports import VIEWS
 
 if TYPE_CHECKING:
     from tokspec.findings.baseline import Baseline
@@ -106,7 +109,7 @@ def check(
         "chat_template": chat_template,
         "unicode_version": unicode_version,
         "baseline": baseline,
-        **dict(zip(common.VIEWS, (json, html, junit, markdown), strict=True)),
+        **dict(zip(VIEWS, (json, html, junit, markdown), strict=True)),
     }
     given = {name: value for name, value in flags.items() if value is not None}
     views = common.views(json, html, junit, markdown)
@@ -152,7 +155,7 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
         _check_each(wanted, done)
     except KeyboardInterrupt:
         done.append(build_result("check", partial=True))
-    if left := wanted.models[sum(bool(one.models) for one in done) :]:
+    if left := wanted.models[sum(bool(one.models) or not one.partial for one in done) :]:
         gaps.append(f"The run stopped before it had checked {', '.join(left)}.")
     result = results.combined(done)
     facts = result.facts | ({"settings": str(wanted.file)} if wanted.file else {})
@@ -169,10 +172,14 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
     trust.remember((*subjects, *oracles), wanted.models)
     if not (wanted.models or subjects or oracles):
         oracles = (*default_oracles(read_model(DEFAULT_MODEL))[0], DEFAULT_OTHER_FILE)
+    began = monotonic()
     for model in wanted.models[1:]:  # a typo in the last must not cost the whole run
         read_model(model, pattern=wanted.pattern, special_tokens=wanted.special_tokens)
     models = wanted.models or (DEFAULT_MODEL,)
-    seconds = None if wanted.budget is None else common.duration(wanted.budget) / len(models)
+    seconds = None
+    if wanted.budget is not None:
+        left = common.duration(wanted.budget) - round(monotonic() - began, 1)
+        seconds = max(left, 0.001) / len(models)
     for model in models:
         with common.progress_bar() as progress:
             result = check_run.check(
@@ -185,7 +192,7 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
                 fail_fast=bool(wanted.fail_fast),
                 pattern=wanted.pattern,
                 special_tokens=wanted.special_tokens,
-                timeout_seconds=wanted.timeout or common.DEFAULT_TIMEOUT_SECONDS,
+                timeout_seconds=wanted.timeout or DEFAULT_TIMEOUT_SECONDS,
                 corpus=wanted.corpus,
                 corpus_column=wanted.corpus_column,
                 accept_declined=wanted.accept_declined,

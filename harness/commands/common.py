@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from tokspec.impl.errors import UsageError, brief
+from tokspec.reports import VIEWS
 
 if TYPE_CHECKING:
     from tokspec.report_files import Paths, ReportFiles
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 OUTPUT_FOLDER = Path("tokspec-out")
 DEFAULT_STORE = OUTPUT_FOLDER / "store"
-VIEWS = ("json", "html", "junit", "markdown")
 
 MODEL_HELP = "A file, folder, Hugging Face id, URL of a GGUF or tiktoken encoding name."
 ENGINE_HELP = (
@@ -84,7 +84,6 @@ AcceptDeclined = Annotated[
         "special-tokens or longer-than-512.",
     ),
 ]
-DEFAULT_TIMEOUT_SECONDS = 10.0
 _ECHO_SECONDS = 3.0
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s(?:ec)?|m(?:in)?|h|d) ?"

@@ -10,6 +10,7 @@ import typer
 
 from tokspec.commands import common
 from tokspec.impl.errors import UsageError
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
     from tokspec.reports.records import Result
@@ -62,7 +63,7 @@ def replay(
         for url in {info.argument for one in recorded for info in one.models if not model}:
             if "://" in url:
                 _announce(f"model:{url}", trust)
-        seconds = timeout or common.DEFAULT_TIMEOUT_SECONDS
+        seconds = timeout or DEFAULT_TIMEOUT_SECONDS
         with common.interruptible():
             replayed = [_replayed(one, subject, served_model, model, seconds) for one in recorded]
         common.finish(results.combined(replayed), reports)

@@ -6,6 +6,7 @@ import typer
 
 from tokspec.commands.common import ENGINE_HELP, ChatTemplate, Model, Pattern, SpecialTokens
 from tokspec.impl.errors import UsageError
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS
 
 _COLOURS = {"ok": "green", "fix": "bold red", "look": "yellow", "skip": "dim"}
 _STDERR_LINES = 8
@@ -19,7 +20,7 @@ def smoke(
     chat_template: ChatTemplate = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.01, help="How long a short request may take.")
-    ] = 10.0,
+    ] = DEFAULT_TIMEOUT_SECONDS,
 ) -> None:
     """Check that an adapter speaks the protocol, and say what to fix in it."""
     import shlex

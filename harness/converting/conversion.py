@@ -11,7 +11,7 @@ from tokspec import outputs
 from tokspec.converting.chat_corrections import with_stop_tokens
 from tokspec.diffing import best_conversion
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
-from tokspec.diffing.counterexamples import no_progress
+from tokspec.findings.verdicts import concluded
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UnsupportedError, UsageError, brief
 from tokspec.impl.formats.detect import load_definition
@@ -21,7 +21,7 @@ from tokspec.impl.formats.hf_json import writer as json_writer
 from tokspec.impl.formats.ranks import rank_file
 from tokspec.oracles import tiktoken_setup
 from tokspec.reports.records import Result
-from tokspec.runner.job import Progress
+from tokspec.runner.job import Progress, no_progress
 
 FORMATS = ("json", "gguf", "tiktoken")
 
@@ -57,7 +57,7 @@ def convert(
         result = judge(
             definition, renamed(written, name), strict=True, native=native, progress=progress
         )
-    result = _concluded(result, output, accept_loss=accept_loss)
+    result = _summed_up(result, output, accept_loss=accept_loss)
     if result.verdict == "pass":
         outputs.write(output, data, replace_tokenizer=True)
     if definition.source.chat_templates and format != "gguf":
@@ -96,7 +96,7 @@ def _read_back(path: Path, definition: Definition) -> tuple[Definition, list[str
         return load_definition(path, pattern=pattern), [remark]
 
 
-def _concluded(result: Result, output: Path, *, accept_loss: bool) -> Result:
+def _summed_up(result: Result, output: Path, *, accept_loss: bool) -> Result:
     findings = [
         replace(one, summary="", cause=one.cause and replace(one.cause, fix=""))
         for one in result.findings
@@ -114,7 +114,7 @@ def _concluded(result: Result, output: Path, *, accept_loss: bool) -> Result:
         summary = (
             f"Wrote nothing, as the conversion is lossy: {named}. --accept-loss writes it anyway."
         )
-    verdict = "pass" if accept_loss else result.verdict
-    return replace(
-        result, command="convert", verdict=verdict, findings=tuple(findings), summary=summary
-    )
+    result = concluded(replace(result, command="convert", findings=tuple(findings)))
+    if result.verdict == "inconclusive":
+        summary = "Wrote nothing, as the comparison with its source is incomplete."
+    return replace(result, summary=summary)

@@ -11,7 +11,6 @@ from typing import BinaryIO
 from tokspec import outputs
 from tokspec.converting import chat_corrections, corrections
 from tokspec.diffing.comparison import Model, definition_of, judge, renamed
-from tokspec.diffing.counterexamples import no_progress
 from tokspec.findings.verdicts import concluded
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import LoadError, UsageError
@@ -21,7 +20,7 @@ from tokspec.impl.formats.gguf.container import DEFAULT_ALIGNMENT, Metadata, Sca
 from tokspec.impl.formats.gguf.keys import Keys
 from tokspec.loading import GivenTemplates
 from tokspec.reports.records import Result
-from tokspec.runner.job import Progress
+from tokspec.runner.job import Progress, no_progress
 
 BUFFER_BYTES = 4 << 20
 MAX_ALIGNMENT = 1 << 24

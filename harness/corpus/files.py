@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import lzma
-import re
 import shutil
 import sys
 import tempfile
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from tokspec.impl.errors import UsageError
+from tokspec.impl.formats.text_io import SURROGATE
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -25,7 +25,6 @@ else:
     from backports import zstd
 
 LONGEST_RECORD = 32 << 20
-SURROGATE = re.compile("[\ud800-\udfff]")
 _HEAD_BYTES = 8192
 _BINARY_STARTS = (b"%PDF", b"PK\x03\x04", b"PAR1", b"GGUF", b"\x89PNG", b"\x28\xb5\x2f\xfd")
 

@@ -1,4 +1,10 @@
-"""Choose how a file is read: by its extension, and else by how it starts."""
+"""Choose how a file is read: by its extension, and else by how it starts.
+
+Users' files often have no extension or a wrong one, and a corpus must go on being read as the
+same documents: campaigns store positions in it, and baselines the wrong answers on it. So the
+guesses here, in `files.py` (encoding, binary data) and in `delimited.py` (delimiter, header) are
+part of the documented format. The extensions .jsonl and .inp override the guess made here.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tokspec.corpus.files import SURROGATE
 from tokspec.impl.chat.record import Chat, Json
 from tokspec.impl.errors import UsageError
 from tokspec.impl.formats import chat_files
+from tokspec.impl.formats.text_io import SURROGATE
 from tokspec.oracles.operations.chat_form import is_well_formed
 
 TEXT = "text"

@@ -15,7 +15,6 @@ from tokspec.diffing.counterexamples import (
     Candidate,
     Counterexample,
     CounterexampleSearch,
-    no_progress,
 )
 from tokspec.diffing.describing import Values
 from tokspec.diffing.differences import Item, compare
@@ -32,7 +31,7 @@ from tokspec.properties.cases import alike
 from tokspec.properties.stop_tokens import STOP_ROLES
 from tokspec.reports.records import Finding, PropertyRow, Result
 from tokspec.runner.gc_tuning import collecting_rarely
-from tokspec.runner.job import Progress
+from tokspec.runner.job import Progress, no_progress
 from tokspec.runner.result_builder import build_result, describe_model
 
 Model = str | os.PathLike[str] | Definition

@@ -28,10 +28,6 @@ MOST_TRIES_ON_NATIVES = 6
 _SHRINKING = Effort(size=200_000, successes=100, width=1)
 
 
-def no_progress(label: str, done: float, total: float) -> None:
-    """Show nothing."""
-
-
 @dataclass(frozen=True)
 class Counterexample:
     """An input on which two tokenizers differ, with both answers and their libraries' answers."""

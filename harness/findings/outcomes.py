@@ -37,9 +37,9 @@ def from_call(call: Call) -> tuple[Mode, Input]:
 
 
 def for_digest(call: Call) -> dict[str, Any]:
-    """Return a call as baselines and stores have always hashed it."""
-    later = ("input", "chat")
-    return {k: v for k, v in storage.dump(call).items() if k not in later or v is not None}
+    """Return what baselines and stores of schema 1 hash: `input` and `chat` only if set."""
+    optional = ("input", "chat")
+    return {k: v for k, v in storage.dump(call).items() if k not in optional or v is not None}
 
 
 def outcome(context: ModelContext, who: str, mode: Mode, answer: Answer, other: Answer) -> Outcome:

@@ -28,6 +28,8 @@ _IN_A_FLAG = (
     "last-message-continued-after-other-text",
     "empty-last-message-leaves-no-turn",
 )
+_ANYWHERE = "chat-count-off-by-a-constant"
+"""A count cannot tell where the fix lies."""
 
 
 def of_server(
@@ -42,7 +44,7 @@ def _place(finding: Finding) -> Place | None:
     cause = finding.cause
     if finding.severity != "fault" or not cause or not cause.is_identified:
         return None
-    if cause.id == "chat-count-off-by-a-constant":  # a count cannot tell
+    if cause.id == _ANYWHERE:
         return None
     if cause.stage == "load" or cause.id in _IN_THE_FILE:
         return "model file"

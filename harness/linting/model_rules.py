@@ -122,7 +122,14 @@ def _decoder(context: ModelContext) -> Iterator[Problem]:
             detail = f"The ids of {brief(_TWO_WORDS)} decode as {brief(decoded)}."
             excuse = "it has no decoder, which a model that only encodes can do without"
             excuse *= context.definition.decoders == (Fuse(" "),)
-            yield Problem("decoder-mismatch", detail, ids, DECODE, _TWO_WORDS, excuse)
+            yield Problem(
+                rule="decoder-mismatch",
+                detail=detail,
+                input=ids,
+                mode=DECODE,
+                expected=_TWO_WORDS,
+                excuse=excuse,
+            )
 
 
 def _survives(context: ModelContext, text: str) -> bool:

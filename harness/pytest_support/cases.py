@@ -11,12 +11,13 @@ import hypothesis
 import pytest
 
 from tokspec import corpus, trust
-from tokspec.commands.common import DEFAULT_TIMEOUT_SECONDS, OUTPUT_FOLDER
+from tokspec.commands.common import OUTPUT_FOLDER
 from tokspec.diffing.comparison import diff
 from tokspec.findings import baseline, property_rows, results, saved
 from tokspec.findings.outcomes import from_call
 from tokspec.impl.errors import UsageError
 from tokspec.loading import GivenTemplates, GivenTokens, read_model
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS
 from tokspec.oracles.engine import Engine, Role
 from tokspec.oracles.engine_spec import parse_engine, refuse_servers
 from tokspec.oracles.transport.in_process import Factory, open_factory

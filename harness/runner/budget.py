@@ -28,6 +28,11 @@ def seconds_for(engines: Iterable[Engine], budget: Budget) -> float:
     return _SERVER_SECONDS * len(servers) if is_quick and budget == UNLIMITED else budget.seconds
 
 
+def deadline_of(began: float, seconds: float) -> float:
+    """Return when the asking ends. The rest of the time is for writing up."""
+    return began + seconds - min(seconds / 10, 1)
+
+
 def meter_for(engine: Engine, budget: Budget, deadline: float) -> Meter:
     """A server has a limit of its own, unless the user gives one on what it costs."""
     server = engine.info.server

@@ -5,15 +5,25 @@ from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain, takewhile
+from math import inf
+from time import monotonic
 
 from tokspec.corpus import Corpus
 from tokspec.findings.outcomes import from_call
 from tokspec.findings.results import faults
 from tokspec.impl.errors import UsageError
 from tokspec.loading import SpecialTokens
-from tokspec.oracles.budget import UNLIMITED, Budget, RunEnded, until
+from tokspec.oracles.budget import (
+    DEFAULT_TIMEOUT_SECONDS,
+    UNLIMITED,
+    Budget,
+    BudgetSpent,
+    RunEnded,
+    until,
+)
 from tokspec.oracles.engine import Engine, EngineError
-from tokspec.oracles.operations import RENDER, Mode
+from tokspec.oracles.operations import CHAT_OPERATIONS, RENDER, Mode
+from tokspec.oracles.operations import operations as every_operation
 from tokspec.oracles.registry import chat_oracles, default_oracles, open_engine
 from tokspec.properties.cases import ask, can_compare, explains
 from tokspec.properties.chat_engine import ChatEngine
@@ -21,25 +31,29 @@ from tokspec.properties.diagnosis import growth
 from tokspec.properties.inputs import sweeps
 from tokspec.properties.inputs.by_yield import YieldOrder
 from tokspec.properties.inputs.packing import PACK_SIZE
-from tokspec.properties.inputs.sweeps.base import PROFILES, Profile
+from tokspec.properties.inputs.sweeps.base import PROFILES, Batch, Profile
 from tokspec.properties.model_context import ModelContext
 from tokspec.reports.records import Finding, Result
 from tokspec.runner import parallel
+from tokspec.runner.budget import deadline_of
 from tokspec.runner.engines import EngineSet
 from tokspec.runner.gc_tuning import collecting_rarely
-from tokspec.runner.job import Job, Progress, SomeOperations, Work
+from tokspec.runner.job import FixedInputs, Job, Progress, SomeOperations, Work, no_progress
+from tokspec.runner.result_builder import build_result
 from tokspec.runner.runner import Runner
 
 _TURNS_BEFORE_GROWTH = 400
 
 
 def start(job: Job, budget: Budget = UNLIMITED) -> Runner:
-    """Load the model and start the engines."""
-    engines = EngineSet.start(job, job.load())
+    """Load the model and start the engines, or raise `BudgetSpent` if that takes all the time."""
+    began = monotonic()
+    with until(deadline_of(began, budget.seconds)):
+        engines = EngineSet.start(job, job.load())
     if not engines.engines:
         reasons = [*engines.left_out, *engines.absent.values()]
         raise UsageError(" ".join(["no oracle can check this model; name a --subject.", *reasons]))
-    return Runner(engines, budget)
+    return Runner(engines, budget, began if budget.seconds < inf else None)
 
 
 @collecting_rarely()
@@ -53,7 +67,7 @@ def run(
     without: Collection[str] = (),
     operations: frozenset[str] = frozenset(),
     more: Iterable[Work] = (),
-    progress: Progress = lambda label, done, total: None,
+    progress: Progress = no_progress,
 ) -> Result:
     """Run the profile's sweeps and `more`. Ctrl-C gives what was found so far, marked partial.
 
@@ -61,13 +75,14 @@ def run(
     """
     can = runner.engine_set.can & (operations or runner.engine_set.can)
     units = sweeps.plan(runner.context, profile, seed, without, can)
+    planned = _planned(can, units)
     # A user's own text is what they care about most, so it follows the first few sweeps.
     works: Iterable[Work] = chain(units[:3], more := map(runner.noting_corpus, more), units[3:])
     if runner.is_limited:
         order = YieldOrder(runner.context, profile, seed, runner.offered)
         if any(engine.info.server for engine in runner.engines.values()):
             order = replace(order, largest_pack=PACK_SIZE)
-        works = chain(order.turns(can, without, more), works)
+        works = chain(_one_of_each(planned), order.turns(can, without, more), works)
     if operations:
         works = (SomeOperations(work, operations) for work in works)
     facts = {"profile": profile, "seed": str(seed)}
@@ -85,9 +100,25 @@ def run(
                     runner.measure_growth(growth.LONGEST_TIMED[profile])
                 if fail_fast and runner.has_fault:
                     return runner.result(facts, "--fail-fast stopped the run at its first fault.")
-        return runner.result(facts)
+        return runner.result(facts, *runner.unasked(planned))
     except KeyboardInterrupt:
         return runner.result(facts, partial=True)
+
+
+def _planned(can: Collection[str], units: Iterable[sweeps.Unit]) -> list[str]:
+    """Return the operations for which a plan has inputs."""
+    drawn = [sweeps.SWEEPS[name] for name in {unit.sweep for unit in units}]
+    unused = {one.needs for one in sweeps.SWEEPS.values()} - {one.needs for one in drawn}
+    kinds = {one.of_chats for one in drawn}
+    offered = (op for op in every_operation() if op in can and op not in unused)
+    return [op for op in offered if (op in CHAT_OPERATIONS) in kinds]
+
+
+def _one_of_each(planned: Sequence[str]) -> list[Work]:
+    """Return a plain input for each operation, so that a small budget reaches them all."""
+    modes = dict.fromkeys(Mode(Mode(op).operation.counts or op) for op in planned)
+    batches = [Batch(["Hello world"], (mode,)) for mode in modes]
+    return [FixedInputs("everyday text", batches)] if len(modes) > 1 else []
 
 
 def _run_each(runner: Runner, works: Iterable[Work], jobs: int) -> Generator[str, None, None]:
@@ -104,17 +135,17 @@ def _run_each(runner: Runner, works: Iterable[Work], jobs: int) -> Generator[str
 
 
 def _second_opinions(runner: Runner, result: Result) -> Result:
-    """Put each fault to an oracle, so that no subject is accused on the reference's word alone."""
+    """Add to each fault whether an oracle agrees with the reference."""
     context = runner.context
     seconds, findings = runner.engine_set.job.timeout_seconds, result.findings
     for choose, on_chats in ((default_oracles, False), (chat_oracles, True)):
         calls = (one.call for one in faults(findings) if one.actual and one.call)
         if any((call.chat is not None) == on_chats for call in calls):
-            with suppress(IndexError, EngineError):
-                spec = choose(context.definition)[0][0]
-                oracle = open_engine(spec, context.definition, timeout_seconds=seconds)
-                with closing(ChatEngine(context, oracle)) as engine:
-                    findings = tuple(_confirmed(context, engine, one) for one in findings)
+            for spec in choose(context.definition)[0][:1]:
+                with suppress(EngineError):
+                    oracle = open_engine(spec, context.definition, timeout_seconds=seconds)
+                    with closing(ChatEngine(context, oracle)) as engine:
+                        findings = tuple(_confirmed(context, engine, one) for one in findings)
     return replace(result, findings=findings)
 
 
@@ -147,7 +178,7 @@ def check(
     fail_fast: bool = False,
     pattern: str | None = None,
     special_tokens: SpecialTokens = None,
-    timeout_seconds: float = 10.0,
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     accept_declined: Sequence[str] = (),
     chat_template: str | os.PathLike[str] | None = None,
     max_inputs: int | None = None,
@@ -155,7 +186,7 @@ def check(
     served_model: str | None = None,
     risky_inputs: bool = False,
     unicode_version: str | None = None,
-    progress: Progress = lambda label, done, total: None,
+    progress: Progress = no_progress,
 ) -> Result:
     """Compare subjects and oracles, given as ENGINE strings, with the reference on `model`.
 
@@ -185,7 +216,15 @@ def check(
         risky_inputs=risky_inputs,
         unicode_version=unicode_version,
     )
-    with closing(start(job, budget)) as runner:
+    try:
+        runner = start(job, budget)
+    except BudgetSpent:
+        reason = (
+            f"The budget of {budget.seconds:g} s ended before {job.model} was loaded and its "
+            "engines had started; give a larger one."
+        )
+        return build_result("check", seconds=budget.seconds, why_incomplete=[reason])
+    with closing(runner):
         result = run(
             runner,
             profile=profile,

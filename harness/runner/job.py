@@ -8,8 +8,8 @@ from typing import Self
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import UsageError
 from tokspec.loading import GivenTemplates, GivenTokens, SpecialTokens, read_model
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS
 from tokspec.oracles.engine_spec import EngineSpec, ServerSpec, parse_engine
-from tokspec.oracles.transport.protocol_engine import DEFAULT_TIMEOUT_SECONDS
 from tokspec.properties.inputs import input_kinds
 from tokspec.properties.inputs.by_yield import Turn
 from tokspec.properties.inputs.sweeps import Unit
@@ -18,6 +18,10 @@ from tokspec.properties.model_context import ModelContext
 
 Progress = Callable[[str, float, float], None]
 """Is told a label, the units done and their total."""
+
+
+def no_progress(label: str, done: float, total: float) -> None:
+    """Show nothing."""
 
 
 @dataclass(frozen=True)

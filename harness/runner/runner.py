@@ -5,7 +5,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -32,7 +32,7 @@ from tokspec.properties.invariants import PROPERTIES
 from tokspec.properties.property_counts import PropertyEvidence, PropertyTotals
 from tokspec.reports.records import Checked, Finding, ModelInfo, PropertyRow, Result
 from tokspec.runner import result_builder
-from tokspec.runner.budget import BudgetedEngine, Slicer, meter_for, seconds_for
+from tokspec.runner.budget import BudgetedEngine, Slicer, deadline_of, meter_for, seconds_for
 from tokspec.runner.coverage import CoverageBits, empty_coverage
 from tokspec.runner.engines import EngineSet
 from tokspec.runner.gc_tuning import not_collecting
@@ -81,12 +81,15 @@ class Totals:
 class Runner:
     """Runs work on one model. An engine whose run has ended drops out, and the others go on."""
 
-    def __init__(self, engine_set: EngineSet, budget: Budget = UNLIMITED) -> None:
-        self.engine_set, self.context, self._began = engine_set, engine_set.context, monotonic()
+    def __init__(
+        self, engine_set: EngineSet, budget: Budget = UNLIMITED, began: float | None = None
+    ) -> None:
+        """The time is counted from `began`, a time of `time.monotonic()`, or else from now."""
+        self.engine_set, self.context = engine_set, engine_set.context
+        self._began = monotonic() if began is None else began
         self._seconds = seconds = seconds_for(engine_set.engines.values(), budget)
         self._is_timed = budget.seconds < inf
-        # The rest of the time is for writing up.
-        self.deadline = self._began + seconds - min(seconds / 10, 1)
+        self.deadline = deadline_of(self._began, seconds)
         self._budgeted = budgeted = {
             name: BudgetedEngine(engine, meter_for(engine, budget, self.deadline))
             for name, engine in engine_set.engines.items()
@@ -274,6 +277,17 @@ class Runner:
                 yield f"{name} {engine.ended}."
             yield from self.investigators[name].why_incomplete()
             yield from self.engine_set.why_incomplete(name)
+
+    def unasked(self, planned: Collection[str]) -> Iterator[str]:
+        """Yield a sentence for each engine whose budget ended before one of these operations."""
+        for name, engine in self._budgeted.items():
+            asked = {mode.op for _, mode in +self.totals.tallies[name].unanswered.asked}
+            left = [op for op in planned if op in engine.info.can and op not in asked]
+            if asked and left and isinstance(engine.ended, BudgetSpent):
+                yield (
+                    f"The run reached {engine.ended} before {name} had answered any input to "
+                    f"{' or '.join(left)}; give a larger budget."
+                )
 
     def result(self, facts: dict[str, str], *why_incomplete: str, partial: bool = False) -> Result:
         """Return the result of `check`."""

@@ -25,7 +25,7 @@ from tokspec.properties.inputs.chats.template_facts import facts_of
 from tokspec.properties.inputs.sweeps.base import Profile
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.unstated_inputs import states_spans
-from tokspec.runner.job import Progress
+from tokspec.runner.job import Progress, no_progress
 from tokspec.runner.result_builder import version
 from tokspec.vectors import chats, choosing, encodings
 from tokspec.vectors.choosing import Cover, Shape
@@ -61,7 +61,7 @@ def export(
     oracles: Sequence[str] = (),
     profile: Profile | None = None,
     corpus: Corpus | None = None,
-    progress: Progress = lambda label, done, total: None,
+    progress: Progress = no_progress,
 ) -> WrittenVectors:
     """Write the cover, then the corpus, then all of `profile`. A failure leaves no file."""
     with ExitStack() as stack:

@@ -16,6 +16,7 @@ MAX_NESTING = 32
 MAX_STEPS = 1_000
 UTF8_WITH_BOM = "UTF-8 with a BOM"
 
+SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _TRAILING_COMMA = re.compile(r",\s*[\]}]")
 _POWERS_OF_TEN = [float(f"1e{power}") for power in range(309)]

@@ -5,13 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tokspec.impl.errors import TokspecError
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS
 from tokspec.oracles.deviations import examples
 from tokspec.oracles.deviations.failures import RECOGNISERS
 from tokspec.oracles.deviations.predictors import predicts, variations
 from tokspec.oracles.deviations.table import Deviation, deviations
 from tokspec.oracles.engine import EngineInfo, Failure
 from tokspec.oracles.registry import open_engine
-from tokspec.oracles.transport.protocol_engine import DEFAULT_TIMEOUT_SECONDS
 
 
 def expected_of(info: EngineInfo) -> list[Deviation]:

@@ -10,7 +10,7 @@ from tokspec.oracles.deviations.table import Change, Predictor
 
 
 def _as_written(affects: str, *fields: str) -> Predictor:
-    """Take these fields from the written file, but only if its writer owns up to a loss."""
+    """Take these fields from the written file, but only if its writer reports a loss."""
 
     def predictor(definition: Definition) -> Change | None:
         file = written(definition)

@@ -21,10 +21,10 @@ from tokspec.oracles.exclusions import stretches
 from tokspec.oracles.operations import Input, Mode
 
 SHORTEST_FATAL_MATCH = 5_000
-"""std::regex recurses once or more per character. With 8 MB of stack, 9,400 have been enough."""
+"""std::regex recurses once or more per character. 9,400 can overflow 8 MB of stack."""
 FEWEST_SLOW_CUTS = 10_000
 SECONDS_PER_SQUARED_CUT = 5e-8
-"""About ten times what has been measured."""
+"""About ten times the real cost, so that it holds on a slow machine."""
 SHORTEST_DEEP_MATCH = 300_000
 """fancy-regex has room for a million backtracking entries, and can use a few per character."""
 _HAND_WRITTEN = {

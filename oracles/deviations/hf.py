@@ -35,14 +35,14 @@ _RECENT_ALPHABETIC += "1E6E3 1E6E6 1E6EE-1E6EF 1E6F5"
 class HoldingStream(Wrapper):
     """The library's stream, wherever all that it does is what DEC-11 allows."""
 
-    lawful = True
+    is_allowed = True
 
     def stream(self, ids: Iterable[int], skip_special: bool = False) -> list[str]:
         ids = list(ids)
         chunks, whole = self._guessed(ids, skip_special), self.decode(ids, skip_special)
         given = "".join(chunks or ())
         held = whole.endswith("\ufffd") and whole.startswith(given)
-        if (chunks is not None and (given == whole or held)) != self.lawful:
+        if (chunks is not None and (given == whole or held)) != self.is_allowed:
             return self.inner.stream(ids, skip_special)
         if chunks is None:
             raise EncodeError("the stream cannot take back text that it has given")
@@ -70,10 +70,10 @@ class HoldingStream(Wrapper):
         return chunks
 
 
-class StrayingStream(HoldingStream):
+class DeviatingStream(HoldingStream):
     """The library's stream everywhere else."""
 
-    lawful = False
+    is_allowed = False
 
 
 @dataclass(frozen=True)
@@ -240,5 +240,5 @@ PREDICTORS: dict[str, Predictor] = {
     "hf1-verbatim-added": _unless_authority(verbatim_added),
     "hf1-ignores-decoder": _unless_authority(ignores_decoder),
     "hf-stream-holds": lambda definition: Change(wrap=HoldingStream),
-    "hf-stream-strays": lambda definition: Change(wrap=StrayingStream),
+    "hf-stream-strays": lambda definition: Change(wrap=DeviatingStream),
 }

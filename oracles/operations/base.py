@@ -1,7 +1,6 @@
 """What every operation owns: its wire format, answer, equality, size and shrinking."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -14,7 +13,6 @@ Option = bool | int | str | None
 Fails = Callable[[list[Input]], Sequence[bool]]
 """Says of each candidate input whether it still fails."""
 ShrinkSequence = Callable[[Any, Fails], Any]
-SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Operation:

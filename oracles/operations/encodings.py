@@ -9,11 +9,11 @@ from zlib import crc32
 from tokspec.impl import offsets
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError, UnsupportedError
+from tokspec.impl.formats.text_io import SURROGATE
 from tokspec.impl.stages.lengths import SIDES, STRATEGIES
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.operations import units
 from tokspec.oracles.operations.base import (
-    SURROGATE,
     Fails,
     Operation,
     Option,

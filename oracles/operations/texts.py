@@ -6,9 +6,9 @@ from typing import Any, ClassVar, get_args
 
 from tokspec.impl import reference
 from tokspec.impl.definition import Definition
+from tokspec.impl.formats.text_io import SURROGATE
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.operations.base import (
-    SURROGATE,
     Fails,
     Input,
     Operation,

@@ -8,6 +8,7 @@ from typing import Any
 from tokspec.impl.chat.renderer import special_tokens
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import brief
+from tokspec.impl.formats.text_io import SURROGATE
 from tokspec.oracles.engine import Answer, EngineError, Failure
 from tokspec.oracles.operations import (
     CHAT_OPERATIONS,
@@ -19,7 +20,7 @@ from tokspec.oracles.operations import (
     capabilities,
     operations,
 )
-from tokspec.oracles.operations.base import SURROGATE, Option, shown
+from tokspec.oracles.operations.base import Option, shown
 from tokspec.oracles.operations.units import UNITS
 from tokspec.oracles.transport.base import TransportError
 
@@ -93,7 +94,7 @@ def always(greeting: Mapping[str, Any]) -> dict[str, Option]:
     """Return the options that a start reply fixes. `tokspec smoke` names what is passed over."""
     given = greeting.get("always")
     owners = {name: one for one in operations().values() for name in one.defaults}
-    # Before this key had a meaning, an adapter was free to put anything there.
+    # Protocol 1 lets an adapter send keys of its own, so a value of another form is no error.
     pairs = given.items() if isinstance(given, dict) else ()
     return {k: value for k, value in pairs if k in owners and _can_be_fixed(owners[k], k, value)}
 
@@ -173,7 +174,7 @@ def refusal(item: object) -> Failure | None:
 def lacking(greeting: Mapping[str, Any]) -> frozenset[tuple[str, str]]:
     """Return the pairs of an operation and an option that a start reply lists in `lacks`."""
     listed = greeting.get("lacks")
-    # Before this key had a meaning, an adapter was free to put anything there.
+    # Protocol 1 lets an adapter send keys of its own, so a value of another form is no error.
     pairs = (pair for pair in listed if isinstance(pair, list)) if isinstance(listed, list) else ()
     return frozenset((str(pair[0]), str(pair[1])) for pair in pairs if len(pair) == 2)
 

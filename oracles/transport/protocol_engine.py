@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from tokspec.oracles.budget import BudgetSpent, Meter, RunEnded
+from tokspec.oracles.budget import DEFAULT_TIMEOUT_SECONDS, BudgetSpent, Meter, RunEnded
 from tokspec.oracles.engine import Answer, EngineError, EngineInfo, Failure
 from tokspec.oracles.exclusions import Exclusion
 from tokspec.oracles.operations import Input, Mode
 from tokspec.oracles.transport import protocol
 from tokspec.oracles.transport.base import Transport, TransportError
 
-DEFAULT_TIMEOUT_SECONDS = 10.0
 SIZE_PER_TIMEOUT = 200_000
 """A request gets the base timeout, and as much again for each of this many characters."""
 _START_FACTOR = 6

@@ -12,7 +12,7 @@ from typing import Literal
 import psutil
 
 TICK_SECONDS = 0.1
-_WALL_FACTOR = 20  # the end of our patience, whatever the excuse
+_WALL_FACTOR = 20  # the limit on wall time, however busy the machine is
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

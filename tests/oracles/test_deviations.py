@@ -1,4 +1,4 @@
-"""Each known deviation still reproduces, and a twin predicts its engine exactly."""
+"""Each known deviation still reproduces, and its predictor gives its engine's answers exactly."""
 
 import random
 import shlex

@@ -136,7 +136,7 @@ def test_settings_give_several_models_and_flags_win(tokspec, monkeypatch):
     assert [one["spec"] for one in alone["engines"]] == ["hf"]
 
 
-def test_with_no_arguments_the_built_in_gguf_meets_its_twin_too(tokspec):
+def test_with_no_arguments_the_built_in_gguf_is_also_compared_with_its_json(tokspec):
     ran = tokspec("check")
     assert ran.status == 0
     assert {"hf", "model:builtin:bytes.json"} <= {one["spec"] for one in ran.result["engines"]}

@@ -149,3 +149,24 @@ def test_a_run_within_a_budget_cannot_say_that_a_known_fault_is_gone():
     result, _ = run(Budget(inputs=5), honest)
     assert not [*known.gone(result)]
     assert [*known.gone(replace(result, facts={"profile": "quick", "seed": "0"}))]
+
+
+def test_a_budget_that_ends_before_an_operation_is_asked_is_no_pass():
+    def checked(most):
+        engine = Scripted(CONTEXT, lambda right, text, _: right(text), can=("encode", "decode"))
+        return check_run.run(runner_for(CONTEXT, engine, budget=Budget(inputs=most)))
+
+    assert [checked(most).verdict for most in (1, 2)] == ["inconclusive", "pass"]
+    assert "before port had answered any input to decode" in checked(1).why_incomplete[0]
+
+
+@pytest.mark.slow
+def test_the_time_that_an_engine_takes_to_start_is_within_the_budget(tmp_path):
+    # It would answer rightly, and so pass, if the clock began when it was ready.
+    source = (
+        "import time, tokspec\ndef load(path):\n    time.sleep(8)\n    return tokspec.load(path)"
+    )
+    (file := tmp_path / "late.py").write_text(source)
+    result = check_run.check("builtin:bytes.json", subjects=[f"py:{file}:load"], budget_seconds=2)
+    assert (result.verdict, result.cases) == ("inconclusive", 0)
+    assert "engines had started" in result.why_incomplete[0]

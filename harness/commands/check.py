@@ -85,6 +85,7 @@ def check(
     Without --subject or --oracle, every oracle that applies is used. Without MODEL, a small
     built-in tokenizer is. Flags win over tokspec.toml and [tool.tokspec] in pyproject.toml.
     """
+    began = monotonic()
     from tokspec import outputs
     from tokspec.settings import Settings
 
@@ -120,7 +121,7 @@ def check(
         known = _known(wanted, write_baseline, reason)
         outputs.require_safe([wanted.baseline if write_baseline else None])
         with common.interruptible(), common.plain_warnings():
-            result = _run(wanted, stop_early=not (write_baseline or known.entries))
+            result = _run(wanted, began, stop_early=not (write_baseline or known.entries))
             if write_baseline and wanted.baseline:
                 known = _rewritten(known, wanted.baseline, result, reason)
             common.finish(known.apply(result), reports, verbose=verbose)
@@ -139,7 +140,7 @@ def _known(wanted: "Settings", writing: bool, reason: str | None) -> "Baseline":
     return baseline.read(path)
 
 
-def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
+def _run(wanted: "Settings", began: float, *, stop_early: bool) -> "Result":
     """Check each model in turn. Ctrl-C gives what was found so far."""
     from tokspec.findings import results
     from tokspec.findings.verdicts import concluded
@@ -152,7 +153,7 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
         common.warn("--fail-fast is off: with a baseline, the first fault may be a known one")
         wanted = replace(wanted, fail_fast=False)
     try:
-        _check_each(wanted, done)
+        _check_each(wanted, began, done)
     except KeyboardInterrupt:
         done.append(build_result("check", partial=True))
     if left := wanted.models[sum(bool(one.models) or not one.partial for one in done) :]:
@@ -162,7 +163,7 @@ def _run(wanted: "Settings", *, stop_early: bool) -> "Result":
     return concluded(replace(result, facts=facts), *gaps)
 
 
-def _check_each(wanted: "Settings", done: "list[Result]") -> None:
+def _check_each(wanted: "Settings", began: float, done: "list[Result]") -> None:
     from tokspec import trust
     from tokspec.loading import read_model
     from tokspec.oracles.registry import default_oracles
@@ -172,13 +173,13 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
     trust.remember((*subjects, *oracles), wanted.models)
     if not (wanted.models or subjects or oracles):
         oracles = (*default_oracles(read_model(DEFAULT_MODEL))[0], DEFAULT_OTHER_FILE)
-    began = monotonic()
+    imported = monotonic()
     for model in wanted.models[1:]:  # a typo in the last must not cost the whole run
         read_model(model, pattern=wanted.pattern, special_tokens=wanted.special_tokens)
     models = wanted.models or (DEFAULT_MODEL,)
     seconds = None
     if wanted.budget is not None:
-        left = common.duration(wanted.budget) - round(monotonic() - began, 1)
+        left = common.duration(wanted.budget) - round(monotonic() - imported, 1)
         seconds = max(left, 0.001) / len(models)
     for model in models:
         with common.progress_bar() as progress:
@@ -203,6 +204,7 @@ def _check_each(wanted: "Settings", done: "list[Result]") -> None:
                 risky_inputs=bool(wanted.risky_inputs),
                 unicode_version=wanted.unicode_version,
                 progress=progress,
+                spent_seconds=0 if done else imported - began,
             )
         done.append(result)
         if result.partial or (wanted.fail_fast and result.verdict == "fail"):

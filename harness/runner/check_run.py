@@ -45,9 +45,9 @@ from tokspec.runner.runner import Runner
 _TURNS_BEFORE_GROWTH = 400
 
 
-def start(job: Job, budget: Budget = UNLIMITED) -> Runner:
+def start(job: Job, budget: Budget = UNLIMITED, spent_seconds: float = 0.0) -> Runner:
     """Load the model and start the engines, or raise `BudgetSpent` if that takes all the time."""
-    began = monotonic()
+    began = monotonic() - spent_seconds
     with until(deadline_of(began, budget.seconds)):
         engines = EngineSet.start(job, job.load())
     if not engines.engines:
@@ -187,6 +187,7 @@ def check(
     risky_inputs: bool = False,
     unicode_version: str | None = None,
     progress: Progress = no_progress,
+    spent_seconds: float = 0.0,
 ) -> Result:
     """Compare subjects and oracles, given as ENGINE strings, with the reference on `model`.
 
@@ -195,6 +196,7 @@ def check(
     `accept_declined` names the kinds of input that an engine may leave unanswered in a pass.
     `chat_template`, a file or Jinja source, takes the place of the model's own.
     `max_inputs`, for each engine, and `budget_seconds` bound the run; one that spends them passes.
+    `spent_seconds` of that time are counted as gone before the call.
     `served_model` picks one of a server's models; `risky_inputs` also sends what could end it.
     `unicode_version` pins every Unicode table, so that a subject with another has a fault.
     `progress` is called with a label, the units done and their total.
@@ -217,7 +219,7 @@ def check(
         unicode_version=unicode_version,
     )
     try:
-        runner = start(job, budget)
+        runner = start(job, budget, spent_seconds)
     except BudgetSpent:
         reason = (
             f"The budget of {budget.seconds:g} s ended before {job.model} was loaded and its "

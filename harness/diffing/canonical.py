@@ -31,7 +31,8 @@ _MOST_PAIRS_TRIED = 200_000
 
 def is_padding_name(id: int, text: str) -> bool:
     """Say whether `text` is what converters call a row of the embedding that has no token."""
-    return bool((found := _PADDING.fullmatch(text)) and int(found[1]) == id)
+    found = "[" in text and _PADDING.fullmatch(text)
+    return bool(found and int(found[1]) == id)
 
 
 def with_one_replacement_rule(definition: Definition) -> Tokenizer:

@@ -12,8 +12,8 @@ from tokspec.properties.model_context import ModelContext
 
 EVERY_SWEEP = sweeps.SWEEPS.keys() - {"hypothesis", "long pieces", "documents", "repeats"}
 
-_OF_ADDED_TOKENS = ("added tokens", "odd id sequences")
 _OF_PARTS = {
+    ("added", "cutter", *FRONT): ("added tokens",),
     FRONT: ("everyday text", "first and last", "class strings", "atom pairs", "normal forms"),
     ("model",): ("every token", "ties"),
     ("template",): ("first and last",),
@@ -25,9 +25,9 @@ def after_a_proof(source: Canonical, target: Canonical) -> Iterator[Probe]:
     """Yield inputs that check the proof that two tokenizers are the same.
 
     A part with one value in both needed no proof, and no input could tell it apart. Formats nearly
-    always spell added tokens differently, so those are always tried.
+    always have their own ways to decode added tokens, so that is always tried.
     """
-    names = {*_OF_ADDED_TOKENS}
+    names = {"odd id sequences"}
     one, other = source.decoder.definition, target.decoder.definition
     for parts, of_them in _OF_PARTS.items():
         if any(getattr(one, part) != getattr(other, part) for part in parts):

@@ -56,7 +56,8 @@ def title(finding: Finding) -> str:
         return inert(when)
     seen = finding.summary.partition(". ")[0].rstrip(".").removeprefix(f"{finding.engine} ")
     text = wording.example(finding)
-    example = "" if text is None else f", as for {quote(text, limit=24)}"
+    of_ids = "the ids of " * bool(finding.call and finding.call.ids is not None)
+    example = "" if text is None else f", as for {of_ids}{quote(text, limit=24)}"
     return inert(seen[:1].upper() + seen[1:]) + example if seen else wording.title(finding)
 
 

@@ -13,7 +13,7 @@ from rich.console import Console
 from support import results
 from support.results import CAMPAIGN, FAILURE, PASS, SAMPLES, TIE, UNSAFE, poisoned, tokens
 from tokspec.reports import evidence, html, junit, markdown, terminal, wording
-from tokspec.reports.records import Checked, Outcome, Result, Share
+from tokspec.reports.records import Call, Checked, Outcome, Result, Share
 from tokspec.spec import clauses
 
 
@@ -240,3 +240,11 @@ def test_a_bug_report_has_no_link_into_the_spec():
         markdown.bug_report(FAILURE, replace(FAILURE.findings[0], clause=id)) for id in linked
     )
     assert linked and not any(".md" in report for report in reports)
+
+
+def test_a_bug_report_without_a_cause_says_what_was_seen():
+    fault = replace(FAILURE.findings[0], cause=None, trigger=None, text="a")
+    fault = replace(fault, summary=f"{fault.engine} crashes. More.", call=Call("decode", ids=(1,)))
+    assert markdown.bug_report(FAILURE, fault).startswith(
+        "### Fault: Crashes, as for the ids of 'a'"
+    )

@@ -53,7 +53,7 @@ def _fail(what: str, /, *_: object, **__: object) -> NoReturn:
 @fault.jinja(
     "function-unsupported",
     "CHAT-4",
-    "The engine lacks a filter, a test or a method that the template uses",
+    "A filter, a test or a method that the template uses is missing, at least for this value",
     "Implement it. Templates call the methods of Python's strings and dicts too.",
     variants=each("method strip", "filter items", "filter trim"),
     guess=_absent,

@@ -243,7 +243,7 @@ def test_a_bug_report_has_no_link_into_the_spec():
 
 
 def test_a_bug_report_without_a_cause_says_what_was_seen():
-    fault = replace(FAILURE.findings[0], cause=None, trigger=None, text="a")
+    fault = replace(FAILURE.findings[0], severity="fault", cause=None, trigger=None, text="a")
     fault = replace(fault, summary=f"{fault.engine} crashes. More.", call=Call("decode", ids=(1,)))
     assert markdown.bug_report(FAILURE, fault).startswith(
         "### Fault: Crashes, as for the ids of 'a'"

@@ -13,7 +13,8 @@ from tokspec.oracles.engine import Answer, Failure, answer
 from tokspec.oracles.operations import RENDER, Input
 from tokspec.oracles.variation import apply_variations
 from tokspec.properties.cases import Case, Question, explains, predict
-from tokspec.properties.diagnosis.experiments import Candidate, Experiments
+from tokspec.properties.diagnosis.candidate import Candidate
+from tokspec.properties.diagnosis.experiments import Experiments
 from tokspec.properties.faults import CATALOGUE, Fault
 from tokspec.properties.faults.registry import Params
 from tokspec.properties.inputs import sweeps

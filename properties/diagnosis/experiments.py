@@ -6,7 +6,7 @@ where the engine shows none is refuted; of the rest, the one that explains most 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count, islice
 from math import inf
 from typing import Any
@@ -20,13 +20,16 @@ from tokspec.properties.cases import (
     NOT_ASKED,
     Case,
     Question,
+    ask,
     can_compare,
     comparable_form,
     explains,
     inputs_for,
+    is_wrong,
     predict,
 )
 from tokspec.properties.crash_limits import Limits
+from tokspec.properties.diagnosis.candidate import Candidate
 from tokspec.properties.diagnosis.probes import general_probes, similar_inputs, telling
 from tokspec.properties.diagnosis.shrinking import TIGHT, Effort, shrink_input
 from tokspec.properties.faults import CATALOGUE, Fault
@@ -50,32 +53,6 @@ _LONGEST_GUESSED_FROM = 12
 def refutes(counterexample: Input, example: Input) -> bool:
     """Say whether a wrong prediction counts: a Unicode version may cancel a fault."""
     return is_recent(example) or not is_recent(counterexample)
-
-
-@dataclass
-class Candidate:
-    """An instance of a fault that gives the wrong answer, and how it has fared on others."""
-
-    fault: Fault
-    params: Params
-    predictor: Tokenizer
-    number: int
-    """Its place among the instances that were tried."""
-    explained: int = 0
-    scored: int = 0
-    """How many of the mismatches `explained` takes in."""
-    probed: bool = False
-    checked: int = 0
-    """How many of the right answers it is known to agree with."""
-    probes: list[Input] | None = None
-
-    def rank(self) -> tuple[int, ...]:
-        """Between equals: an allowed answer, then the less fitted, then the catalogue's order."""
-        fault = self.fault
-        first = -self.explained, not fault.allowed, fault.narrow
-        if fault.stage == "chat":  # nearly all have parameters, and the likelier come earlier
-            return *first, -1, self.number
-        return *first, fault.long, bool(self.params)
 
 
 class Experiments:
@@ -381,8 +358,20 @@ class Experiments:
         return bool(self._shrunk(candidate, case) == case.input)
 
     def _is_apart(self, candidate: Candidate, case: Case) -> bool:
-        small = self._shrunk(candidate, case)
-        return not self._predicts_difference(candidate, replace(case, input=small))
+        """Say whether a wrong answer shows where the candidate changes nothing.
+
+        That may be on a part of its input, or with an option off, if the candidate is one that
+        changes every answer with it on.
+        """
+        small = replace(case, input=self._shrunk(candidate, case))
+        if not self._predicts_difference(candidate, small):
+            return True
+        modes = (mode for mode in case.mode.plainer() if mode.op == case.mode.op)
+        plain = (replace(small, mode=mode) for mode in modes if self.engine.info.offers(mode))
+        spared = (one for one in plain if not self._predicts_difference(candidate, one))
+        return case.mode.takes_text and any(
+            is_wrong(self.base, ask(self.engine, one.mode, one.input)) for one in spared
+        )
 
     def _shrunk(self, candidate: Candidate, case: Case) -> Input:
         def fails(inputs: list[Input]) -> list[bool]:

@@ -124,6 +124,16 @@ def test_check_names_each_bug_of_a_template_engine_once(adapter, name, template)
     assert [named.count(cause) for cause in listed] == [1] * len(listed), named
 
 
+def test_a_second_fault_does_not_hide_that_the_template_is_never_applied(adapter):
+    with closing(
+        check_run.start(Job.of(str(hub("google-t5/t5-small")), [adapter("tokie")]))
+    ) as runner:
+        without, encode = {*SWEEPS, "growth"} - {"everyday text"}, frozenset({"encode"})
+        result = check_run.run(runner, profile="quick", without=without, operations=encode)
+    named = {finding.cause.id for finding in result.findings if finding.cause and finding.engine}
+    assert "template-tokens-missing" in named and "template-skipped-for-some-texts" not in named
+
+
 def test_a_filter_that_only_refuses_null_is_not_called_missing(adapter):
     template = template_file("meta-llama-Llama-3.1-8B-Instruct")
     job = Job.of("builtin:bytes.json", [adapter(JINJA)], chat_template=template)

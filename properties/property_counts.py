@@ -12,6 +12,7 @@ from tokspec.oracles.engine import Answer, Engine, Failure
 from tokspec.oracles.operations import DECODE, ENCODE, PLAIN, Mode
 from tokspec.properties import invariants, round_trip
 from tokspec.properties.cases import Case, Question, comparable_form
+from tokspec.properties.crash_limits import Limits
 from tokspec.properties.faults.registry import id_list
 from tokspec.properties.inputs.sweeps.base import Batch, spread
 from tokspec.properties.model_context import ModelContext
@@ -71,11 +72,15 @@ class PropertyEvidence:
     lossy: list[Violation] = field(default_factory=list)
     """Wrong ids that the reference does not decode to their text. The engine's decoder may."""
 
-    def decode_lossy(self, context: ModelContext, engine: Engine, most: int) -> None:
+    def decode_lossy(
+        self, context: ModelContext, engine: Engine, limits: Limits, most: int
+    ) -> None:
         """Judge the round trip on some of `lossy`, of every length, with the engine's decoder."""
         some = spread(sorted(self.lossy, key=lambda one: one.case.size), most)
-        ids = [tuple(id_list(one.case.actual)) for one in some]
-        for one, decoded in zip(some, engine.ask(DECODE, ids), strict=True):
+        pairs = ((one, tuple(id_list(one.case.actual))) for one in some)
+        asked = [(one, ids) for one, ids in pairs if limits.allow(DECODE, ids)]
+        answers = engine.ask(DECODE, [ids for _, ids in asked]) if asked else []
+        for (one, _), decoded in zip(asked, answers, strict=True):
             if isinstance(decoded, str):
                 self.inputs[one.property].append(one.checksum)
                 right = context.text_of_ids(context.ids(one.case.input))

@@ -195,7 +195,7 @@ class Runner:
             most = _MOST_DECODED if not engine.info.meter.is_limited else 0 if is_known else 2
             if most and name in self.active:
                 with self._ending(name):
-                    evidence.decode_lossy(self.context, engine, most)
+                    evidence.decode_lossy(self.context, engine, investigator.limits, most)
         self.totals.judged[name].add(evidence, is_excused)
 
     def noting_corpus(self, work: Work) -> Work:

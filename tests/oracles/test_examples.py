@@ -73,5 +73,6 @@ def test_tokenizers_as_a_command_has_no_fault(python_folder):
 
 def test_the_released_node_library_is_caught(node_engine, tmp_path):
     model = model_path("openai-community/gpt2")
-    (text,) = faults(node_engine, model, tmp_path).values()
-    assert set(text) & {"\x85", "\ufeff"}
+    found = faults(node_engine, model, tmp_path)
+    assert set(found.pop("wrong-regex-class")) & {"\x85", "\ufeff"}
+    assert found == {"unidentified-in-decode": ""}  # it throws on an empty list of ids

@@ -15,11 +15,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 import msgspec
-from jinja2 import StrictUndefined
+from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from tokspec.findings import literals
 from tokspec.findings.outcomes import MOST_TOKENS, from_call
+from tokspec.impl.errors import UsageError
 from tokspec.impl.sources.hub import hub_address
 from tokspec.oracles.engine import Answer, EngineInfo, Failure, answer
 from tokspec.oracles.libraries import LIBRARIES
@@ -198,9 +199,7 @@ class _Writer:
         """Return the model's file and folder, after the import that they need."""
         source = self.context.definition.source
         path, address = source.path or Path(), hub_address(source.argument)
-        if path.is_relative_to(Path.cwd()):
-            path = path.relative_to(Path.cwd())
-        elif address and not os.path.exists(source.argument) and self.template.language == "python":
+        if address and not os.path.exists(source.argument) and self.template.language == "python":
             # The path in the Hub's cache is of no use to a maintainer.
             name = PurePosixPath(
                 address.inside, "" if address.inside.endswith(path.name) else path.name
@@ -208,6 +207,7 @@ class _Writer:
             revision = f", revision={address.revision!a}" * bool(address.revision)
             call = _Code(f"hf_hub_download({address.repository!a}, {str(name)!a}{revision})")
             return "from huggingface_hub import hf_hub_download", call, address.repository
+        path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
         return "", str(path), str(path.parent)
 
     def reproducer(self, finding: Finding, expected: Answer) -> Reproducer | None:
@@ -254,10 +254,17 @@ class _Writer:
         return self._filled(self.template.calls[call.op], values | given)
 
     def _filled(self, source: str, values: Mapping[str, Any]) -> str:
-        literal = self._language.literal
+        def literal(value: Any) -> str:
+            if isinstance(value, StrictUndefined):
+                return str(value)  # which raises
+            return self._language.literal(value)
+
         environment = SandboxedEnvironment(
             undefined=StrictUndefined,
             trim_blocks=True,
             finalize=lambda value: value if isinstance(value, _Code) else literal(value),
         )
-        return environment.from_string(source).render({**self._common, **values}).strip()
+        try:
+            return environment.from_string(source).render({**self._common, **values}).strip()
+        except TemplateError as error:
+            raise UsageError(f"a template for {self.engine.name}'s reproducers: {error}") from None

@@ -118,6 +118,11 @@ def test_a_fault_whose_reproducer_passes_or_fails_otherwise_is_withheld(board, c
     assert "broken" not in Path("out/site", text["page"]).read_text().partition("<body>")[2]
 
 
+def test_a_mistake_in_a_reproducers_template_is_named(board):
+    _, text, _ = board("nul", call="tokenizer.encode({{ txet }})")
+    assert (text["state"], "'txet' is undefined" in text["reason"]) == ("incomplete", True)
+
+
 def test_a_fault_that_the_authority_does_not_confirm_is_withheld(board, monkeypatch):
     monkeypatch.setattr(confirming.Authorities, "_ask", lambda *_: ("tokenizers", [5]))
     _, text, _ = board("nul")

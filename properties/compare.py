@@ -177,8 +177,9 @@ class Comparer:
                 earlier = self._earlier.setdefault(name, EarlierAnswers())
                 earlier.compare(one.in_order(made, checksums), one.comparison.evidence)
         if not batch.repeat:
-            some = () if every in compared else map(checksums.__getitem__, _union(compared))
-            comparison.inputs.extend(some or checksums)
+            comparison.inputs.extend(
+                checksums if every in compared else map(checksums.__getitem__, _union(compared))
+            )
         if batch.modes == EVERY_MODE or batch.checks_file:
             short = [text for text in texts if len(text) <= 200]
             comparison.file_checks.observe(self.context, spread(short, _FILE_CHECKED_PER_BATCH))

@@ -85,7 +85,6 @@ def render(board: Scoreboard) -> str:
         changed=changed,
         is_rerun=any(cell.earlier_version for row in board.engines for cell in row.cells),
         meanings=MEANINGS,
-        titles=AREA_TITLES,
         cell_text=cell_text,
         change_text=change_text,
     )

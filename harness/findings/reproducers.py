@@ -188,7 +188,6 @@ class _Writer:
         self._common = {
             "model": model,
             "folder": folder,
-            "name": source.name,
             "version": self.engine.version,
             "template": source.given_template,
             "pad_id": definition.pad_id,

@@ -190,9 +190,9 @@ class Runner:
         is_excused = investigator.excuse_test()
         evidence.lossy = [one for one in evidence.lossy if not is_excused(one.case)]
         if evidence.lossy and not PROPERTIES["round-trip"].why_not(self.context, engine.info):
-            # Under a budget, one text that is lost is enough.
-            is_known = self.totals.judged[name].failing["round-trip"]
-            most = _MOST_DECODED if not engine.info.meter.is_limited else 0 if is_known else 2
+            most = _MOST_DECODED
+            if engine.info.meter.is_limited:  # one text that is lost is then enough
+                most = 0 if self.totals.judged[name].failing["round-trip"] else 2
             if most and name in self.active:
                 with self._ending(name):
                     evidence.decode_lossy(self.context, engine, investigator.limits, most)

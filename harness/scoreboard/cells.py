@@ -134,7 +134,8 @@ class ModelCheck:
         if earlier:
             found = changes.since(results.faults(earlier.findings), found.faults, context, engine)
         shown, withheld = [], Counter({"it is from an earlier run, and undecided": found.undecided})
-        with Authorities(context, self._originals(), self.authorities_python) as authorities:
+        originals = self._originals if found.faults else []
+        with Authorities(context, originals, self.authorities_python) as authorities:
             for fault in found.faults:
                 try:
                     fault, case = confirmed(fault, Replayer(context, engine), authorities)
@@ -157,6 +158,7 @@ class ModelCheck:
         excuse = self.engine.notes.get(results.proven_cause(finding) or "")
         return replace(finding, severity="note", excuse=excuse) if excuse else finding
 
+    @cached_property
     def _originals(self) -> list[Definition]:
         """A GGUF means the tokenizer that it was made from."""
         files = [one for one in self.model.files if one.format != "GGUF"]

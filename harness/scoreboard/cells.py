@@ -132,7 +132,8 @@ class ModelCheck:
         own = [self._noted(one) for one in result.findings if one.engine == name]
         found = changes.Changes(results.faults(own))
         if earlier:
-            found = changes.since(results.faults(earlier.findings), found.faults, context, engine)
+            run = runner.investigators[name]
+            found = changes.since(results.faults(earlier.findings), found.faults, run, engine)
         shown, withheld = [], Counter({"it is from an earlier run, and undecided": found.undecided})
         originals = self._originals if found.faults else []
         with Authorities(context, originals, self.authorities_python) as authorities:

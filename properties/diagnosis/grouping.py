@@ -59,7 +59,7 @@ class Grouping:
                     self._withdraw(instance)
                     return
 
-    def _cause_of(self, case: Case) -> Variation | None:
+    def cause_of(self, case: Case) -> Variation | None:
         """Return the cause under which to count a case that the predictor predicts."""
         if found := self.causes.of_failure(case):
             return found
@@ -86,7 +86,7 @@ class Grouping:
         unexplained: list[Case] = []
         repeated: list[Case] = []
         for case in cases:
-            cause = self._cause_of(case)
+            cause = self.cause_of(case)
             if (case.input, cause or case.symptom) in counted:
                 repeated += [case] * (cause is None)
                 continue
@@ -104,12 +104,12 @@ class Grouping:
 
     def _switches_options(self, case: Case) -> bool:
         if is_switched := self.causes.switch_options(case):
-            self._reopen(case, self._cause_of(case))
+            self._reopen(case, self.cause_of(case))
         return is_switched
 
     def _reopen(self, case: Case, cause: Variation | None) -> None:
         """Assign the open cases again, now that `cause` explains `case`."""
-        self._assign(self._backlog.reopen(lambda one: self._cause_of(one) is not None))
+        self._assign(self._backlog.reopen(lambda one: self.cause_of(one) is not None))
         if (settled := self._backlog.pop_settled_count()) and cause:
             self._groups.setdefault(cause, FailureGroup(case, cause)).count += settled
 
@@ -135,7 +135,7 @@ class Grouping:
         return self.causes.excuse(cause, self.name, self.role)
 
     def _is_excused(self, case: Case) -> bool:
-        cause = self._cause_of(case)
+        cause = self.cause_of(case)
         return bool(cause and self._excuse(cause))
 
     def excuse_test(self) -> Callable[[Case], bool]:
@@ -200,7 +200,7 @@ class Grouping:
 
     def _recorded_as(self, case: Case) -> Case | None:
         """Return the case by which a baseline knows an open one, or None if a cause explains it."""
-        if self._cause_of(case):
+        if self.cause_of(case):
             return None
         # Which inputs crash before their trigger is known depends on the order of the work.
         if case.failure in MOST_FAILURES:

@@ -69,7 +69,7 @@ class Investigator(Grouping):
             if self._encode_faults:
                 cases = self._encode_faults.at_their_source(cases)
         derived = (one for one in cases if one.mode == CHAT or one.mode.operation.counts)
-        unexplained = [one for one in derived if not self._cause_of(one)]
+        unexplained = [one for one in derived if not self.cause_of(one)]
         with suppress(RunEnded):
             if unexplained:
                 traced = chat_stages.at_their_source(
@@ -80,7 +80,7 @@ class Investigator(Grouping):
         self._assign(cases)
         if self.causes.options:
             for case in sorted(cases, key=lambda one: one.size)[:_TRIED_ON_OPTIONS]:
-                if not self._cause_of(case):
+                if not self.cause_of(case):
                     self._switches_options(case)
 
     def diagnose(self, comparison: EngineComparison) -> None:
@@ -126,7 +126,7 @@ class Investigator(Grouping):
         """Keep a finding on state from standing for wrong answers that do not depend on it."""
         for symptom in self._backlog.symptoms(stateful=True):
             cases = [c for c in comparison.disagreements if c.symptom == symptom]
-            cases = [case for case in cases if not self._cause_of(case)]
+            cases = [case for case in cases if not self.cause_of(case)]
             same = repeatable(self.engine, cases)
             self._backlog.mark_stateful(cases, but=same)
             for tries, case in enumerate(sorted(same, key=lambda case: case.size)):
@@ -135,7 +135,7 @@ class Investigator(Grouping):
                 if tries == _MOST_TRIED_ALONE:
                     self._backlog.unverified += len(same) - tries
                     break
-                if not self._cause_of(case):
+                if not self.cause_of(case):
                     if HistorySearch(self.engine, self.causes.predictor, case).after([]):
                         self.investigate(case, comparison.calls)
 

@@ -4,7 +4,9 @@ import json
 import posixpath
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -14,6 +16,7 @@ from support.planted import builtin_context
 from tokspec import corpora
 from tokspec.oracles.operations import ENCODE
 from tokspec.properties.cases import Case
+from tokspec.properties.faults import CATALOGUE
 from tokspec.properties.inputs.sweeps import SWEEPS
 from tokspec.properties.inputs.sweeps.base import Batch, Sweep
 from tokspec.reports import storage
@@ -191,6 +194,19 @@ def test_a_fault_that_a_run_misses_is_neither_fixed_nor_new_later(board, monkeyp
     _, second, _ = board("nul trims-start")
     assert (len(first["faults"]), {*second["faults"]}) == (2, {*first["faults"]})
     assert (second["new"], second["fixed"]) == ([], [])
+
+
+@pytest.mark.parametrize("named_first", [False, True])
+def test_a_fault_that_gains_or_loses_its_name_is_counted_once(board, monkeypatch, named_first):
+    on_texts(monkeypatch, "a\0b", "plain")
+    unnamed = {id: replace(one, variants=(), guess=None) for id, one in CATALOGUE.items()}
+    cells = []
+    for named in (named_first, not named_first):
+        with patch.dict(CATALOGUE, {} if named else unnamed):
+            cells.append(board("nul")[1])
+    first, second = cells
+    assert first["faults"] != second["faults"]
+    assert (len(second["faults"]), second["new"], second["fixed"]) == (1, [], [])
 
 
 def test_one_fault_without_a_cause_is_not_taken_for_another(board, monkeypatch):

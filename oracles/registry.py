@@ -186,12 +186,16 @@ def _open_library(
     if (alone := definition.source.file_alone) and role == "subject":
         if name == _NATIVE[alone.source.format]:  # a subject reads the user's own file if it can
             definition = alone
+    install = f"{spec.python or 'python'} -m pip install {library.package}"
+    not_installed = EngineError(f"{name} is not installed; run `{install}`")
 
     def started(make: Callable[[Definition], LibrarySetup]) -> ProtocolEngine:
         try:
             setup = make(definition)
         except UnsupportedError as reason:
             raise EngineError(f"{name} cannot take this tokenizer: {reason}") from None
+        if not spec.python and find_spec(LIBRARY_MODULES[name]) is None:
+            raise not_installed  # without the cost of a process
         request = {**start, "settings": setup.settings}
         return engine(request, reads=setup.reads, exclusions=setup.exclusions)
 
@@ -199,8 +203,7 @@ def _open_library(
         return started(library.plan)
     except EngineError as error:
         if f"No module named '{LIBRARY_MODULES[name]}'" in str(error):
-            install = f"{spec.python or 'python'} -m pip install {library.package}"
-            raise EngineError(f"{name} is not installed; run `{install}`") from None
+            raise not_installed from None
         if (name, role) == ("hf", "oracle") and "Unknown tokenizer version '2.0'" in str(error):
             return started(derived_hf)
         raise

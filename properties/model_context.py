@@ -222,7 +222,9 @@ class ModelContext:
     @cached_property
     def isolated_letter(self) -> str:
         """A character in the middle of a word that no token joins to what follows it."""
-        texts = [self.bytes_of(token).decode(errors="ignore") for token in self.tokens]
+        texts = self.tokens
+        if self.byte_level or self.suffix:
+            texts = [self.bytes_of(token).decode(errors="ignore") for token in texts]
         uses = Counter("".join(texts))
         singles = (text for text in texts if len(text) == 1 and text.isalpha())
         for character in sorted(singles, key=uses.__getitem__)[:200]:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
 from tokspec.diffing import canonical_steps
 from tokspec.impl.definition import Definition
 from tokspec.impl.errors import EncodeError
+from tokspec.impl.fast import tables
 from tokspec.impl.formats.gguf.fitting import pieces
 from tokspec.impl.formats.reachable_merges import Bpe, live_merges
 from tokspec.impl.models.bpe import MergeBpe, Pair, RankBpe, ScoreBpe
@@ -48,6 +50,11 @@ class Canonical:
         self.definition, self.model = definition, definition.model
         self.context = ModelContext(definition)
         self.name, self.format = definition.source.name, definition.source.format
+
+    def short_lived(self) -> "Canonical":
+        """Return the same form for a few inputs, which would not repay the fast path's tables."""
+        tables.forgo(model := copy(self.model))
+        return Canonical(replace(self.definition, model=model))
 
     def answer(self, mode: Mode, input: Input) -> Answer:
         return answer(self.context.reference, mode, input)

@@ -43,6 +43,7 @@ _EQUIVALENCE_REASONS = {
 _SAMPLE = "Hello, world! It is 12345."
 
 
+@collecting_rarely()
 def diff(
     a: Model,
     b: Model,
@@ -119,10 +120,9 @@ def judge(
         )
         facts = {} if documents is None else _corpus_facts(search, documents)
         candidates = search.run()
-        if (
-            other.untried
-        ):  # even without a counterexample, it matters whether the library takes the file
-            other.ask(ENCODE, _SAMPLE, wrong.answer(ENCODE, _SAMPLE))
+        # Even without a counterexample, it matters whether the library takes the file.
+        if other.untried:
+            other.ask(ENCODE, _SAMPLE, wrong.short_lived().answer(ENCODE, _SAMPLE))
     reporter = _Reporter(search, wanted, keys.values if keys else {}, strict)
     findings = [reporter.finding(candidate) for candidate in _worth_reporting(candidates, search)]
     verdict: Literal["identical", "no difference found", "different"] = "different"

@@ -263,12 +263,13 @@ class CounterexampleSearch:
 
     def _mismatches(self) -> Iterator[Probe]:
         yield from ((ENCODE, text) for text in self.offered)
-        is_proved = not self.differences
-        for mode, input in (
-            sweeping.after_a_proof(self.source, self.target)
-            if is_proved
-            else sweeping.swept(self.source.context)
-        ):
+        source, target = self.source, self.target
+        if self.differences:
+            inputs = sweeping.swept(source.context)
+        else:
+            source, target = source.short_lived(), target.short_lived()
+            inputs = sweeping.after_a_proof(source, target)
+        for mode, input in inputs:
             self.cases.add(hash(input))
-            if not alike(self.source.compared(mode, input), self.target.compared(mode, input)):
+            if not alike(source.compared(mode, input), target.compared(mode, input)):
                 yield mode, input

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tokspec.diffing import canonical_steps
 from tokspec.diffing.canonical import Canonical, is_padding_name
-from tokspec.impl.formats.reachable_merges import Bpe
+from tokspec.impl.formats.reachable_merges import Bpe, merges_alike
 from tokspec.impl.models.bpe import MergeBpe, Pair
 from tokspec.impl.models.unigram import Unigram, float32
 from tokspec.impl.stages.added import AddedToken
@@ -123,10 +123,7 @@ def _model(right: Canonical, wrong: Canonical, follows: Callable[[str], bool]) -
 def _bpe(right: Canonical, wrong: Canonical, follows: Callable[[str], bool]) -> Found:
     one, other = right.model, wrong.model
     lookups = [side.context.looks_up_pieces for side in (right, wrong)]
-    same_list = (
-        isinstance(one, MergeBpe) and isinstance(other, MergeBpe) and one.merges == other.merges
-    )
-    if not same_list and one != other:
+    if one != other and not _merge_alike(right, wrong) and not _merge_alike(wrong, right):
         yield from _merges(right, wrong, follows)
     if all(lookups):  # then it does not matter which tokens merging would reach too
         tokens = [right.whole_pieces(sorted(one.ids.keys() - other.ids.keys()))]
@@ -136,6 +133,16 @@ def _bpe(right: Canonical, wrong: Canonical, follows: Callable[[str], bool]) -> 
     for item in _differing(*tokens):
         if not follows(str(item.key)):
             yield "whole-piece-lookup", item
+
+
+def _merge_alike(one: Canonical, other: Canonical) -> bool:
+    """Say whether `one` has a list that is seen to do as `other` does, without running it."""
+    listed, model = one.model, other.model
+    if not isinstance(listed, MergeBpe) or not isinstance(model, Bpe):
+        return False
+    if isinstance(model, MergeBpe):
+        return listed.merges == model.merges
+    return merges_alike(listed, model, other.merges)
 
 
 def _scores(right: Canonical, wrong: Canonical, one: Unigram, other: Unigram) -> Found:

@@ -5,13 +5,12 @@ back to those. Each is used only for a model of exactly its class.
 """
 
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise, repeat
 from math import inf
-from operator import add
 
-from tokspec.impl.fast import heap_merge, merge_by_id, tables
+from tokspec.impl.fast import heap_merge, merge_by_id, merge_by_text, tables
 from tokspec.impl.fast.heap_merge import LONGEST_LIST
 from tokspec.impl.fast.memo import Memo, TextMemo
 from tokspec.impl.models.base import BYTE_TOKENS, Model
@@ -34,7 +33,7 @@ def encode_of(model: Model) -> Encode:
     if type(model) is MergeBpe and not model.prefix and not model.suffix:
         return _by_ids(model, general)
     if type(model) is RankBpe:
-        return _by_ranks(model.ids, general)
+        return _by_ranks(model, general)
     if type(model) is ScoreBpe and not model.unused:
         return _by_scores(model, general)
     if type(model) is Unigram and model.unk in model.ids:
@@ -125,24 +124,14 @@ def _by_merges(model: MergeBpe, general: Encode) -> Encode:
     return encode
 
 
-def _by_ranks(ids: Mapping[str, int], general: Encode) -> Encode:
-    rank, id_of, never = ids.get, ids.__getitem__, repeat(inf)
+def _by_ranks(model: RankBpe, general: Encode) -> Encode:
+    ids, rank_of = model.ids, merge_by_text.ranking(model)
 
     def encode(piece: str) -> list[int]:
         if piece in ids or len(piece) > LONGEST_LIST:
             return general(piece)
-        parts = [*piece]
-        ranks = [*map(rank, map(add, piece, piece[1:]), never), inf]
-        while (best := min(ranks)) is not inf:
-            at = ranks.index(best)
-            joined = parts[at] = parts[at] + parts.pop(at + 1)
-            if at:
-                ranks[at - 1] = rank(parts[at - 1] + joined, inf)
-            del ranks[at]
-            if at + 1 < len(parts):
-                ranks[at] = rank(joined + parts[at + 1], inf)
         try:
-            return [*map(id_of, parts)]
+            return [*map(ids.__getitem__, merge_by_text.merge(piece, rank_of))]
         except KeyError:
             return general(piece)
 
@@ -150,26 +139,12 @@ def _by_ranks(ids: Mapping[str, int], general: Encode) -> Encode:
 
 
 def _by_scores(model: ScoreBpe, general: Encode) -> Encode:
-    score, never, may_hold_user_defined = (
-        model.scores.get,
-        repeat(-inf),
-        model.finder.opening.search,
-    )
+    rank_of, may_hold_user_defined = merge_by_text.ranking(model), model.finder.opening.search
 
     def encode(piece: str) -> list[int]:
         if len(piece) > LONGEST_LIST or may_hold_user_defined(piece):
             return general(piece)
-        parts = [*piece]
-        scores = [*map(score, map(add, piece, piece[1:]), never), -inf]
-        while (best := max(scores)) != -inf:
-            at = scores.index(best)
-            joined = parts[at] = parts[at] + parts.pop(at + 1)
-            if at:
-                scores[at - 1] = score(parts[at - 1] + joined, -inf)
-            del scores[at]
-            if at + 1 < len(parts):
-                scores[at] = score(joined + parts[at + 1], -inf)
-        return model.ids_of(parts)
+        return model.ids_of(merge_by_text.merge(piece, rank_of))
 
     return encode
 

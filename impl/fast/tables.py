@@ -11,21 +11,21 @@ _Model = TypeVar("_Model", bound=Model)
 
 
 def table(build: Callable[[_Model], _Table]) -> Callable[[_Model], _Table | None]:
-    """Keep the result on the model, for all its encoders. A model that forgoes tables gets None."""
+    """Keep the result on the model, for all its encoders. It is None if the model forgoes it."""
 
     @wraps(build)
     def kept(model: _Model) -> _Table | None:
-        tables: dict[object, _Table] | None = vars(model).setdefault("_tables", {})
-        if tables is not None and kept not in tables:
+        tables: dict[object, _Table] = vars(model).setdefault("_tables", {})
+        if kept not in tables and "_forgoes_tables" not in vars(model):
             tables[kept] = build(model)
-        return None if tables is None else tables[kept]
+        return tables.get(kept)
 
     return kept
 
 
 def forgo(model: Model) -> None:
-    """Save a short-lived model the passes over its vocabulary. It encodes more slowly."""
-    vars(model)["_tables"] = None
+    """Save a short-lived model any more passes over its vocabulary. It encodes more slowly."""
+    vars(model)["_forgoes_tables"] = True
 
 
 @table

@@ -166,7 +166,7 @@ class Experiments:
         self._probe(() if self._tight else self._general_probes())
         candidates = list(self._candidates(refuted, narrow=False))
         best = self._best_candidate(candidates, near)
-        if narrow and (not best or best.explained < _CONCLUSIVE_COUNT or self._misses(best, near)):
+        if narrow and not (best and self._is_conclusive(best, near)):
             best = self._best_candidate(
                 candidates + list(self._candidates(refuted, narrow=True)), near
             )
@@ -314,14 +314,22 @@ class Experiments:
         )
         return sum(not case.failure and not explains(candidate.predictor, case) for case in cases)
 
-    def _is_proven(self, candidate: Candidate, near: list[Question]) -> bool:
-        wrong = [
+    def _is_conclusive(self, candidate: Candidate, near: list[Question]) -> bool:
+        """Say whether it leaves too little unexplained for a narrow fault to do better."""
+        is_exact = not self._misses(candidate, near) and not self._mispredicted(candidate)
+        return is_exact and candidate.explained >= _CONCLUSIVE_COUNT
+
+    def _mispredicted(self, candidate: Candidate) -> list[Case]:
+        return [
             case
             for case in self._mismatches
             if not case.failure
             and not explains(candidate.predictor, case)
             and self._predicts_difference(candidate, case)
         ]
+
+    def _is_proven(self, candidate: Candidate, near: list[Question]) -> bool:
+        wrong = self._mispredicted(candidate)
         if candidate.fault.narrow and self._misses(candidate, near) > len(near) // 6:
             return False
         far = (c for c in self._mismatches if (c.mode, c.input) not in near)

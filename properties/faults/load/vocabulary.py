@@ -10,7 +10,7 @@ from itertools import islice
 from tokspec.impl.definition import Definition
 from tokspec.impl.tokenizer import Tokenizer
 from tokspec.oracles.variation import Wrapper
-from tokspec.properties.cases import first_difference
+from tokspec.properties.cases import first_difference, predict
 from tokspec.properties.faults.edits import core, rescored, with_model
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params, each, id_list
 from tokspec.properties.inputs.sweeps.base import spread
@@ -98,8 +98,9 @@ def added_ids_renumbered(inner: Tokenizer, offset: int) -> Tokenizer:
 def _learned(evidence: Evidence, ids: Iterable[int]) -> dict[int, int]:
     """Ask for these tokens, and return the id that the engine gives in the place of each."""
     table: dict[int, int] = {}
-    for text, answer in evidence.ask(token_probes(evidence.context, ids, bare=True)).items():
-        right, given = evidence.context.ids(str(text)), id_list(answer)
+    context = evidence.context
+    for input, answer in evidence.ask(token_probes(context, ids, bare=True)).items():
+        right, given = id_list(predict(context.reference, evidence.mode, input)), id_list(answer)
         table |= dict(zip(right, given, strict=True)) if len(right) == len(given) else {}
     return table
 

@@ -3,14 +3,16 @@
 import pytest
 
 from support.chats import CHATML, USER
-from support.planted import Scripted, builtin_context
+from support.planted import Scripted, builtin_context, with_faults
 from tokspec.impl.chat.record import Chat
 from tokspec.loading import GivenTemplates, read_model
 from tokspec.oracles.engine import Failure, answer
 from tokspec.oracles.operations import CHAT, ENCODE, PLAIN, WRAPPED
 from tokspec.properties.cases import Case, ask
+from tokspec.properties.crash_limits import Limits
 from tokspec.properties.diagnosis import growth
 from tokspec.properties.diagnosis.chat_stages import what_differs
+from tokspec.properties.diagnosis.experiments import Experiments
 from tokspec.properties.diagnosis.localize import localize
 from tokspec.properties.model_context import ModelContext
 
@@ -44,3 +46,12 @@ def test_ids_are_said_to_spell_another_text_only_if_they_do():
 
 def test_no_cause_of_slowness_names_a_power_that_was_not_measured():
     assert all("faster than" in cause.title for cause in growth.CAUSES)
+
+
+def test_ids_that_are_exchanged_everywhere_are_not_blamed_on_the_template():
+    context = builtin_context("wordpiece.json")
+    ids = sorted(map(context.reference.token_to_id, ("[UNK]", "[CLS]", "[SEP]", "[MASK]")))
+    pairs = tuple(zip(ids, ids[::-1], strict=True))
+    engine = with_faults(context, ("ids-permuted", pairs))
+    experiments = Experiments(context, engine, [], ask(engine, WRAPPED, ""), Limits())
+    assert experiments.diagnose([], set()) == ("ids-permuted", (pairs,))

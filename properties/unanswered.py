@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tokspec.impl.errors import brief
+from tokspec.impl.errors import brief, counted
 from tokspec.oracles.engine import Failure
 from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.inputs import input_kinds
@@ -89,12 +89,12 @@ class Unanswered:
             )
         if held := self.held_back.count:
             reasons.append(
-                f"{held:,} inputs were not put to {engine}, because it had crashed, hung or been "
-                f"very slow on others. {self.held_back.advice()}"
+                f"{engine} was not given {counted(held, 'input')}, because it had crashed, hung or "
+                f"been very slow on others. {self.held_back.advice()}"
             )
         if self.trigger_was_wrong and (held := self.with_trigger.count):
             reasons.append(
-                f"{held:,} inputs were not put to {engine}, because they hold one that crashes or "
+                f"{engine} was not given {counted(held, 'input')} with a part that crashes or "
                 f"hangs it, and yet it answers some such inputs. {self.with_trigger.advice()}"
             )
         if count := self.unverified:
@@ -104,15 +104,17 @@ class Unanswered:
     def not_checked(self, engine: str) -> Iterator[str]:
         """Yield a sentence for each kind of unanswered input that a pass can have."""
         if (every := self._all_declined()).count:
-            yield f"{every.count:,} inputs in all that {engine} declined. {_example(every)}"
+            inputs = counted(every.count, "input")
+            yield f"{inputs} in all that {engine} declined. {_example(every)}"
         for kind, count in self.accepted.items():
-            yield f"{count:,} inputs of the accepted kind {kind}, which {engine} left unanswered."
+            inputs = counted(count, "input")
+            yield f"{inputs} of the accepted kind {kind}, which {engine} left unanswered."
         for reason, count in self.excluded.items():
-            yield f"{count:,} inputs that cannot be put to {engine}: {reason}."
+            yield f"{counted(count, 'input')} that cannot be put to {engine}: {reason}."
         if count := self.with_trigger.count:
             yield (
-                f"{count:,} inputs were not put to {engine} as they are, because they "
-                "hold one that crashes or hangs it. Texts were asked without that part."
+                f"{engine} was not given {counted(count, 'input')} with a part that crashes or "
+                "hangs it. Texts were asked without that part."
             )
 
     def _over(self, limit: float, label: Callable[[str, Mode], str]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tokspec.impl.errors import counted as counted
 from tokspec.reports.records import Checked, Finding, ModelInfo, Result, Share
 from tokspec.reports.visible import inert
 from tokspec.spec import clauses
@@ -33,11 +34,6 @@ _WITHOUT_A_CAUSE = {
     "DEC-1": "Decoded text differs (cause not identified)",
 }
 """These clauses are cited for any unexplained difference, so their titles would mislead."""
-
-
-def counted(number: int, noun: str) -> str:
-    """Return `1 fault` or `1,200 faults`."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def duration(seconds: float) -> str:

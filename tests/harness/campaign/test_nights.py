@@ -70,7 +70,7 @@ def test_one_of_two_bugs_can_be_fixed():
 def test_a_crash_is_a_fault_whose_input_is_not_asked_again():
     result = night("crash", groups=[["fine", "a Zoo"], ["Zebra", "also fine"]])
     assert [(one.text, one.clause) for one in result.findings] == [("Z", "PROP-6")]
-    assert any("1 inputs were not put to moody" in gap for gap in result.not_checked)
+    assert any("moody was not given 1 input " in gap for gap in result.not_checked)
     assert statuses(night("", groups=NOTHING)) == {"Z": "fixed"}
 
 

@@ -55,3 +55,12 @@ def test_ids_that_are_exchanged_everywhere_are_not_blamed_on_the_template():
     engine = with_faults(context, ("ids-permuted", pairs))
     experiments = Experiments(context, engine, [], ask(engine, WRAPPED, ""), Limits())
     assert experiments.diagnose([], set()) == ("ids-permuted", (pairs,))
+
+
+def test_a_second_fault_does_not_leave_two_swapped_ids_blamed_on_the_template():
+    context = builtin_context("wordpiece.json")
+    swap = ("token-has-wrong-id", (*map(context.reference.token_to_id, ("[CLS]", "[SEP]")), True))
+    engine = with_faults(context, (swap[0], *swap[1]), ("characters-deleted", "24"))
+    others = [ask(engine, WRAPPED, text) for text in ("$", "a$", "$ b")]
+    experiments = Experiments(context, engine, [], ask(engine, WRAPPED, ""), Limits())
+    assert experiments.diagnose(others, set()) == swap

@@ -253,7 +253,7 @@ def test_a_crash_is_shrunk_and_its_trigger_then_avoided():
     assert finding.actual.stderr == "at line 3"
     assert len(crashes) < 25  # to shrink it, and to learn and test its trigger
     assert finding.trigger.description == "Fails when the text has U+001B; the engine crashes."
-    assert any("were not put to port" in gap for gap in result.not_checked)
+    assert any("port was not given" in gap for gap in result.not_checked)
 
 
 @checks("PROP-6")

@@ -45,7 +45,7 @@ class OpenAiEndpoint(Server):
 
     def why_excluded(self, mode: Mode, input: Input) -> str | None:
         if len(input) > _LARGEST_INPUT:
-            return "they are long, and it computes or charges for each token"
+            return "it computes or charges for each token, so long ones are left out"
         if mode.takes_chat:
             chat = input.data
             *earlier, last = roles = [one.get("role") for one in chat["messages"]]

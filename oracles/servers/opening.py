@@ -101,5 +101,5 @@ def _why_too_long(server: Server, reference: Tokenizer, mode: Mode, input: Input
     if most := server.info.context_length:
         count = answer(reference, COUNT_CHAT if mode.takes_chat else COUNT, input)
         if isinstance(count, int) and 2 * count > most:
-            return f"they may not fit in its context of {most:,} tokens"
+            return f"its context of {most:,} tokens may be too short"
     return None

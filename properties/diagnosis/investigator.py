@@ -65,23 +65,32 @@ class Investigator(Grouping):
         """Count the wrong answers, so that none is lost if the run stops before `diagnose`."""
         self._retract(comparison.agreements)
         cases = comparison.disagreements
-        with suppress(RunEnded):
-            if self._encode_faults:
-                cases = self._encode_faults.at_their_source(cases)
+        try:
+            cases = self._encode_faults.at_their_source(cases) if self._encode_faults else cases
+        except RunEnded:
+            cases = self._but_for(cases, [c for c in cases if c.mode.gives_encoding], {"encode"})
         derived = (one for one in cases if one.mode == CHAT or one.mode.operation.counts)
-        unexplained = [one for one in derived if not self.cause_of(one)]
-        with suppress(RunEnded):
-            if unexplained:
-                traced = chat_stages.at_their_source(
-                    self.engine, self.causes.predictor, unexplained
-                )
-                replaced = {*map(id, unexplained)}
+        if unexplained := [one for one in derived if not self.cause_of(one)]:
+            try:
+                predictor, replaced = self.causes.predictor, {*map(id, unexplained)}
+                traced = chat_stages.at_their_source(self.engine, predictor, unexplained)
                 cases = [one for one in cases if id(one) not in replaced] + traced
+            except RunEnded:
+                of_chats = [one for one in unexplained if one.mode.takes_chat]
+                cases = self._but_for(cases, of_chats, {"render", "encode", "count"})
         self._assign(cases)
         if self.causes.options:
             for case in sorted(cases, key=lambda one: one.size)[:_TRIED_ON_OPTIONS]:
                 if not self.cause_of(case):
                     self._switches_options(case)
+
+    def _but_for(self, cases: list[Case], untraced: list[Case], sources: set[str]) -> list[Case]:
+        """Leave out what the run ended too soon to trace, if it may stem from a reported fault."""
+        faults = (group for group, excuse in self.groups(experiment=False) if not excuse)
+        if not any(one.case.mode.op in sources and one.property != "growth" for one in faults):
+            return cases
+        left_out = {id(one) for one in untraced if not one.stopped_engine}
+        return [one for one in cases if id(one) not in left_out]
 
     def diagnose(self, comparison: EngineComparison) -> None:
         """Shrink and diagnose the recorded wrong answers that no known cause explains."""

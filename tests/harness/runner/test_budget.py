@@ -5,15 +5,19 @@ from dataclasses import replace
 
 import pytest
 
+from support.chats import CHATML
 from support.planted import Scripted, about_port, builtin_context, runner_for, with_faults
 from tokspec.findings.baseline import Baseline
+from tokspec.loading import GivenTemplates, read_model
 from tokspec.oracles import budget
 from tokspec.oracles.budget import Budget
-from tokspec.oracles.engine import Failure
+from tokspec.oracles.engine import Failure, answer
+from tokspec.oracles.operations import COUNT_CHAT, ENCODE, OFFSETS, RENDER
 from tokspec.oracles.transport.base import Transport, TransportError
 from tokspec.oracles.transport.protocol_engine import ProtocolEngine
 from tokspec.properties.inputs import by_yield, sweeps
 from tokspec.properties.inputs.sweeps.base import BOTH_WAYS, Batch
+from tokspec.properties.model_context import ModelContext
 from tokspec.runner import check_run
 from tokspec.runner.job import FixedInputs
 
@@ -170,3 +174,31 @@ def test_the_time_that_an_engine_takes_to_start_is_within_the_budget(tmp_path):
     result = check_run.check("builtin:bytes.json", subjects=[f"py:{file}:load"], budget_seconds=2)
     assert (result.verdict, result.cases) == ("inconclusive", 0)
     assert "engines had started" in result.why_incomplete[0]
+
+
+class Reverses(Scripted):
+    """Has a fault that no catalogue has, in prompts and texts, and so in counts and spans too."""
+
+    def ask(self, mode, inputs):
+        def changed(text):
+            return text[::-1] + "!" if "zq" in text else text
+
+        if not mode.takes_chat:
+            return [answer(self.reference, mode, changed(text)) for text in inputs]
+        prompts = [changed(answer(self.reference, RENDER, chat)) for chat in inputs]
+        return prompts if mode == RENDER else [len(self.reference.encode(p)) for p in prompts]
+
+
+@pytest.mark.parametrize(("source", "derived"), [(RENDER, COUNT_CHAT), (ENCODE, OFFSETS)])
+@pytest.mark.parametrize("is_known", [True, False])
+def test_an_answer_that_there_is_no_budget_to_trace_is_one_fault(source, derived, is_known):
+    context = ModelContext(read_model("builtin:bytes.json", templates=GivenTemplates.of(CHATML)))
+    engine = Reverses(context, None, can=(source.op, derived.op))
+    runner = runner_for(context, engine, budget=Budget(inputs=100_000))
+    if is_known:
+        runner.run(FixedInputs("corpus", [Batch(["zq"], (source,))]))
+    meter = runner.engines["port"].info.meter
+    meter.spend(int(meter.left) - 1)
+    runner.run(FixedInputs("corpus", [Batch(["a zq"], (derived,))]))
+    found = [one.call.op for one in about_port(runner.result({}))]
+    assert found == [source.op if is_known else derived.op]

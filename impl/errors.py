@@ -1,4 +1,4 @@
-"""The errors tokspec raises on purpose, and parts of messages. Each is one line with the cause."""
+"""The errors tokspec raises on purpose. Each message is one line that names the cause."""
 
 
 class TokspecError(Exception):
@@ -33,8 +33,3 @@ def brief(value: object, limit: int = 60) -> str:
     """Quote a value from a user's file so that it fits in a one-line message."""
     text = repr(value)
     return text if len(text) <= limit else text[: limit - 3] + "..."
-
-
-def counted(number: int, noun: str) -> str:
-    """Return `1 fault` or `1,200 faults`."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tokspec.impl.errors import brief, counted
+from tokspec.impl.errors import brief
 from tokspec.oracles.engine import Failure
 from tokspec.oracles.operations import Input, Mode
 from tokspec.properties.inputs import input_kinds
 from tokspec.properties.model_context import ModelContext
+from tokspec.spec.plurals import counted
 
 MOST_OF_A_MODE = 0.01
 MOST_OF_A_SWEEP = 0.5

@@ -7,6 +7,7 @@ from typing import Any
 from tokspec.reports import alignment, encodings, visible, wording
 from tokspec.reports.records import Call, Finding, Outcome, Result, Token
 from tokspec.reports.visible import inert, quote
+from tokspec.spec.plurals import counted
 
 _TOKENS_SHOWN = 12
 _TOKENS_OF_CONTEXT = 4
@@ -118,7 +119,7 @@ def chat_lines(chat: dict[str, Any]) -> list[Line]:
 def earlier_calls(finding: Finding) -> list[str]:
     hidden = len(finding.earlier_calls) - _CALLS_SHOWN
     shown = [call_text(call) for call in finding.earlier_calls[-_CALLS_SHOWN:]]
-    return [f"...{wording.counted(hidden, 'earlier call')}", *shown] if hidden > 0 else shown
+    return [f"...{counted(hidden, 'earlier call')}", *shown] if hidden > 0 else shown
 
 
 def first_difference(finding: Finding) -> str:
@@ -170,7 +171,7 @@ def cause_text(finding: Finding) -> str:
 def seen(finding: Finding) -> str:
     """Return how often a finding showed, what found it and how it stands in a campaign."""
     verb = "failed" if finding.severity == "fault" else "affected"
-    count = f"{wording.counted(finding.count, 'input')} {verb}"
+    count = f"{counted(finding.count, 'input')} {verb}"
     source = f" ({wording.source_label(finding.found_by)})" if finding.found_by else ""
     how_often = count + source if source or finding.count > 1 else ""
     return inert(", ".join(filter(None, [how_often, finding.status])))
@@ -186,7 +187,7 @@ def question(finding: Finding) -> list[Line]:
     if text is not None:
         data = text.encode("utf-8", "surrogatepass")
         short = 0 < len(data) <= _BYTES_SHOWN
-        size = f"bytes {data.hex(' ')}" if short else wording.counted(len(data), "byte")
+        size = f"bytes {data.hex(' ')}" if short else counted(len(data), "byte")
         rows.append(Line("input", f"{quote(text)}  ({size})"))
         rows += [Line("", _named(char)) for char in visible.notable_characters(text, 4)]
     if call and call.options:
@@ -207,7 +208,7 @@ def answers(finding: Finding) -> list[Line]:
         parts = _tokens(side, token_at, sides) + texts
         parts += _lists(side, token_at, finding.text or "")
         if side.count is not None:
-            parts.append(Line("", wording.counted(side.count, "token")))
+            parts.append(Line("", counted(side.count, "token")))
         if side.failure is not None:
             parts.append(Line("", message(side.failure), prose=True))
         for at, part in enumerate(parts):

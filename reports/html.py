@@ -25,6 +25,7 @@ from tokspec.reports import (
 from tokspec.reports.bug_report import bug_report
 from tokspec.reports.records import Checked, Finding, Result
 from tokspec.spec import clauses
+from tokspec.spec.plurals import counted
 
 _TOKENS_SHOWN = 24
 _TOKENS_OF_CONTEXT = 3
@@ -109,6 +110,7 @@ def _environment() -> Environment:
         text_diff=text_diff,
         visible=visible,
         wording=wording,
+        counted=counted,
         bug_report=_bug_report,
         clauses=clauses,
         clause_html=_clause_html,

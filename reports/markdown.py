@@ -9,6 +9,7 @@ from tokspec.reports.bug_report import section, signature
 from tokspec.reports.markdown_text import cell, code, prose
 from tokspec.reports.records import Finding, Result
 from tokspec.reports.visible import quote
+from tokspec.spec.plurals import counted
 
 # GitHub refuses a comment of more than 65,536 characters.
 _FINDINGS_CHARACTERS = 50_000
@@ -63,7 +64,7 @@ def _properties(result: Result) -> Iterable[str]:
         ]
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows if table.lines)
     if result.properties and (rest := len(result.models[_MOST_TABLES:])):
-        yield f"**Left out for length: the properties of {wording.counted(rest, 'model')}.**"
+        yield f"**Left out for length: the properties of {counted(rest, 'model')}.**"
 
 
 def _table_prose(text: str) -> str:

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
-from tokspec.reports import html, storage, wording
+from tokspec.reports import html, storage
 from tokspec.reports.scoreboard_records import (
     AREA_TITLES,
     FORMAT,
@@ -14,6 +14,7 @@ from tokspec.reports.scoreboard_records import (
     Scoreboard,
     State,
 )
+from tokspec.spec.plurals import counted
 
 MEANINGS: dict[State, str] = {
     "passed": "None of the planned inputs showed a fault. A server gets far fewer than a library.",
@@ -54,17 +55,17 @@ def from_json(text: str) -> Scoreboard:
 def headline(board: Scoreboard) -> str:
     names = {row.name for row in board.engines}
     faulty = {row.name for row in board.engines if any(cell.faults for cell in row.cells)}
-    languages = wording.counted(len({row.language for row in board.engines}), "language")
+    languages = counted(len({row.language for row in board.engines}), "language")
     states = Counter(cell.state for row in board.engines for cell in row.cells)
     cells = ", ".join(f"{states[state]} {state}" for state in MEANINGS if states[state])
     return (
-        f"Confirmed faults in {len(faulty)} of {wording.counted(len(names), 'engine')}, written "
+        f"Confirmed faults in {len(faulty)} of {counted(len(names), 'engine')}, written "
         f"in {languages}. Cells: {cells.replace(' faults', ' with faults')}."
     )
 
 
 def cell_text(cell: Cell) -> str:
-    return wording.counted(len(cell.faults), "fault") if cell.state == "faults" else cell.state
+    return counted(len(cell.faults), "fault") if cell.state == "faults" else cell.state
 
 
 def change_text(cell: Cell) -> str:

@@ -9,6 +9,7 @@ from rich.text import Text
 from tokspec.reports import evidence, property_table, wording
 from tokspec.reports.records import Finding, ModelInfo, Result
 from tokspec.reports.visible import inert, quote
+from tokspec.spec.plurals import counted
 
 _STYLES = {
     "fault": "bold red",
@@ -93,7 +94,7 @@ def _brief(result: Result, finding: Finding) -> Text:
     who = " on ".join(filter(None, [engine, model]))
     head = inert(" ".join(filter(None, [finding.clause, who])))
     example = "" if (text := wording.example(finding)) is None else f"  {quote(text, limit=24)}"
-    count = f"  ({wording.counted(finding.count, 'input')})" if finding.count > 1 else ""
+    count = f"  ({counted(finding.count, 'input')})" if finding.count > 1 else ""
     said = f"{head}: " * bool(head) + wording.title(finding) + wording.aside(finding)
     return Text.assemble((kind, _STYLES[kind]), " ", said, (example + count, "dim"))
 

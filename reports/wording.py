@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from tokspec.impl.errors import counted as counted
 from tokspec.reports.records import Checked, Finding, ModelInfo, Result, Share
 from tokspec.reports.visible import inert
 from tokspec.spec import clauses
+from tokspec.spec.plurals import counted
 
 _NAMES_IN_A_SENTENCE = 3
 _SHORT_DETAIL = 70

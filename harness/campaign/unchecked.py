@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from tokspec.campaign.input_sources import CORPUS
 from tokspec.campaign.model_schedule import ModelSchedule, PendingTask, SharedState
 from tokspec.campaign.records import GENERATED, StoredFinding
-from tokspec.reports import evidence, wording
+from tokspec.reports import evidence
+from tokspec.spec.plurals import counted
 
 _NAMES_SHOWN = 3
 
@@ -130,6 +131,6 @@ def on_stale(ids: Collection[str], shared: SharedState) -> list[str]:
     if not (count := sum(map(shared.history.was_open, ids))):
         return []
     return [
-        f"{wording.counted(count, 'stored finding')} on models or engines that this run did not "
+        f"{counted(count, 'stored finding')} on models or engines that this run did not "
         "have; `tokspec report` shows all that a store holds."
     ]

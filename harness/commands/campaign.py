@@ -225,7 +225,7 @@ def merge(
     """Merge campaign stores, such as those of one night's shards. Merging twice does no harm."""
     from tokspec.campaign import merging
     from tokspec.reports.visible import inert
-    from tokspec.reports.wording import counted
+    from tokspec.spec.plurals import counted
 
     runs = merging.merge(stores, store)
     typer.echo(f"{inert(str(store))} now holds {counted(runs, 'run')}.")

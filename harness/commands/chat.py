@@ -89,7 +89,7 @@ def _described(tokenizer: "Tokenizer", chat: "Chat") -> dict[str, Any]:
 
 def _rows(tokenizer: "Tokenizer", record: dict[str, Any]) -> list[tuple[str, str]]:
     from tokspec.reports.visible import quote
-    from tokspec.reports.wording import counted
+    from tokspec.spec.plurals import counted
 
     rows, controls = [], tokenizer.definition.special_ids - {tokenizer.definition.unk_id}
     for span in record["spans"]:

@@ -212,7 +212,7 @@ def _check_each(wanted: "Settings", began: float, done: "list[Result]") -> None:
 
 
 def _rewritten(known: "Baseline", path: Path, result: "Result", reason: str | None) -> "Baseline":
-    from tokspec.reports.wording import counted
+    from tokspec.spec.plurals import counted
 
     if result.partial or result.verdict == "inconclusive":
         common.warn(f"{path} was not written, as the run is incomplete")

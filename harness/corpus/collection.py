@@ -16,7 +16,7 @@ from tokspec.corpus.rows import Summary, inputs_of
 from tokspec.impl.chat.record import Chat, Json
 from tokspec.impl.errors import TokspecWarning, UsageError, brief
 from tokspec.reports.records import Result
-from tokspec.reports.wording import counted
+from tokspec.spec.plurals import counted
 
 if TYPE_CHECKING:
     from tokspec.runner.job import FixedInputs

@@ -10,7 +10,7 @@ from itertools import islice
 from tokspec.corpus.files import LONGEST_RECORD, CorpusFile
 from tokspec.corpus.rows import Row
 from tokspec.impl.errors import UsageError, brief
-from tokspec.reports.wording import counted
+from tokspec.spec.plurals import counted
 
 DELIMITERS = {".csv": ",;\t|", ".tsv": "\t,;|"}
 """By extension, the likeliest first."""

@@ -18,7 +18,6 @@ from tokspec.oracles.operations import CHAT_OPERATIONS
 from tokspec.properties.cases import Case
 from tokspec.properties.chat_engine import as_judged
 from tokspec.properties.inputs.sweeps.base import Profile
-from tokspec.reports import wording
 from tokspec.reports.records import Finding, Result
 from tokspec.reports.scoreboard_records import AREA_TITLES, Area
 from tokspec.runner import check_run
@@ -31,6 +30,7 @@ from tokspec.scoreboard.confirming import Authorities, Withheld, confirmed, repr
 from tokspec.scoreboard.folders import EngineEntry, FileEntry, ModelEntry
 from tokspec.scoreboard.model_files import argument, linked_path
 from tokspec.scoreboard.serving import Subject
+from tokspec.spec.plurals import counted
 
 OPERATIONS: dict[Area, frozenset[str]] = {
     "text": frozenset({"encode", "decode", "stream", "count"}),
@@ -146,9 +146,7 @@ class ModelCheck:
                     withheld[str(reason)] += 1
         notes = (replace(one, reproducer=None) for one in own if one.severity == "note")
         reasons = [
-            f"{wording.counted(n, 'finding')} withheld, as {why}."
-            for why, n in withheld.items()
-            if n
+            f"{counted(n, 'finding')} withheld, as {why}." for why, n in withheld.items() if n
         ]
         # The table counts the faults as they were found, so it stands only if all are shown.
         as_found = {one.id for one in shown} == {one.id for one in results.faults(result.findings)}

@@ -3,9 +3,12 @@
 import importlib
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+from tokspec.impl.formats import companions
 
 ROOT = Path(__file__).resolve().parents[2]
 HUB_MODELS = [
@@ -69,9 +72,17 @@ def real(name):
 def hub(repository, filename="tokenizer.json"):
     """Return the path of a file from the Hub. Only runs that have real models go online."""
     setting("TOKSPEC_MODELS")
-    from huggingface_hub import hf_hub_download
+    return _downloaded(repository, filename)
 
-    return Path(hf_hub_download(repository, filename))
+
+@cache
+def _downloaded(repository, filename):
+    """Bring its settings too, or what tokspec finds beside it depends on the tests that ran."""
+    from huggingface_hub import snapshot_download
+
+    return Path(
+        snapshot_download(repository, allow_patterns=[filename, *companions.NAMES]), filename
+    )
 
 
 def model_path(name):

@@ -113,7 +113,7 @@ def test_the_template_for_llama_cpp():
 
 def test_the_template_for_transformers():
     library("transformers")
-    hub("openai-community/gpt2", "tokenizer_config.json")
+    hub("openai-community/gpt2")
     controls("transformers", "openai-community/gpt2", PLAIN, DECODE)
 
 

@@ -62,6 +62,11 @@ def canonical(fragment: Fragment) -> Alternatives:
     return found
 
 
+def of_pattern(pattern: Pattern) -> Alternatives:
+    """A literal has nothing to rewrite, which saves parsing the equivalents."""
+    return alternatives(pattern.parsed) if pattern.literal else canonical(pattern.parsed)
+
+
 @cache
 def leaves_no_gaps(fragment: Fragment) -> bool:
     """Say whether it is certain that every character of every text lies inside a match."""

@@ -79,7 +79,7 @@ def _forms(step: Step) -> Iterator[Form]:
         case normalizers.Replace(Pattern(literal=" "), marker) if len(marker) == 1:
             yield _marking(marker)
         case normalizers.Replace(pattern, content):
-            key = ("replace", canonical_patterns.canonical(pattern.parsed), content)
+            key = ("replace", canonical_patterns.of_pattern(pattern), content)
             job: Job = "spaces" if pattern.source.startswith(" ") else "normalizer"
             yield Form(key, f"replace {_quoted(pattern)} with {brief(content)}", job)
         case splitters.Metaspace(marker, scheme):

@@ -67,6 +67,7 @@ def test_a_subject_that_follows_its_file_gets_a_note(tmp_path, files, subject):
 
 
 @checks("DIR-1")
+@pytest.mark.slow
 def test_following_the_file_excuses_no_other_fault(tmp_path):
     subjects = port(tmp_path, FILE_READER % ".replace('q', '')")
     result = tokspec.check(folder_of(tmp_path / "model", CASED), subjects=subjects, **FEW)

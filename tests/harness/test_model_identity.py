@@ -90,6 +90,7 @@ def test_fuzz_checks_a_model_that_differs_only_in_its_template(models):
     assert {one.model for one in result.findings if one.engine} == {result.models[1].name}
 
 
+@pytest.mark.slow
 def test_a_stored_fault_is_open_while_it_fails_on_any_model_that_shares_it(models):
     Path("m1/wrong").touch(), Path("m2/wrong").touch()
     assert statuses(on_both(CUTTING)) == {"\0": "new"}
@@ -117,6 +118,7 @@ def test_a_store_goes_on_when_the_key_of_its_model_changes(models, keyed_by_hash
     assert rows("SELECT model FROM findings") == [(identity("m1"),)]
 
 
+@pytest.mark.slow
 def test_check_keeps_the_fault_of_each_model_and_the_first_keeps_its_id(tokspec, models):
     (alone,) = tokspec("check", "tokenizer.json", "--subject", PORT, bugs="nul").findings("fault")
     Path("tokspec.toml").write_text(f'models = ["./m1", "./m2"]\nsubjects = "{PORT}"')

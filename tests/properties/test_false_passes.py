@@ -42,6 +42,7 @@ def with_template(template):
 
 @pytest.mark.parametrize("op", ["render", "chat"])
 @pytest.mark.parametrize(("has_clock", "verdict"), [("true", "pass"), ("false", "fail")])
+@pytest.mark.slow
 def test_a_templates_fallback_date_is_not_taken_for_the_engines_clock(op, has_clock, verdict):
     template = "{{ strftime_now('%d %b %Y') if strftime_now is defined else '26 Jul 2024' }}\n"
     theirs = template.replace("strftime_now is defined", has_clock)

@@ -58,6 +58,7 @@ def test_another_layout_of_the_template_is_proved_the_same(source, converted):
     assert diff(source, converted(**{TEMPLATE: respelled})).comparison == "identical"
 
 
+@pytest.mark.slow
 def test_a_rewritten_template_that_renders_alike_is_only_searched(source, converted):
     result = diff(source, converted(**{TEMPLATE: CHATML.replace("m.role", "m['role']")}))
     assert (result.verdict, result.comparison, result.findings) == (

@@ -112,6 +112,7 @@ def test_an_engine_that_always_crashes_is_not_made_a_pass():
 
 
 @pytest.mark.parametrize("count", [3, 400, 2500])
+@pytest.mark.slow
 def test_an_unexplained_entry_accepts_no_other_wrong_answer(count):
     texts = [f"zq {number}" for number in range(count)]
     known = also_wrong(honest, lambda text: "zq" in text)
@@ -183,6 +184,7 @@ def run_with_cache(fault, *batches):
     return runner.result({"profile": "quick", "seed": "0"})
 
 
+@pytest.mark.slow
 def test_an_entry_on_state_holds_in_any_order_and_hides_no_other_fault():
     first, second = ["hello", "Hello"], ["ab", "Ab", "aB", "the last text"]
     accepted = baseline.Baseline().updated(run_with_cache(None, first, second), "known")

@@ -93,6 +93,7 @@ def test_a_users_own_text_has_a_share():
 
 
 @pytest.mark.parametrize("most", [30, 60, 120, 400])
+@pytest.mark.slow
 def test_an_allowed_difference_is_no_fault_wherever_the_budget_ends(most):
     engine = with_faults(CONTEXT, ("unicode-version-of-classes", "13.0", "patterns"))
     runner = runner_for(CONTEXT, engine, budget=Budget(inputs=most))
@@ -191,6 +192,7 @@ class Reverses(Scripted):
 
 @pytest.mark.parametrize(("source", "derived"), [(RENDER, COUNT_CHAT), (ENCODE, OFFSETS)])
 @pytest.mark.parametrize("is_known", [True, False])
+@pytest.mark.slow
 def test_an_answer_that_there_is_no_budget_to_trace_is_one_fault(source, derived, is_known):
     context = ModelContext(read_model("builtin:bytes.json", templates=GivenTemplates.of(CHATML)))
     engine = Reverses(context, None, can=(source.op, derived.op))

@@ -99,6 +99,7 @@ TROUBLES = {
 
 @pytest.mark.parametrize("after", [0, 8])
 @pytest.mark.parametrize("message", TROUBLES)
+@pytest.mark.slow
 def test_a_server_in_trouble_gives_status_2_and_no_finding(check, message, after):
     with endpoint(lambda request, n: n > after and TROUBLES[message](request)) as server:
         ran = check(server.url, "--timeout", 0.3, *FEW)
@@ -125,6 +126,7 @@ def test_a_failure_that_passes_accuses_no_input(check, message):
         assert check(server.url, *FEW).status == 0
 
 
+@pytest.mark.slow
 def test_an_error_that_one_input_always_gives_is_a_fault(check):
     def trouble(request, _):
         return "\\t" in json.dumps(request.body) and request.reply(500, "Tab")
@@ -140,6 +142,7 @@ def test_retry_after_is_honoured(check):
     assert server.posts[5].at - server.posts[4].at >= 1
 
 
+@pytest.mark.slow
 def test_an_endpoint_gets_300_requests_on_one_connection_for_one_token_each(check):
     with endpoint(lambda request, n: n % 5 == 0 and request.reply(429, "")) as server:
         ran = check(server.url)

@@ -127,6 +127,7 @@ def test_a_fault_after_the_normalizer_is_worded_on_the_normalized_text():
     )
 
 
+@pytest.mark.slow
 def test_tokens_that_an_engine_lacks_are_one_finding_for_encoding_and_decoding():
     definition = CONTEXT.definition
     lost = sorted(token.id for token in definition.added)[-2:]
@@ -153,6 +154,7 @@ def test_two_bugs_with_one_symptom_are_two_findings():
     assert part.split_from == whole.id != part.id
 
 
+@pytest.mark.slow
 def test_a_baseline_has_one_entry_for_both_and_accepts_no_other_answer():
     texts = ("1%", "faq#3", *ORDINARY)
     result = result_on(both, *texts)
@@ -164,6 +166,7 @@ def test_a_baseline_has_one_entry_for_both_and_accepts_no_other_answer():
     assert only_one.apply(result).verdict == "fail"
 
 
+@pytest.mark.slow
 def test_errors_that_meet_the_trigger_of_wrong_ids_are_the_same_finding():
     def function(right, text):
         return Failure("error", "no") if "0%" in text else drops_after_digit(right, text)
@@ -179,6 +182,7 @@ def test_an_error_on_other_inputs_stays_a_finding_of_its_own():
     assert len(about_port(result_on(function, "1%", "2%", "_A", *ORDINARY))) == 2
 
 
+@pytest.mark.slow
 def test_a_fault_on_ordinary_text_is_listed_first_however_few_inputs_showed_it():
     def function(right, text):
         return Failure("error", "no") if "the " in text else adds_before_hash(right, text)

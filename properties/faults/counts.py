@@ -8,6 +8,7 @@ from tokspec.impl.tokenizer import Tokenizer
 from tokspec.properties.faults.chat.altered import Request
 from tokspec.properties.faults.chat.altered import fault as chat_fault
 from tokspec.properties.faults.registry import Evidence, FaultRegistry, Params
+from tokspec.spec.plurals import counted
 
 _USER, _SYSTEM = ({"role": role, "content": "a"} for role in ("user", "system"))
 
@@ -17,7 +18,7 @@ def _resized(ids: list[int], by: int) -> list[int]:
 
 
 def _tokens(by: int) -> str:
-    return f"{abs(by):,} token{'s' * (abs(by) != 1)} {'fewer' if by < 0 else 'more'}"
+    return f"{counted(abs(by), 'token')} {'fewer' if by < 0 else 'more'}"
 
 
 def _chat_overheads(evidence: Evidence) -> Iterator[Params]:

@@ -12,6 +12,7 @@ from tokspec.oracles.operations.encodings import Encoding
 from tokspec.properties.cases import Case, comparable_form, differing_parts, predict
 from tokspec.properties.model_context import ModelContext
 from tokspec.properties.triggers.id_symbols import Ids
+from tokspec.spec.plurals import counted
 
 _FAILURES = {"error": "gives an error", "crash": "crashes", "malformed": "gives a malformed reply"}
 _ENDS, _JOINS = (
@@ -91,9 +92,7 @@ def effect_of(context: ModelContext, predictor: Tokenizer, case: Case, matched: 
 def _on_encoding(expected: Encoding, actual: Encoding) -> Effect:
     if more := len(actual["ids"]) - len(expected["ids"]):
         way = "many" if more > 0 else "few"
-        return Effect(
-            f"gives {abs(more):,} id{'s' * (abs(more) > 1)} too {way}", f"gives too {way} ids"
-        )
+        return Effect(f"gives {counted(abs(more), 'id')} too {way}", f"gives too {way} ids")
     field = next((name for name in expected if expected[name] != actual[name]), "ids")
     if field != "offsets" or len(actual[field]) != len(expected[field]):
         return Effect(*[f"gives {_FIELDS[field]}"] * 2)
@@ -105,7 +104,7 @@ def _on_encoding(expected: Encoding, actual: Encoding) -> Effect:
     if min(steps) < 0 < max(steps):
         return Effect("", f"gives {_FIELDS[field]}")
     way = "late" if min(steps) > 0 else "early"
-    by = f"{abs(min(steps)):,} character{'s' * (abs(min(steps)) > 1)}"
+    by = counted(abs(min(steps)), "character")
     exact = f"{verb} a span {by} too {way}" if len(steps) == 1 else ""
     return Effect(exact, f"{verb} a span too {way}", wider=f"gives {_FIELDS[field]}")
 
